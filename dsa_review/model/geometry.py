@@ -1,0 +1,97 @@
+"""Array geometry on x1, y1, x2, y2 corners. Two arrays are compared row by row, or by broadcasting."""
+
+import numpy as np
+
+from dsa_review.model.boxes import Floats, Ints
+
+_PAIRS_AT_ONCE = 2_000_000
+
+
+def area(xyxy: Floats) -> Floats:
+    return (xyxy[..., 2] - xyxy[..., 0]) * (xyxy[..., 3] - xyxy[..., 1])
+
+
+def intersection(a: Floats, b: Floats) -> Floats:
+    width = np.minimum(a[..., 2], b[..., 2]) - np.maximum(a[..., 0], b[..., 0])
+    height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
+    return np.maximum(width, 0) * np.maximum(height, 0)
+
+
+def iou(a: Floats, b: Floats) -> Floats:
+    shared = intersection(a, b)
+    return shared / np.maximum(area(a) + area(b) - shared, 1e-12)
+
+
+def gap(a: Floats, b: Floats) -> Floats:
+    """The wider of the horizontal and vertical clearances; negative where the boxes overlap."""
+    return (np.maximum(a[..., :2], b[..., :2]) - np.minimum(a[..., 2:], b[..., 2:])).max(axis=-1)
+
+
+def grown(xyxy: Floats, margin: float) -> Floats:
+    return xyxy + np.array([-margin, -margin, margin, margin])
+
+
+def covers(xyxy: Floats, group: Ints, groups: int) -> Floats:
+    """The smallest box that covers each group."""
+    result = np.tile([[np.inf], [np.inf], [-np.inf], [-np.inf]], groups)
+    for edge, outermost in enumerate((np.minimum, np.minimum, np.maximum, np.maximum)):
+        outermost.at(result[edge], group, xyxy[:, edge])
+    return result.T.copy()
+
+
+def ranges(starts: Ints, counts: Ints) -> Ints:
+    """`range(start, start + count)` for each pair, end to end."""
+    return np.arange(counts.sum()) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
+
+
+def touching_pairs(xyxy: Floats, group: Ints) -> tuple[Ints, Ints]:
+    """Rows (i, j), i < j, of all boxes in the same group that overlap or touch.
+
+    Boxes are dealt into horizontal bands, and each band is swept along x, so the work follows the
+    number of neighbours and not the square of the boxes.
+    """
+    if len(xyxy) < 2:
+        return np.empty(0, np.int64), np.empty(0, np.int64)
+    x1, y1, x2, y2 = np.ascontiguousarray((xyxy - xyxy.min()).T)
+    band_height = 4 * float((y2 - y1).mean()) + 1
+    top = (y1 / band_height).astype(np.int64)
+    spans = (y2 / band_height).astype(np.int64) - top + 1
+    row, band = np.repeat(np.arange(len(xyxy)), spans), ranges(top, spans)
+    lane = (group[row] * (band.max() + 1) + band) * (int(x2.max()) + 2)
+    left = lane + x1[row].astype(np.int64)
+    order = np.argsort(left)
+    row, band, left = row[order], band[order], left[order]
+    following = np.arange(1, len(row) + 1)
+    counts = np.searchsorted(left, lane[order] + x2[row].astype(np.int64), "right") - following
+
+    firsts, seconds = [], []
+    cuts = np.searchsorted(np.cumsum(counts), np.arange(_PAIRS_AT_ONCE, counts.sum(), _PAIRS_AT_ONCE))
+    for start, stop in zip([0, *cuts], [*cuts, len(row)], strict=True):
+        entry = np.repeat(np.arange(start, stop), counts[start:stop])
+        i, j = row[entry], row[ranges(following[start:stop], counts[start:stop])]
+        # A pair that shares several bands counts only in the first of them.
+        keep = (y1[i] <= y2[j]) & (y1[j] <= y2[i]) & (band[entry] == np.maximum(top[i], top[j]))
+        i, j = i[keep], j[keep]
+        keep = (x1[i] <= x2[j]) & (x1[j] <= x2[i])
+        firsts.append(np.minimum(i, j)[keep])
+        seconds.append(np.maximum(i, j)[keep])
+    return np.concatenate(firsts), np.concatenate(seconds)
+
+
+def pairs_between(a: Floats, a_group: Ints, b: Floats, b_group: Ints) -> tuple[Ints, Ints]:
+    """Rows of `a` and of `b` that are in the same group and overlap or touch."""
+    i, j = touching_pairs(np.concatenate([a, b]), np.concatenate([a_group, b_group]))
+    across = (i < len(a)) & (j >= len(a))
+    return i[across], j[across] - len(a)
+
+
+def components(count: int, i: Ints, j: Ints) -> Ints:
+    """For each of `count` rows, the first row that the links (i, j) connect it with."""
+    root = np.arange(count)
+    while len(i):
+        np.minimum.at(root, np.maximum(i, j), np.minimum(i, j))
+        while not np.array_equal(root, jumped := root[root]):
+            root = jumped
+        i, j = root[i], root[j]
+        i, j = i[i != j], j[i != j]
+    return root

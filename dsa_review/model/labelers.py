@@ -1,0 +1,39 @@
+"""One labeler's imported work, complete in itself."""
+
+from dataclasses import dataclass, field
+
+import msgspec
+
+from dsa_review.model.boxes import Boxes
+from dsa_review.model.errors import Problem
+
+
+class Tally(msgspec.Struct, frozen=True):
+    """Boxes read = kept + repaired + rejected. Shapes that are not boxes are ignored."""
+
+    kept: int = 0
+    repaired: int = 0
+    rejected: int = 0
+    ignored: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Labeler:
+    name: str
+    images: tuple[str, ...]
+    """The images that this labeler has a record for, with or without boxes, as `ImageInfo.path`."""
+    class_names: tuple[str, ...]
+    """As the labeler wrote them, without outer spaces. Each is used by at least one box."""
+    boxes: Boxes
+    """`image` points into `images` and `label` into `class_names`. `labeler` and `id` are unset."""
+    source: str = ""
+    """The file or folder that was imported."""
+    format: str = ""
+    files: tuple[str, ...] = ()
+    """For each of `images`, the file that holds its record, relative to the source's folder."""
+    hashes: dict[str, str] = field(default_factory=dict)
+    """SHA-256 of each file that was read, named as in `files`."""
+    tally: Tally = field(default_factory=Tally)
+    problems: tuple[Problem, ...] = ()
+    is_model: bool = False
+    """The boxes are a model's, with scores, and not a person's."""
