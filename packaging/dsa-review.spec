@@ -1,0 +1,52 @@
+# The stand-alone app, for every system: python3 packaging/start.py bundle
+# It holds the torch build that is installed in .venv.
+import sys
+from pathlib import Path
+
+from PyInstaller.utils.hooks import collect_submodules
+
+from dsa_review import __version__
+from dsa_review.project.desktop_entry import ICON, MACOS_DOCUMENTS, TITLE
+
+ROOT = Path(SPECPATH).parent
+
+analysis = Analysis(
+    [str(ROOT / "dsa_review" / "__main__.py")],
+    pathex=[str(ROOT)],
+    datas=[(str(ROOT / "resources"), "dsa_review/resources"), (str(ROOT / "LICENSE"), ".")],
+    # torchvision loads its operators by file name, and a checkpoint names its layers' modules.
+    hiddenimports=[*collect_submodules("dsa_review"), "torchvision._C", "ultralytics.nn.modules"],
+    # triton, a gigabyte, serves only torch.compile.
+    excludes=["triton", "tkinter", "pytest", "hypothesis", "mypy"],
+)
+archive = PYZ(analysis.pure)
+
+
+def program(name, console):
+    icon = {"win32": ".ico", "darwin": ".icns"}.get(sys.platform)
+    return EXE(
+        archive,
+        analysis.scripts,
+        exclude_binaries=True,
+        name=name,
+        console=console,
+        upx=False,
+        icon=icon and str(ICON.with_suffix(icon)),
+    )
+
+
+# On Windows and macOS a program is either for the command line or for a double click.
+programs = [program("dsa-review", console=True)]
+if sys.platform != "linux":
+    programs.insert(0, program(TITLE, console=False))
+folder = COLLECT(*programs, analysis.binaries, analysis.datas, upx=False, name="dsa-review")
+
+if sys.platform == "darwin":
+    BUNDLE(
+        folder,
+        name=f"{TITLE}.app",
+        icon=str(ICON.with_suffix(".icns")),
+        bundle_identifier="org.dsa-review.app",
+        version=__version__,
+        info_plist={"CFBundleExecutable": TITLE, "LSBackgroundOnly": False, **MACOS_DOCUMENTS},
+    )

@@ -1,0 +1,105 @@
+"""The checkout's `.venv`: made once, and brought up to date when the requirements change."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.util
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from system_libraries import ensure_libraries, install_debian_packages
+from torch_build import fitting_build, nvidia_cards
+
+ROOT = Path(__file__).resolve().parent.parent
+VENV = ROOT / ".venv"
+PYTHON = VENV / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
+NEWEST_PINNED = (3, 14)
+
+# What pip installs for each purpose. Each includes the app.
+REQUIREMENTS = {"app": ["-e", "."], "test": ["-e", ".[dev]"], "bundle": ["-e", ".", "pyinstaller"]}
+
+
+def is_ready(purpose: str) -> bool:
+    return PYTHON.exists() and _stamp(purpose).exists()
+
+
+def prepare(purpose: str, torch_build: str | None = None) -> None:
+    """Install what `purpose` needs, unless it is there. `torch_build` replaces the installed torch."""
+    ensure_libraries()
+    if is_ready(purpose) and not torch_build:
+        return
+    _say("Setting up DSA Review. The first time, this needs a network and takes several minutes.")
+    if not _succeeds("-m", "pip", "--version"):
+        _make_venv()
+    for stamp in VENV.glob("ready-*"):
+        if stamp not in map(_stamp, REQUIREMENTS):
+            stamp.unlink()
+
+    # The pinned releases have no wheels for a Python that came out after them.
+    pinned = _succeeds("-c", f"import sys; sys.exit(sys.version_info[:2] > {NEWEST_PINNED})")
+    constraints = ["-c", "constraints.txt"] if pinned else []
+    if torch_build:
+        if not _install_torch(
+            torch_build, constraints, "--reinstall-package=torch", "--reinstall-package=torchvision"
+        ):
+            sys.exit(f"The {torch_build} build of torch could not be installed. The messages above say why.")
+    elif build := fitting_build(sys.platform, nvidia_cards()):
+        if _pip_has_own_source():
+            _say("pip is set up with a package source of its own, so torch comes from there.")
+        elif not _install_torch(build, constraints):
+            _say(f"The {build} build of torch is out of reach. Taking the usual one, which runs on any CPU.")
+
+    _say("Installing the app and its libraries")
+    if not _run("-m", "pip", "install", *constraints, *REQUIREMENTS[purpose]):
+        sys.exit("The installation failed; the messages above say why. Starting again resumes it.")
+    _stamp("app").touch()
+    _stamp(purpose).touch()
+
+
+def _stamp(purpose: str) -> Path:
+    """A file that marks a finished installation of these requirements, in this place."""
+    digest = hashlib.sha256(bytes(ROOT))
+    for name in ("pyproject.toml", "constraints.txt"):
+        digest.update((ROOT / name).read_bytes())
+    return VENV / f"ready-{purpose}-{digest.hexdigest()[:16]}"
+
+
+def _make_venv() -> None:
+    # Debian leaves this part of Python to a package of its own.
+    if not importlib.util.find_spec("ensurepip") and shutil.which("apt-get"):
+        install_debian_packages([f"python3.{sys.version_info.minor}-venv"])
+    _say(f"Making {VENV}")
+    # One whose Python still runs lacks only pip, and keeps what it holds.
+    repaired = _succeeds("-m", "ensurepip")
+    if not repaired and subprocess.call([sys.executable, "-m", "venv", "--clear", VENV]):
+        sys.exit(f"{VENV} could not be made. Move the folder {ROOT.name} to a place that you can write to.")
+
+
+def _pip_has_own_source() -> bool:
+    """A site with a mirror or a folder of wheels wants nothing fetched from elsewhere."""
+    settings = subprocess.check_output([PYTHON, "-m", "pip", "config", "list"])
+    return re.search(rb"\.(index-url|find-links|no-index)=", settings) is not None
+
+
+def _install_torch(build: str, constraints: list[str], *options: str) -> bool:
+    """pip cannot choose among torch's builds; uv can."""
+    _say(f"Installing torch ({build})")
+    install = ["-m", "uv", "pip", "install", "--python", str(PYTHON), f"--torch-backend={build}", *options]
+    return _run("-m", "pip", "install", *constraints, "uv") and _run(
+        *install, *constraints, "torch", "torchvision"
+    )
+
+
+def _run(*arguments: str) -> bool:
+    return subprocess.call([PYTHON, *arguments], cwd=ROOT, stdout=sys.stderr) == 0
+
+
+def _succeeds(*arguments: str) -> bool:
+    return PYTHON.exists() and subprocess.run([PYTHON, *arguments], capture_output=True).returncode == 0
+
+
+def _say(message: str) -> None:
+    print(f"==> {message}", file=sys.stderr, flush=True)
