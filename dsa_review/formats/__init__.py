@@ -1,0 +1,1 @@
+"""Files in and out: images, each labeling tool's labels, and exported datasets."""

@@ -1,0 +1,64 @@
+"""Telling the tools that write JSON apart."""
+
+import codecs
+import re
+
+import msgspec
+from msgspec import Raw
+
+from dsa_review.formats.readers import coco, createml, label_studio, labelme
+from dsa_review.formats.readers.json_values import parse
+from dsa_review.formats.readers.records import LabelFile, NotLabels, Record, text_of
+from dsa_review.model.errors import UserError
+
+_STRING_OR_NOT_FINITE = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(-?Infinity|NaN)')
+
+
+def read(data: bytes, file: LabelFile) -> list[Record]:
+    data = data.removeprefix(codecs.BOM_UTF8)
+    if not data.isascii():
+        text_of(data)
+    try:
+        return _read(_top_level(data), data, file)
+    except RecursionError as error:
+        raise UserError("The JSON is nested too deeply to be labels.") from error
+    except msgspec.ValidationError as error:
+        raise UserError(
+            f"The file is not laid out as {file.format or 'labels'} should be: {error}."
+        ) from error
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise UserError(f"The JSON is damaged or cut short ({error}).") from error
+
+
+def _top_level(data: bytes) -> dict[str, Raw] | list[Raw]:
+    either = dict[str, Raw] | list[Raw]
+    try:
+        return msgspec.json.decode(data, type=either)
+    except msgspec.DecodeError:
+        if b"NaN" not in data and b"Infinity" not in data:
+            raise
+    # Python writes these bare, which is not JSON. In quotes they cost one box, and not the file.
+    quoted = _STRING_OR_NOT_FINITE.sub(lambda found: b'"%b"' % found[1] if found[1] else found[0], data)
+    return msgspec.json.decode(quoted, type=either)
+
+
+def _read(top: dict[str, Raw] | list[Raw], data: bytes, file: LabelFile) -> list[Record]:
+    if isinstance(top, dict):
+        if "images" in top and ("annotations" in top or "categories" in top):
+            return coco.read(top, file)
+        if "shapes" in top:
+            return labelme.read(top, file)
+        keys, items = set(top), [Raw(data)]
+    else:
+        keys, items = set(parse(top[0], dict[str, Raw])) if top else set(), top
+    if "data" in keys and keys & {"annotations", "completions", "predictions"}:
+        return label_studio.read(items, file)
+    if keys & {"image", "imagefilename"} and keys & {"annotations", "annotation"}:
+        return createml.read(items, file)
+    if {"image_id", "bbox"} <= keys:
+        raise UserError(
+            "This is a COCO results list, which names no images or classes. Use a full COCO file."
+        )
+    if "annotation_id" in keys:
+        raise UserError('This is Label Studio\'s "JSON-MIN". Export as "JSON" instead.')
+    raise NotLabels("The JSON is not COCO, CreateML, Label Studio or LabelMe labels.")

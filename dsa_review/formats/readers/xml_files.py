@@ -1,0 +1,66 @@
+"""Parsing XML safely, and telling Pascal VOC from CVAT."""
+
+import codecs
+import io
+from collections.abc import Iterator
+from typing import Any
+
+from lxml import etree
+
+from dsa_review.formats import limits
+from dsa_review.formats.readers import cvat, voc
+from dsa_review.formats.readers.records import LabelFile, NotLabels, Record
+from dsa_review.model.errors import UserError
+
+_SAFE: dict[str, Any] = {
+    "resolve_entities": False,
+    "no_network": True,
+    "remove_comments": True,
+    "remove_pis": True,
+}
+_PARSER = etree.XMLParser(**_SAFE)
+_PARSED_WHOLE_BYTES = 1 << 20
+
+
+def read(data: bytes, file: LabelFile) -> list[Record]:
+    data = data.removeprefix(codecs.BOM_UTF8).lstrip()
+    try:
+        if len(data) > _PARSED_WHOLE_BYTES:
+            events = etree.iterparse(io.BytesIO(data), ("start", "end"), **_SAFE)
+            _, root = next(events)
+            if _kind(root) == "annotations":
+                return cvat.read(_children(root, events), file)
+            if len(data) > limits.ONE_IMAGE_LABEL_FILE_BYTES:
+                limit = limits.ONE_IMAGE_LABEL_FILE_BYTES >> 20
+                raise UserError(f"The file is over the limit of {limit} MB for one image's labels.")
+        root = etree.fromstring(data, _PARSER)
+        return voc.read(root, file) if _kind(root) == "annotation" else cvat.read(root, file)
+    except etree.XMLSyntaxError as error:
+        raise UserError(f"The XML is damaged or cut short ({error.msg}).") from error
+
+
+def _kind(root: Any) -> str:
+    declarations = root.getroottree().docinfo.internalDTD
+    if declarations is not None and declarations.entities():
+        raise UserError(
+            "The XML declares entities, which no labeling tool writes and which are not expanded."
+        )
+    if root.tag not in ("annotation", "annotations"):
+        raise NotLabels(f"The XML is not Pascal VOC or CVAT labels: it starts with <{root.tag[:40]}>.")
+    return root.tag
+
+
+def _children(root: Any, events: Iterator[tuple[str, Any]]) -> Iterator[Any]:
+    """Each child of the root when it is complete, so that a large file is never in memory as a tree."""
+    held = 0
+    for event, element in events:
+        if event == "start":
+            held += 1
+            if held > 10 * limits.BOXES_PER_IMAGE:
+                raise UserError(f"An image is over the limit of {limits.BOXES_PER_IMAGE:,} boxes.")
+        elif element.getparent() is root:
+            yield element
+            element.clear()
+            while element.getprevious() is not None:
+                del root[0]
+            held = 0
