@@ -21,6 +21,8 @@ class ImageInfo(msgspec.Struct, frozen=True, array_like=True, gc=False):
     modified_ns: int = 0
     plain: bool = True
     """The file's own bytes give a trainer the pixels that the viewer shows, so an export may copy it."""
+    orientation: int = 1
+    """From EXIF. Width, height and boxes are in the upright frame."""
 
     @property
     def partition(self) -> str:

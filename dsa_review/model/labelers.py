@@ -1,6 +1,7 @@
 """One labeler's imported work, complete in itself."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import msgspec
 
@@ -37,3 +38,11 @@ class Labeler:
     problems: tuple[Problem, ...] = ()
     is_model: bool = False
     """The boxes are a model's, with scores, and not a person's."""
+
+    def file_of(self, image: str) -> str:
+        """The file that holds the record for an image."""
+        return self._file_by_image.get(image, "")
+
+    @cached_property
+    def _file_by_image(self) -> dict[str, str]:
+        return dict(zip(self.images, self.files, strict=False))

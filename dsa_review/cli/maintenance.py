@@ -1,0 +1,130 @@
+"""Changing a project after it was made: update, locate, set, undo and redo."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from dsa_review.cli.console import ProjectArgument, progress_bar, say, show
+from dsa_review.cli.reviewing import listed
+from dsa_review.consensus.rules.files import load_rules, save_rules
+from dsa_review.consensus.settings import Keep, Method
+from dsa_review.model.errors import UserError
+from dsa_review.model.names import name_key
+from dsa_review.project import changes
+from dsa_review.project.importing import Source
+from dsa_review.project.review import Review
+
+
+def register(app: typer.Typer) -> None:
+    app.command("set")(set_settings)
+    for command in (update, locate, undo, redo):
+        app.command()(command)
+
+
+def update(
+    project: ProjectArgument,
+    labels: Annotated[
+        list[str] | None, typer.Option(metavar="[NAME=]PATH", help="Add or replace a labeler.")
+    ] = None,
+    reimport: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Read a labeler's files again.")
+    ] = None,
+    remove: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Remove a labeler.")] = None,
+    rescan: Annotated[bool, typer.Option("--rescan", help="Take in new and changed images.")] = False,
+    apply: Annotated[
+        bool, typer.Option("--apply", help="Make the change. Without it, only show it.")
+    ] = False,
+) -> None:
+    """Add, re-import or remove labelers, and add images. With no option, read everything again."""
+    review = Review.open(project)
+    if not (labels or reimport or remove or rescan):
+        reimport, rescan = [labeler.name for labeler in review.labelers if labeler.source], True
+    sources = [Source.parse(text) for text in labels or ()]
+    with progress_bar() as progress:
+        change = changes.plan_change(review, sources, remove or (), reimport or (), rescan, progress=progress)
+    show("\n".join(change.lines) or "Nothing has changed.")
+    if change.lines and apply:
+        changes.apply_change(review, change)
+    elif change.lines:
+        say("Nothing is changed yet: add --apply to do this.")
+
+
+def locate(
+    project: ProjectArgument, images: Annotated[Path, typer.Argument(help="The new image folder.")]
+) -> None:
+    """Point a project at its images after they have moved."""
+    review = Review.open(project)
+    show(f"Found {changes.locate_images(review, images):,} of {len(review.images):,} images.")
+
+
+def set_settings(
+    project: ProjectArgument,
+    classes: Annotated[str | None, typer.Option(metavar="A,B,C")] = None,
+    rename: Annotated[
+        list[str] | None, typer.Option(metavar="OLD=NEW", help="OLD= leaves its boxes out.")
+    ] = None,
+    method: Method | None = None,
+    threshold: Annotated[float | None, typer.Option(help="The overlap that makes a cluster.")] = None,
+    weight: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=W", help="A labeler's say; 1 by default.")
+    ] = None,
+    keep: Keep | None = None,
+    rules: Annotated[str | None, typer.Option(metavar="paper|none|FILE")] = None,
+    checked_everything: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Labelers whose images without a record count as empty.")
+    ] = None,
+    unlabelled_are_clean: Annotated[
+        bool | None, typer.Option(help="Export images that nobody has a record for.")
+    ] = None,
+    save_rules_to: Annotated[Path | None, typer.Option("--save-rules", metavar="FILE")] = None,
+) -> None:
+    """Change a project's settings or rules. `undo` takes it back."""
+    review = Review.open(project)
+    given: dict[str, Any] = {"method": method, "threshold": threshold, "keep": keep}
+    given["unlabelled_are_clean"] = unlabelled_are_clean
+    fields = {name: value for name, value in given.items() if value is not None}
+    if method and method != review.settings.method:
+        fields["threshold"] = threshold
+    if classes is not None:
+        fields["classes"] = listed(classes)
+    if rules:
+        fields["rules"] = () if rules == "none" else load_rules(rules)
+    if checked_everything is not None:
+        fields["checked_everything"] = tuple(_labeler(review, name) for name in listed(checked_everything))
+    if rename:
+        fields["renames"] = review.settings.renames | {
+            name_key(old): new.strip() for old, new in _pairs(rename)
+        }
+    try:
+        weights = {_labeler(review, name): float(value) for name, value in _pairs(weight or [])}
+    except ValueError:
+        raise UserError("--weight takes NAME=NUMBER, such as A=2.") from None
+    review.change_settings("Change the settings", weights=review.settings.weights | weights, **fields)
+    if save_rules_to:
+        save_rules(review.settings.rules, save_rules_to)
+    show(f"Final boxes: {review.ledger.final.sum():,}. Open ties: {len(review.ledger.queues['tie']):,}.")
+
+
+def undo(project: ProjectArgument) -> None:
+    """Take back the last decision or change of settings."""
+    show(f"Undone: {act.title}" if (act := Review.open(project).undo()) else "Nothing to undo.")
+
+
+def redo(project: ProjectArgument) -> None:
+    """Do again what was last undone."""
+    show(f"Redone: {act.title}" if (act := Review.open(project).redo()) else "Nothing to redo.")
+
+
+def _pairs(texts: list[str]) -> list[tuple[str, str]]:
+    if unclear := [text for text in texts if "=" not in text]:
+        raise UserError(f"{unclear[0]} needs an equals sign, as in NAME=VALUE.")
+    return [(name, value) for name, _, value in (text.rpartition("=") for text in texts)]
+
+
+def _labeler(review: Review, name: str) -> str:
+    if name not in review.evidence.labelers:
+        raise UserError(
+            f"There is no labeler called {name}. The project has {', '.join(review.evidence.labelers)}."
+        )
+    return name

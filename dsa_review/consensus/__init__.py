@@ -1,0 +1,1 @@
+"""From imported boxes to final labels: pure functions of boxes, settings, rules and decisions."""

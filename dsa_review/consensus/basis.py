@@ -1,0 +1,68 @@
+"""What a project's imported boxes and settings fix once, whatever the expert decides."""
+
+from functools import cached_property
+
+import numpy as np
+
+from dsa_review.consensus.evidence import Evidence
+from dsa_review.consensus.habits import Habits, learn_habits
+from dsa_review.consensus.matching import match
+from dsa_review.consensus.reliability import Reliability, estimate_reliability
+from dsa_review.consensus.rules.kinds import Statistic
+from dsa_review.consensus.seeds import cluster_around_seeds
+from dsa_review.consensus.settings import Settings
+from dsa_review.model.boxes import Flags, Floats, Ints
+from dsa_review.model.geometry import area
+from dsa_review.model.groups import renumbered
+
+_BOXES_AT_ONCE = 20_000
+"""Slices of this size stay in the processor's cache, and keep memory flat."""
+_STATISTICS = {"largest": np.max, "median": np.median, "smallest": np.min}
+
+
+class Basis:
+    """Project-wide facts, each worked out when first needed. With them, one image can be derived alone."""
+
+    def __init__(self, evidence: Evidence, settings: Settings) -> None:
+        self.evidence = evidence
+        self.method, self.overlap = settings.method, settings.overlap
+        self.say: Floats = np.array([settings.weights.get(name, 1.0) for name in evidence.labelers])
+        self._sizes: dict[tuple[Statistic, bytes], Floats] = {}
+
+    @cached_property
+    def habits(self) -> Habits:
+        return learn_habits(self.evidence)
+
+    @cached_property
+    def root(self) -> Ints:
+        """For each imported box, the row that stands for its cluster."""
+        boxes = self.evidence.boxes
+        cuts = np.unique(np.searchsorted(boxes.image, boxes.image[::_BOXES_AT_ONCE])).tolist()
+        roots = [np.empty(0, np.int64)]
+        for start, stop in zip(cuts, [*cuts[1:], len(boxes)], strict=False):
+            part = boxes[start:stop]
+            if self.method == "paper":
+                roots.append(start + cluster_around_seeds(part, self.overlap))
+            else:
+                roots.append(start + match(self.habits.evened(part), self.evidence.class_count, self.overlap))
+        return np.concatenate(roots)
+
+    @cached_property
+    def reliability(self) -> Reliability:
+        return estimate_reliability(self.evidence, *renumbered(self.root))
+
+    @cached_property
+    def box_weight(self) -> Floats:
+        """Per labeler, in a fused box."""
+        return self.say if self.method == "paper" else self.say * self.habits.steadiness
+
+    def size_statistic(self, statistic: Statistic, labels: Flags) -> Floats:
+        """Per labeler, over their boxes with the flagged labels. NaN for one who drew none."""
+        key = statistic, labels.tobytes()
+        if key not in self._sizes:
+            boxes = self.evidence.boxes
+            rows = np.flatnonzero(labels[boxes.label])
+            sizes, labeler = area(boxes.xyxy.take(rows, 0)), boxes.labeler[rows]
+            each = (sizes[labeler == number] for number in range(len(self.say)))
+            self._sizes[key] = np.array([_STATISTICS[statistic](own) if len(own) else np.nan for own in each])
+        return self._sizes[key]

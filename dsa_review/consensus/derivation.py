@@ -1,0 +1,234 @@
+"""The pipeline: imported boxes, match, vote, fuse, rules, final. The same for one image as for all."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from dsa_review.consensus.basis import Basis
+from dsa_review.consensus.fusion import OPEN, fuse, vote
+from dsa_review.consensus.landing import Landing, find_boxes, judge, regrouped
+from dsa_review.consensus.moot import moot_ties
+from dsa_review.consensus.rules.apply import Ruling, Scene, Subjects
+from dsa_review.consensus.rules.kinds import Rule
+from dsa_review.consensus.settings import Keep
+from dsa_review.model.boxes import Boxes, Flags, Floats, Ints
+from dsa_review.model.decisions import Decision
+from dsa_review.model.geometry import area
+from dsa_review.model.groups import distinct_pairs, minima, renumbered
+from dsa_review.model.names import name_key
+
+FEW_PEOPLE = 3
+"""Up to this many on an image, nothing is set aside unasked."""
+
+
+class Clusters:
+    """All that comes before the rules, with a row per cluster. The expert's drawn boxes are the last rows."""
+
+    def __init__(
+        self, basis: Basis, keep: Keep, decisions: Sequence[tuple[int, Decision]], images: range | None = None
+    ) -> None:
+        """`decisions` are (image, decision) for the live ones on `images`, which by default are all."""
+        self.basis = basis
+        images = range(len(basis.evidence.people)) if images is None else images
+        self.evidence = evidence = basis.evidence.of_images(images.start, images.stop)
+        self.members = members = evidence.boxes
+        first = int(np.searchsorted(basis.evidence.boxes.image, images.start))
+        self._label_of = {name_key(name): label for label, name in enumerate(evidence.names)}
+
+        draws = [(image, decision) for image, decision in decisions if decision.kind == "draw"]
+        drawn = Boxes.of(
+            [decision.box for _, decision in draws], [image for image, _ in draws], OPEN,
+            id=[decision.id for _, decision in draws],
+        )  # fmt: skip
+        self.landings: list[Landing] = find_boxes(decisions, np.concatenate([members.id, drawn.id]))
+        root = regrouped(basis.root[first : first + len(members)] - first, members, self.landings)
+        self.cluster_of, self.imported = renumbered(root)
+        cluster, count = self.cluster_of, self.imported + len(drawn)
+        classes = evidence.names[: evidence.class_count]
+        judge(self.landings, np.concatenate([cluster, np.arange(self.imported, count)]), classes)
+
+        stray_from = None if basis.method == "paper" else evidence.class_count
+        label = vote(members, cluster, self.imported, basis.say[members.labeler], stray_from)
+        xyxy, score = fuse(members, cluster, self.imported, basis.box_weight[members.labeler])
+        image, ids = minima(cluster, members.image, self.imported), minima(cluster, members.id, self.imported)
+        self.fused = Boxes.concat([Boxes.of(xyxy, image, label, score=score, id=ids), drawn])
+        """`label` is the expert's answer or else the vote's; `id` is the lowest among the members."""
+        self.voted: Ints = self.fused.label.copy()
+        self.drawn: Flags = np.arange(count) >= self.imported
+        owner, labeler = distinct_pairs(cluster, members.labeler)
+        self.support: Ints = np.bincount(owner, minlength=count)
+        self.people: Ints = np.bincount(owner[~evidence.is_model[labeler]], minlength=count)
+
+        self.answered, self.rejected, self.moved, self.firm, self.grouped, self.stale = np.zeros(
+            (6, count), bool
+        )
+        self.placed: Floats = self.fused.xyxy.copy()
+        """The fused box, or where the expert moved it."""
+        self.part_of: Ints = np.arange(count)
+        """For the pieces of a merged box that the expert then moved: the row that stands for it."""
+        self.excepted: dict[str, Flags] = {}
+        for landing in self.landings:
+            self._follow(landing)
+        self.confirmed: Flags = self.answered | self.moved | self.drawn
+        self.set_aside: Flags = self._lacks_support(keep) & ~self.confirmed & ~self.rejected & ~self.stale
+        self.kept: Flags = ~(self.rejected | self.set_aside | self.stale)
+        self.ties: Flags = self.kept & (self.fused.label == OPEN)
+
+    def __len__(self) -> int:
+        return len(self.fused)
+
+    def row_of(self, box_id: int) -> int | None:
+        """The cluster that holds an imported or drawn box."""
+        if len(found := np.flatnonzero(self.members.id == box_id)):
+            return int(self.cluster_of[found[0]])
+        found = np.flatnonzero(self.fused.id[self.imported :] == box_id)
+        return self.imported + int(found[0]) if len(found) else None
+
+    @cached_property
+    def chance_real(self) -> Floats:
+        chance = np.ones(len(self))
+        chance[: self.imported] = self.basis.reliability.chance_real(
+            self.evidence, self.cluster_of, self.fused.image[: self.imported]
+        )
+        return chance
+
+    def class_chances(self, rows: Ints) -> Floats:
+        """[row, class] for these clusters, each named once."""
+        place = np.full(len(self), -1)
+        place[rows] = np.arange(len(rows))
+        members = np.flatnonzero(place[self.cluster_of] >= 0)
+        return self.basis.reliability.class_chances(
+            place[self.cluster_of[members]],
+            self.members.labeler[members],
+            self.members.label[members],
+            area(self.fused.xyxy[rows]),
+        )
+
+    def _follow(self, landing: Landing) -> None:
+        decision, rows = landing.decision, list(landing.clusters)
+        if landing.state == "stale":
+            self.stale[rows] = True
+        elif decision.kind == "answer":
+            self.fused.label[rows], self.fused.score[rows] = self._label_of[name_key(decision.label)], np.nan
+            self.answered[rows] = True
+            self.firm[rows] |= decision.firm
+        elif decision.kind == "reject":
+            self.rejected[rows] = True
+        elif decision.kind == "move":
+            self.placed[rows], self.part_of[rows], self.moved[rows] = decision.box, rows[0], True
+        elif decision.kind == "group":
+            self.grouped[rows] = True
+        elif decision.kind == "except":
+            self.excepted.setdefault(decision.rule, np.zeros(len(self), bool))[rows] = True
+
+    def _lacks_support(self, keep: Keep) -> Flags:
+        seen_by = self.evidence.people[self.fused.image]
+        minority = (2 * self.people <= seen_by) & (seen_by > 0)
+        if keep == "majority":
+            return minority
+        if keep == "all":
+            return self.people < seen_by
+        doubtful = minority & (seen_by > FEW_PEOPLE)
+        if keep == "any" or self.basis.method == "paper" or not doubtful.any():
+            return np.zeros(len(self), bool)
+        return doubtful & ((self.people < 2) | (self.chance_real < 0.5))
+
+
+class Derivation:
+    """Clusters and what the rules make of them. Rows are the clusters' rows throughout."""
+
+    def __init__(self, clusters: Clusters, rules: Sequence[Rule], suggested: bool = False) -> None:
+        """With `suggested`, open ties and strays that no rule resolves take their suggestions."""
+        self.clusters, self.rules = clusters, rules
+        evidence = clusters.evidence
+        self._scene = Scene(
+            evidence.names, evidence.frame, evidence.partition, evidence.partitions, clusters.basis
+        )
+        self.label: Ints = clusters.fused.label.copy()
+        """Each cluster's class as the rules receive it."""
+        if suggested:
+            plain = Derivation(clusters, rules)
+            unsettled = np.flatnonzero(clusters.ties | (plain.strays[plain.ruling.heir] & clusters.kept))
+            self.label[unsettled] = self.suggestions(unsettled)[0]
+        self._open = clusters.kept & (self.label == OPEN)
+        score = np.where(clusters.moved, np.nan, clusters.fused.score)
+        # A moved box whose pieces were answered differently since is several boxes again.
+        lead = clusters.part_of
+        lead = np.where(clusters.kept[lead] & (self.label[lead] == self.label), lead, np.arange(len(lead)))
+        self._subjects = Subjects(
+            boxes=clusters.fused.with_columns(xyxy=clusters.placed, label=self.label, score=score),
+            group=clusters.fused.image,
+            present=clusters.kept & ~self._open & (lead == np.arange(len(lead))),
+            pinned=clusters.moved | clusters.firm | clusters.drawn,
+            acts=np.ones(len(clusters), bool),
+            member_row=lead[clusters.cluster_of],
+            member_labeler=clusters.members.labeler,
+            member_label=clusters.members.label,
+            excepted=clusters.excepted,
+        )
+        self.ruling = Ruling(self._subjects, self._scene, rules)
+        self.ruling.heir = self.ruling.heir[lead]
+        self.strays: Flags = self.ruling.alive & (self.ruling.boxes.label >= evidence.class_count)
+        """Would be final, but for a stray class."""
+        self.is_final: Flags = self.ruling.alive & ~self.strays
+
+    @cached_property
+    def final(self) -> Boxes:
+        return _by_image(self.ruling.boxes[self.is_final])
+
+    @cached_property
+    def moot(self) -> Flags:
+        """Open ties that no answer can affect."""
+        return moot_ties(
+            self._subjects, self._open, self._scene, self.rules, self.clusters.evidence.class_count
+        )
+
+    @cached_property
+    def ties(self) -> Flags:
+        """Open ties that need the expert."""
+        return self._open & ~self.moot
+
+    @cached_property
+    def combined_label(self) -> Ints:
+        """The first class that the rules give each stray; OPEN for a cluster that is not in combined."""
+        clusters, classes = self.clusters, self.clusters.evidence.class_count
+        label = np.where(clusters.kept & ~clusters.drawn, self.label, OPEN)
+        if (label >= classes).any():
+            heir = self.ruling.heir
+            for step in self.ruling.steps:
+                rows = step.rows[label[step.rows] >= classes]
+                label[rows] = step.before.label[label[step.rows] >= classes]
+            rows = np.flatnonzero(label >= classes)
+            label[rows] = self.ruling.boxes.label[heir[rows]]
+            # A stray that a rule removed is resolved too.
+            label[(label >= classes) & ~self.ruling.alive[heir]] = OPEN
+        return label
+
+    @cached_property
+    def in_combined(self) -> Flags:
+        return (self.combined_label != OPEN) & (self.combined_label < self.clusters.evidence.class_count)
+
+    @cached_property
+    def combined(self) -> Boxes:
+        return _by_image(self.clusters.fused.with_columns(label=self.combined_label)[self.in_combined])
+
+    def suggestions(self, rows: Ints) -> tuple[Ints, Floats]:
+        """The likeliest class of each of these clusters, and its chance. It is one voted for, if any was."""
+        clusters, classes = self.clusters, self.clusters.evidence.class_count
+        if not len(rows):
+            return np.empty(0, np.int64), np.empty(0)
+        chances = clusters.class_chances(rows)
+        place = np.full(len(clusters), -1)
+        place[rows] = np.arange(len(rows))
+        votes = (place[clusters.cluster_of] >= 0) & (clusters.members.label < classes)
+        voted = np.zeros(chances.shape, bool)
+        voted[place[clusters.cluster_of[votes]], clusters.members.label[votes]] = True
+        best = (np.round(chances, 9) + voted).argmax(axis=1)
+        return best, chances[np.arange(len(rows)), best]
+
+
+def _by_image(boxes: Boxes) -> Boxes:
+    return boxes if (np.diff(boxes.image) >= 0).all() else boxes[np.argsort(boxes.image, kind="stable")]

@@ -1,0 +1,52 @@
+"""How each labeler draws, learned from the imported boxes alone so that no decision can shift it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dsa_review.consensus.evidence import Evidence
+from dsa_review.consensus.matching import match
+from dsa_review.model.boxes import Boxes, Floats
+from dsa_review.model.groups import sums
+
+_LOOSE_OVERLAP = 0.12
+"""Low enough to find the partners of a labeler who draws everything twice as wide."""
+_SAMPLE_BOXES = 30_000
+_DOUBT = 5.0
+"""Boxes' worth of belief that a labeler draws like the rest."""
+
+
+@dataclass(frozen=True, eq=False)
+class Habits:
+    scale: Floats
+    """[labeler, label]: that labeler's width and height against the others' on the same defect."""
+    steadiness: Floats
+    """Per labeler: the weight of their corners in a fused box."""
+
+    def evened(self, boxes: Boxes) -> Boxes:
+        """The boxes as a labeler with no habit would have drawn them."""
+        low, high = boxes.xyxy[:, :2], boxes.xyxy[:, 2:]
+        inset = (high - low) * (0.5 - 0.5 / self.scale[boxes.labeler, boxes.label])
+        return boxes.with_columns(xyxy=np.hstack([low + inset, high - inset]))
+
+
+def learn_habits(evidence: Evidence) -> Habits:
+    labelers, labels = len(evidence.labelers), len(evidence.names)
+    boxes = evidence.boxes
+    if len(boxes) > _SAMPLE_BOXES:
+        images, rank = np.unique(boxes.image, return_inverse=True)
+        boxes = boxes[rank % min(len(boxes) // _SAMPLE_BOXES + 1, len(images)) == 0]
+    root = match(boxes, evidence.class_count, _LOOSE_OVERLAP)
+    support = np.bincount(root, minlength=len(boxes))[root]
+    shared = support > 1
+    boxes, root, support, count = boxes[shared], root[shared], support[shared], len(root)
+
+    log_size = np.log(boxes.xyxy[:, 2:] - boxes.xyxy[:, :2])
+    excess = np.clip(log_size - sums(root, log_size, count)[root] / support[:, None], -0.7, 0.7)
+    seen = np.bincount(boxes.labeler, minlength=labelers)
+    overall = sums(boxes.labeler, excess, labelers) / (seen + _DOUBT)[:, None]
+    cell, cells = boxes.labeler * labels + boxes.label, labelers * labels
+    by_class = sums(cell, excess - overall[boxes.labeler], cells)
+    by_class /= (np.bincount(cell, minlength=cells) + _DOUBT)[:, None]
+    scale = np.exp(overall[:, None] + by_class.reshape(labelers, labels, 2))
+    return Habits(scale, np.ones(labelers))

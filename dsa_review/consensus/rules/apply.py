@@ -1,0 +1,241 @@
+"""Running rules over a table of boxes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dsa_review.consensus.basis import Basis
+from dsa_review.consensus.rules import kinds
+from dsa_review.consensus.rules.kinds import Rule, SizeStatistic
+from dsa_review.model import geometry
+from dsa_review.model.boxes import Boxes, Flags, Floats, Ints
+from dsa_review.model.groups import distinct_pairs, marked, maxima, minima
+from dsa_review.model.names import name_key
+
+_HAIR = 1e-9
+"""Keeps "half or more" true for exactly half, whatever rounding the fusion left."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """What rules may ask about the images and names that a table of boxes refers to."""
+
+    names: Sequence[str]
+    frame: Floats
+    partition: Ints
+    partitions: Sequence[str]
+    basis: Basis | None = None
+    """None for predictions, which no labeler drew."""
+
+
+@dataclass(frozen=True, eq=False)
+class Subjects:
+    """The boxes that rules work on."""
+
+    boxes: Boxes
+    group: Ints
+    """Only boxes of one group meet. Usually the image."""
+    present: Flags
+    pinned: Flags
+    """These act on others and are never changed."""
+    acts: Flags
+    """Only these may merge with or remove another."""
+    member_row: Ints
+    member_labeler: Ints
+    member_label: Ints
+    """An entry per imported box behind a row."""
+    excepted: Mapping[str, Flags] = field(default_factory=dict)
+
+    def copies(self, rows: Ints, group: Ints) -> Subjects:
+        """These rows, repeats allowed, in new groups."""
+        order = np.argsort(self.member_row, kind="stable")
+        starts = np.searchsorted(self.member_row[order], np.arange(len(self.boxes) + 1))
+        counts = starts[rows + 1] - starts[rows]
+        members = order[geometry.ranges(starts[rows], counts)]
+        return Subjects(
+            self.boxes[rows],
+            group,
+            self.present[rows],
+            self.pinned[rows],
+            self.acts[rows],
+            np.repeat(np.arange(len(rows)), counts),
+            self.member_labeler[members],
+            self.member_label[members],
+            {rule: flags[rows] for rule, flags in self.excepted.items()},
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """What one rule did."""
+
+    rule: Rule
+    rows: Ints
+    before: Boxes
+    """Those rows as the rule found them."""
+
+
+class Ruling:
+    """The boxes as the rules leave them. A row keeps its place, so each result knows its parents."""
+
+    def __init__(self, subjects: Subjects, scene: Scene, rules: Sequence[Rule]) -> None:
+        self._subjects, self._scene = subjects, scene
+        given = subjects.boxes
+        self.boxes = given.with_columns(
+            xyxy=given.xyxy.copy(), label=given.label.copy(), score=given.score.copy()
+        )
+        self.alive: Flags = subjects.present.copy()
+        self.heir: Ints = np.arange(len(given))
+        """The row that each has become part of: itself, unless it was merged into another."""
+        self.steps: list[Step] = []
+        for rule in rules:
+            if rule.enabled:
+                self._apply(rule)
+
+    def support(self) -> Ints:
+        """How many labelers drew each row, or a part of it."""
+        rows, _ = distinct_pairs(self.heir[self._subjects.member_row], self._subjects.member_labeler)
+        return np.bincount(rows, minlength=len(self.heir))
+
+    def _apply(self, rule: Rule) -> None:
+        scope = self._scope(rule)
+        rows = np.flatnonzero(scope & ~self._subjects.pinned)
+        if not len(rows):
+            return
+        xyxy = self.boxes.xyxy.take(rows, 0)
+        match rule:
+            case kinds.Merge():
+                self._merge(rule, rows, np.flatnonzero(scope & self._subjects.pinned))
+            case kinds.RemoveInside():
+                containers = (
+                    self.alive & self._subjects.acts & self._labels(rule.containers)[self.boxes.label]
+                )
+                inner, outer = self._inside(rows, np.flatnonzero(containers), rule.share)
+                # Of two boxes that could each remove the other, the larger stays.
+                mutual = containers[inner] & marked(rows, len(scope))[outer]
+                lead = geometry.area(self.boxes.xyxy[outer]) - geometry.area(self.boxes.xyxy[inner])
+                self._remove(rule, np.unique(inner[~mutual | (lead > 0) | ((lead == 0) & (outer < inner))]))
+            case kinds.Rename():
+                self._relabel(rule, rows, np.full(len(rows), self._label(rule.to)))
+            case kinds.ReclassifyBySize():
+                limit = self._size_limit(rule, rows)
+                larger = geometry.area(xyxy) > limit + _HAIR
+                label = np.where(larger, self._label(rule.larger), self._label(rule.otherwise))
+                self._relabel(rule, rows, np.where(np.isnan(limit), -1, label))
+            case kinds.RemoveBySize():
+                excess = geometry.area(xyxy) - rule.size
+                self._remove(rule, rows[excess < -_HAIR if rule.side == "smaller" else excess > _HAIR])
+            case kinds.RemoveByShape():
+                sides = xyxy[:, 2:] - xyxy[:, :2]
+                self._remove(rule, rows[sides.max(axis=1) > rule.ratio * sides.min(axis=1) + _HAIR])
+            case kinds.RemoveBySupport():
+                assert self._scene.basis is not None
+                # An image cannot muster more labelers than have seen it.
+                needed = np.minimum(
+                    rule.fewer_than, self._scene.basis.evidence.voters(self.boxes.image[rows])
+                )
+                self._remove(rule, rows[self.support()[rows] < needed])
+            case kinds.RemoveByPosition():
+                clear = np.hstack([xyxy[:, :2], self._scene.frame[self.boxes.image[rows]] - xyxy[:, 2:]])
+                edges = [rule.edge in ("any", edge) for edge in ("left", "top", "right", "bottom")]
+                self._remove(rule, rows[clear[:, edges].min(axis=1) <= rule.margin + _HAIR])
+
+    def _scope(self, rule: Rule) -> Flags:
+        subjects, scene = self._subjects, self._scene
+        scope = self.alive & self._labels(rule.classes)[self.boxes.label]
+        if rule.partitions:
+            scope &= _named(scene.partitions, rule.partitions)[scene.partition[self.boxes.image]]
+        if rule.labelers and scene.basis:
+            others = ~_named(scene.basis.evidence.labelers, rule.labelers)[subjects.member_labeler]
+            scope[self.heir[subjects.member_row[others]]] = False
+        if rule.id in subjects.excepted:
+            scope[self.heir[subjects.excepted[rule.id]]] = False
+        return scope
+
+    def _labels(self, names: Sequence[str]) -> Flags:
+        return _named(self._scene.names, names) if names else np.ones(len(self._scene.names), bool)
+
+    def _label(self, name: str) -> int:
+        found = np.flatnonzero(self._labels([name]))
+        return int(found[0]) if len(found) else -1
+
+    def _size_limit(self, rule: kinds.ReclassifyBySize, rows: Ints) -> Floats:
+        if not isinstance(rule.size, SizeStatistic):
+            return np.full(len(rows), rule.size)
+        subjects, basis = self._subjects, self._scene.basis
+        assert basis is not None
+        by_labeler = basis.size_statistic(rule.size.statistic, self._labels(rule.size.classes))
+        if rule.size.labeler:
+            own = by_labeler[_named(basis.evidence.labelers, [rule.size.labeler])]
+            return np.full(len(rows), own[0] if len(own) else np.nan)
+        row, count = self.heir[subjects.member_row], len(self.heir)
+        gave_class = subjects.member_label == self.boxes.label[row]
+        asked = gave_class | ~marked(row[gave_class], count)[row]
+        return maxima(row[asked], by_labeler[subjects.member_labeler[asked]], count, np.nan)[rows]
+
+    def _inside(self, inner: Ints, outer: Ints, share: float) -> tuple[Ints, Ints]:
+        xyxy, group = self.boxes.xyxy, self._subjects.group
+        a, b = geometry.pairs_between(xyxy.take(inner, 0), group[inner], xyxy.take(outer, 0), group[outer])
+        inner, outer = inner[a], outer[b]
+        covered = geometry.intersection(xyxy[inner], xyxy[outer]) / geometry.area(xyxy[inner])
+        inside = (covered >= share - _HAIR) & (inner != outer)
+        return inner[inside], outer[inside]
+
+    def _merge(self, rule: kinds.Merge, rows: Ints, pinned: Ints) -> None:
+        boxes = self.boxes
+        rows = rows[self._subjects.acts[rows]]
+        candidates, before = rows, boxes[rows]
+        if len(pinned):
+            # The expert's box takes in the pieces that lie in it, and keeps its shape.
+            inner, outer = self._inside(rows, pinned, 0.5)
+            alike = boxes.label[inner] == boxes.label[outer]
+            inner, first = np.unique(inner[alike], return_inverse=True)
+            self._absorb(inner, minima(first, outer[alike], len(inner)))
+            rows = rows[self.alive[rows]]
+        while len(rows) > 1:
+            xyxy = boxes.xyxy.take(rows, 0)
+            group = self._subjects.group[rows] * len(self._scene.names) + boxes.label[rows]
+            i, j = geometry.touching_pairs(geometry.grown(xyxy, (rule.within or 0) / 2 + _HAIR), group)
+            if rule.within is None:
+                enough = geometry.iou(xyxy[i], xyxy[j]) >= rule.min_iou * (1 - _HAIR)
+                i, j = i[enough], j[enough]
+            if not len(i):
+                break
+            root = geometry.components(len(rows), i, j)
+            leads = root == np.arange(len(rows))
+            boxes.xyxy[rows[leads]] = geometry.covers(xyxy, root, len(rows))[leads]
+            # A person behind any piece (no score) stands behind the whole.
+            best = maxima(root, np.nan_to_num(boxes.score[rows], nan=np.inf), len(rows))[leads]
+            boxes.score[rows[leads]] = np.where(np.isinf(best), np.nan, best)
+            self._absorb(rows[~leads], rows[root[~leads]])
+            rows = rows[leads & np.isin(group, group[i])]
+        gone = ~self.alive[candidates]
+        touched = gone | marked(self.heir[candidates[gone]], len(self.heir))[candidates]
+        if touched.any():
+            self.steps.append(Step(rule, candidates[touched], before[touched]))
+
+    def _absorb(self, rows: Ints, into: Ints) -> None:
+        self.alive[rows] = False
+        self.heir[rows] = into
+        self.heir = self.heir[self.heir]
+
+    def _remove(self, rule: Rule, rows: Ints) -> None:
+        self._record(rule, rows)
+        self.alive[rows] = False
+
+    def _relabel(self, rule: Rule, rows: Ints, label: Ints) -> None:
+        changed = (label >= 0) & (label != self.boxes.label[rows])
+        self._record(rule, rows[changed])
+        self.boxes.label[rows[changed]] = label[changed]
+
+    def _record(self, rule: Rule, rows: Ints) -> None:
+        if len(rows):
+            self.steps.append(Step(rule, rows, self.boxes[rows]))
+
+
+def _named(known: Sequence[str], wanted: Sequence[str]) -> Flags:
+    keys = {name_key(name) for name in wanted}
+    return np.array([name_key(name) in keys for name in known], bool)

@@ -1,0 +1,37 @@
+"""The expert's rules applied to a model's predictions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dsa_review.consensus.rules.apply import Ruling, Scene, Subjects
+from dsa_review.consensus.rules.kinds import Rule, needs_labelers
+from dsa_review.model.boxes import Boxes
+from dsa_review.model.images import ImageInfo
+
+
+def skipped_on_predictions(rules: Sequence[Rule]) -> list[Rule]:
+    """The rules that are on but ask about labelers or support."""
+    return [rule for rule in rules if rule.enabled and needs_labelers(rule)]
+
+
+def apply_to_predictions(
+    predictions: Boxes, names: Sequence[str], images: Sequence[ImageInfo], rules: Sequence[Rule], floor: float
+) -> Boxes:
+    """Only a prediction with a score of `floor` or more merges with or removes another."""
+    partitions, partition = np.unique([image.partition for image in images], return_inverse=True)
+    frame = np.array([(image.width, image.height) for image in images], float).reshape(-1, 2)
+    everything, nobody = np.ones(len(predictions), bool), np.empty(0, np.int64)
+    subjects = Subjects(
+        predictions,
+        predictions.image,
+        everything,
+        ~everything,
+        predictions.score >= floor,
+        nobody,
+        nobody,
+        nobody,
+    )
+    usable = [rule for rule in rules if not needs_labelers(rule)]
+    ruling = Ruling(subjects, Scene(names, frame, partition, partitions.tolist()), usable)
+    return ruling.boxes[ruling.alive]

@@ -1,0 +1,52 @@
+"""The expert's decisions. They name boxes by id, so they outlive any clustering of them."""
+
+from typing import Literal
+
+import msgspec
+
+from dsa_review.model.boxes import Corners
+
+DecisionKind = Literal["answer", "reject", "draw", "move", "group", "except", "dismiss"]
+
+
+class Decision(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """One act of the expert on one image.
+
+    answer: the cluster is a defect of class `label`.   reject: it is not a defect.
+    draw: a new box at `box`, whose id is this decision's.   move: the box belongs at `box`.
+    group: these boxes are one cluster.   except: rule `rule` leaves this box alone.
+    dismiss: changes no label; it closes `item` or withdraws the decisions in `replaces`.
+    """
+
+    id: int
+    kind: DecisionKind
+    image: str
+    box: Corners
+    """The new corners for draw and move; otherwise where the cluster was, to show it if its boxes go."""
+    boxes: tuple[int, ...] = ()
+    clusters: int = 1
+    """How many clusters `boxes` made up. More than one for a merged box."""
+    label: str = ""
+    firm: bool = False
+    """The answer corrects a final box directly, so no rule may change that box."""
+    rule: str = ""
+    replaces: tuple[int, ...] = ()
+    queue: str = ""
+    """The queue that prompted the decision, if any."""
+    item: int = 0
+    """The audit finding that it settles, if any."""
+    who: str = ""
+    when: str = ""
+
+
+def past_tense(decision: Decision) -> str:
+    """What was done, to follow a name or "You"."""
+    return {
+        "answer": f"chose {decision.label}",
+        "reject": "rejected it",
+        "draw": "drew it",
+        "move": "moved it",
+        "group": "regrouped it",
+        "except": "excepted it from a rule",
+        "dismiss": "dismissed it",
+    }[decision.kind]

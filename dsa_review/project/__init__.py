@@ -1,0 +1,1 @@
+"""A project on disk, and the open project: its edits, undo, queues and datasets."""

@@ -1,0 +1,164 @@
+"""Changing a project's labelers and images: first see what would change, then apply it."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from dsa_review.consensus.evidence import box_ids
+from dsa_review.formats.image_folder import scan_images
+from dsa_review.model.errors import Progress, UserError, no_progress
+from dsa_review.model.labelers import Labeler
+from dsa_review.model.names import name_key
+from dsa_review.model.wording import counted
+from dsa_review.project.contents import Catalog, Contents
+from dsa_review.project.importing import Source, read_source, refuse_same_names
+from dsa_review.project.review import Review
+from dsa_review.project.snapshot import Snapshot
+from dsa_review.project.splitting import assign_splits
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    before: Contents
+    after: Contents
+    lines: tuple[str, ...]
+    """What would change, in plain sentences. Empty if nothing would."""
+
+
+def plan_change(
+    review: Review,
+    add: Sequence[Source] = (),
+    remove: Collection[str] = (),
+    reimport: Collection[str] = (),
+    rescan: bool = False,
+    ready: Sequence[Labeler] = (),
+    progress: Progress = no_progress,
+) -> Change:
+    """A source in `add`, or a labeler in `ready`, takes the place of the labeler with its name.
+
+    `reimport` reads labelers again from where they came. `rescan` takes in new and changed images.
+    """
+    snapshot = review.snapshot()
+    before = snapshot.contents
+    labelers = {name_key(labeler.name): labeler for labeler in before.labelers}
+    for name in (*remove, *reimport):
+        if name_key(name) not in labelers:
+            known = ", ".join(labeler.name for labeler in before.labelers)
+            raise UserError(f"There is no labeler called {name}. The project has {known}.")
+    catalog, lines = _rescanned(before.catalog, progress) if rescan else (before.catalog, [])
+
+    arrivals = [*ready, *(one for source in add for one in read_source(source, catalog.images, progress))]
+    read: dict[str, list[Labeler]] = {}
+    for old in (labelers[name_key(name)] for name in reimport):
+        if not old.source:
+            raise UserError(f"{old.name} was made by a model here, so there is no file to read again.")
+        if old.source not in read:
+            read[old.source] = read_source(Source(Path(old.source)), catalog.images, progress)
+        arrivals.append(_successor(old, read[old.source]))
+    refuse_same_names(arrivals)
+    for name in remove:
+        old = labelers.pop(name_key(name))
+        lines.append(f"{old.name} is removed, with {counted(len(old.boxes), 'box')}.")
+    for new in arrivals:
+        earlier = labelers.get(name_key(new.name))
+        labelers[name_key(new.name)] = new = replace(new, name=earlier.name) if earlier else new
+        lines += _differences(earlier, new)
+    if not labelers:
+        raise UserError("A project needs at least one labeler. Add another before removing this one.")
+
+    if catalog is not before.catalog:
+        settled = dict(
+            zip((image.path for image in before.catalog.images), before.catalog.splits, strict=True)
+        )
+        labelled = {path for labeler in labelers.values() for path in labeler.images}
+        splits = assign_splits(catalog.images, settled, labelled, catalog.split_shares, catalog.split_seed)
+        catalog = msgspec.structs.replace(catalog, splits=splits)
+    after = replace(before, catalog=catalog, labelers=tuple(labelers.values()))
+    return Change(before, after, (*lines, *_consequences(snapshot, after)) if lines else ())
+
+
+def apply_change(review: Review, change: Change) -> None:
+    if review.contents is not change.before:
+        raise UserError("The project has changed since this was planned. Look at the change again.")
+    review.replace_contents(" ".join(change.lines)[:2000] or "Re-import", change.after)
+
+
+def locate_images(review: Review, root: Path) -> int:
+    """Point the project at its images' new folder. Returns how many of them are there."""
+    found = sum((root / image.path).is_file() for image in review.images)
+    if not found:
+        raise UserError(
+            f"{root} holds none of this project's images. Choose the folder with {review.images[0].path}."
+        )
+    catalog = msgspec.structs.replace(review.contents.catalog, image_root=root.resolve().as_posix())
+    review.replace_contents("Locate the images", replace(review.contents, catalog=catalog))
+    return found
+
+
+def _rescanned(catalog: Catalog, progress: Progress) -> tuple[Catalog, list[str]]:
+    if not Path(catalog.image_root).is_dir():
+        raise UserError(f"The image folder {catalog.image_root} is gone. Locate it first.")
+    found, problems = scan_images(Path(catalog.image_root), catalog.images, progress)
+    old = {image.path: image for image in catalog.images}
+    new = {image.path: image for image in found}
+    lines = []
+    if added := len(new.keys() - old.keys()):
+        lines.append(f"{counted(added, 'new image')} added. No earlier image changes its split.")
+    if changed := sum(old[path].digest != image.digest for path, image in new.items() if path in old):
+        lines.append(f"{counted(changed, 'changed image')} accepted. Their boxes stay where they are.")
+    # A missing image stays listed, so that its labels and decisions are kept.
+    images = tuple(image for _, image in sorted((old | new).items()))
+    unread = [
+        problem
+        for problem in catalog.image_problems
+        if new.get(problem.image or "") is old.get(problem.image or "", 0)
+    ]
+    problems = list(dict.fromkeys(unread + problems))
+    return msgspec.structs.replace(catalog, images=images, image_problems=tuple(problems)), lines
+
+
+def _successor(old: Labeler, read: Sequence[Labeler]) -> Labeler:
+    """Among the labelers in a source, the one that was imported under this name."""
+    named = [one for one in read if old.name == one.name or old.name.endswith(f"/{one.name}")]
+    if not named and len(read) > 1:
+        raise UserError(f"{old.source} no longer holds a labeler called {old.name}.")
+    return replace((named or read)[0], name=old.name)
+
+
+def _differences(old: Labeler | None, new: Labeler) -> list[str]:
+    if old is None:
+        problems = f", and {counted(len(new.problems), 'problem')}" if new.problems else ""
+        return [
+            f"{new.name} is added, with {counted(len(new.boxes), 'box')} on {counted(len(new.images), 'image')}{problems}."
+        ]
+    same = len(np.intersect1d(box_ids(old), box_ids(new)))
+    if same == len(old.boxes) == len(new.boxes) and set(old.images) == set(new.images):
+        return (
+            []
+            if (old.source, old.problems) == (new.source, new.problems)
+            else [f"{new.name} has the same boxes."]
+        )
+    return [
+        f"{new.name}: {counted(len(new.boxes) - same, 'box')} new, {len(old.boxes) - same:,} gone, {same:,} the same; "
+        f"{counted(len(new.images), 'image')} (was {len(old.images):,})."
+    ]
+
+
+def _consequences(snapshot: Snapshot, after: Contents) -> list[str]:
+    index_of = {image.path: index for index, image in enumerate(after.catalog.images)}
+    decisions = {index_of[snapshot.images[image].path]: made for image, made in snapshot.decisions.items()}
+    trial = Snapshot(after, snapshot.settings, decisions)
+    lines = []
+    strays = trial.evidence.names[trial.evidence.class_count :]
+    if new_names := [name for name in strays if snapshot.evidence.label_of(name) is None]:
+        lines.append(f"New names start as stray classes: {', '.join(new_names)}.")
+    if states := Counter(landing.state for landing in trial.clusters.landings):
+        lines.append(
+            f"Of your {counted(states.total(), 'decision')}, {states['applied']:,} will fit as before, "
+            f"{states['flagged']:,} will be flagged and {states['stale']:,} stale. None is dropped."
+        )
+    return lines

@@ -1,0 +1,175 @@
+"""What the expert can do to boxes. Each function is one act, which one undo takes back."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from dsa_review.model.boxes import Corners
+from dsa_review.model.decisions import Decision
+from dsa_review.model.errors import UserError
+from dsa_review.model.names import name_key
+from dsa_review.project.editor import VERDICTS, Editor, Spot
+from dsa_review.project.items import JOIN, KINDS, REJECT, Item, id_text
+from dsa_review.project.review import Review
+
+_ABOUT_THE_FINAL_BOX = ("lone", "stray", "near_miss", "false", "misclassified")
+
+
+def spot_of(item: Item) -> Spot:
+    return Spot(item.image_index, item.box_id, item.kind in _ABOUT_THE_FINAL_BOX)
+
+
+def decide(review: Review, answers: Sequence[tuple[Item, str]]) -> None:
+    """Answer queue items with a class, REJECT or, for a near miss, JOIN. All are saved, or none."""
+    decisions: list[Decision] = []
+    for item, given in {item.id: (item, given) for item, given in answers}.values():
+        answer = _answer(review, given, item)
+        editor = Editor(review, item.image_index, queue=item.kind, item=int(item.id, 16))
+        if not item.box_id:
+            gone = (int(item.id, 16),) if item.kind == "stale" else ()
+            editor.add("dismiss", box=item.box, replaces=gone)
+            if answer is not None:
+                editor.draw(item.box, answer)
+        elif given == JOIN and item.partner:
+            editor.join([*editor.rows(spot_of(item)), *editor.rows(Spot(item.image_index, item.partner))])
+        else:
+            editor.settle(editor.rows(spot_of(item)), answer, firm=item.kind == "misclassified")
+        decisions += editor.decisions
+    if answers:
+        review.record(
+            f"Answer {answers[0][1]}" if len(answers) == 1 else f"{len(answers)} answers", decisions
+        )
+
+
+def items_by_id(review: Review, ids: Sequence[str]) -> list[Item]:
+    """The items with these ids. One that has left its queue, or was decided before, can still be answered."""
+    wanted = {text.strip().lower() for text in ids}
+    found = {
+        item.id: item for kind in reversed(KINDS) for item in review.ledger.queues[kind] if item.id in wanted
+    }
+    for text in wanted - found.keys():
+        with suppress(ValueError, OverflowError, IndexError):
+            box = review.evidence.boxes[review.evidence.boxes.id == np.int64(int(text, 16))]
+            image, box_id = int(box.image[0]), int(box.id[0])
+            path = review.images[image].path
+            found[text] = Item(id_text(box_id), "tie", path, image, box.corners(0), {}, "", 0, box_id)
+    if unknown := sorted(wanted - found.keys()):
+        raise UserError(f"No item has the id {unknown[0]}. `dsa-review queue` lists them. Nothing was saved.")
+    return [found[text.strip().lower()] for text in ids]
+
+
+def reclassify(review: Review, spots: Sequence[Spot], label: str) -> None:
+    """Give boxes a class that no rule may change. An open tie is simply answered."""
+    label = _class_named(review, label)
+    decisions = []
+    for spot in spots:
+        editor = Editor(review, spot.image)
+        rows = editor.rows(spot)
+        editor.settle(rows, label, firm=not editor.clusters.ties[rows].any())
+        decisions += editor.decisions
+    review.record(f"Change to {label}", decisions)
+
+
+def reject(review: Review, spots: Sequence[Spot]) -> None:
+    decisions = []
+    for spot in spots:
+        editor = Editor(review, spot.image)
+        editor.settle(editor.rows(spot), None)
+        decisions += editor.decisions
+    review.record("Reject", decisions)
+
+
+def restore(review: Review, spots: Sequence[Spot]) -> None:
+    """Bring back boxes that were rejected, set aside or removed by a rule."""
+    decisions = []
+    for spot in spots:
+        editor = Editor(review, spot.image)
+        editor.restore(editor.rows(spot))
+        decisions += editor.decisions
+    if not decisions:
+        raise UserError("Nothing to restore: that box is not rejected, set aside or removed.")
+    review.record("Restore", decisions)
+
+
+def draw(review: Review, image: int, box: Corners, label: str) -> Spot:
+    editor = Editor(review, image)
+    box_id = editor.draw(box, _class_named(review, label))
+    review.record("Draw a box", editor.decisions)
+    return Spot(image, box_id)
+
+
+def move(review: Review, spot: Spot, box: Corners) -> None:
+    """Move or resize. No rule changes the box after that."""
+    editor = Editor(review, spot.image)
+    editor.move(editor.rows(spot), box)
+    review.record("Move a box", editor.decisions)
+
+
+def split(review: Review, spot: Spot, box_ids: Collection[int] = ()) -> None:
+    """Take these members out into a cluster of their own. With none named, every member stands alone."""
+    editor = Editor(review, spot.image)
+    rows = editor.rows(spot._replace(merged=False))
+    members = editor.box_ids(rows)
+    leaving = tuple(box for box in members if box in box_ids)
+    groups = (
+        [leaving, tuple(box for box in members if box not in box_ids)]
+        if box_ids
+        else [(box,) for box in members]
+    )
+    if len(groups) < 2 or not all(groups):
+        raise UserError("Nothing to split: choose a cluster of several boxes, and leave at least one in it.")
+    for group in groups:
+        editor.add("group", rows, boxes=group, replaces=editor.earlier(rows, ("group", "move")))
+    # What was said of the whole still holds for each part.
+    for verdict in editor.made(rows, VERDICTS):
+        for group in groups:
+            editor.add(
+                verdict.kind,
+                rows,
+                boxes=group,
+                label=verdict.label,
+                firm=verdict.firm,
+                replaces=(verdict.id,),
+            )
+    review.record("Split a cluster", editor.decisions)
+
+
+def join(review: Review, spots: Sequence[Spot]) -> None:
+    if len({spot.image for spot in spots}) != 1:
+        raise UserError("Choose two clusters on one image to join.")
+    editor = Editor(review, spots[0].image)
+    editor.join([row for spot in spots for row in editor.rows(spot._replace(merged=False))])
+    review.record("Join clusters", editor.decisions)
+
+
+def except_from(review: Review, spot: Spot, rule_id: str, excepted: bool = True) -> None:
+    """Make one rule leave this box alone, or apply to it again."""
+    editor = Editor(review, spot.image)
+    rows = editor.rows(spot)
+    if excepted:
+        for row in rows:
+            editor.add("except", [row], rule=rule_id)
+    else:
+        earlier = tuple(made.id for made in editor.made(rows, ("except",)) if made.rule == rule_id)
+        editor.add("dismiss", rows, replaces=earlier)
+    review.record("Except from a rule" if excepted else "End an exception", editor.decisions)
+
+
+def _answer(review: Review, given: str, item: Item) -> str | None:
+    """A class in the project's spelling, JOIN itself, or None to reject."""
+    if given == REJECT:
+        return None
+    if given == JOIN and item.partner:
+        return JOIN
+    is_class = any(name_key(name) == name_key(given) for name in review.classes)
+    return None if name_key(given) == REJECT and not is_class else _class_named(review, given)
+
+
+def _class_named(review: Review, given: str) -> str:
+    for name in review.classes:
+        if name_key(name) == name_key(given):
+            return name
+    raise UserError(
+        f"{given!r} is not a class here. Use {', '.join(review.classes)} or {REJECT}. Nothing was saved."
+    )

@@ -1,0 +1,186 @@
+"""The questions that a derivation leaves for the expert."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, get_args
+
+import msgspec
+import numpy as np
+
+from dsa_review.consensus.derivation import Derivation
+from dsa_review.consensus.fusion import OPEN
+from dsa_review.consensus.near_misses import near_misses
+from dsa_review.model.boxes import Corners, Flags, Floats, Ints
+from dsa_review.model.decisions import past_tense
+from dsa_review.model.groups import marked, maxima
+from dsa_review.model.images import ImageInfo
+
+Kind = Literal[
+    "tie",
+    "stray",
+    "stale",
+    "flagged",
+    "lone",
+    "near_miss",
+    "overruled",
+    "moot",
+    "false",
+    "misclassified",
+    "missed",
+]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+BLOCKING: tuple[Kind, ...] = ("tie", "stray", "stale")
+TITLES: dict[Kind, str] = {
+    "tie": "Ties",
+    "stray": "Stray classes",
+    "stale": "Stale decisions",
+    "flagged": "Flagged decisions",
+    "lone": "Lone boxes",
+    "near_miss": "Near misses",
+    "overruled": "Overruled votes",
+    "moot": "Ties without effect",
+    "false": "Probably false",
+    "misclassified": "Probably the wrong class",
+    "missed": "Probably missed",
+}
+REJECT, JOIN = "reject", "join"
+
+
+class Item(msgspec.Struct, frozen=True, gc=False):
+    id: str
+    kind: Kind
+    image: str
+    image_index: int
+    box: Corners
+    votes: dict[str, str]
+    suggestion: str
+    """A class, REJECT or JOIN."""
+    priority: float
+    """The higher, the sooner it is asked."""
+    box_id: int
+    """The cluster that it is about, or 0 where there is none."""
+    chance: float = 1.0
+    """That the suggestion is right."""
+    label: str = ""
+    """The class that the cluster has now, if any."""
+    set_aside: bool = False
+    partner: int = 0
+    """For a near miss, the other cluster."""
+    note: str = ""
+
+
+def id_text(number: int) -> str:
+    return f"{number:016x}"
+
+
+def items_of(derivation: Derivation, images: Sequence[ImageInfo]) -> Iterator[Item]:
+    """Every open question but the audit's."""
+    clusters, ruling = derivation.clusters, derivation.ruling
+    count, classes = len(clusters), clusters.evidence.class_count
+    maker = _ItemMaker(derivation, images)
+
+    for kind, flags in (("tie", derivation.ties), ("moot", derivation.moot), ("stray", derivation.strays)):
+        rows = np.flatnonzero(flags)
+        label, chance = derivation.suggestions(rows)
+        yield from maker.items(kind, rows, label, chance, 1 - chance)  # type: ignore[arg-type]
+
+    settled = marked(ruling.heir[clusters.confirmed], count)
+    several = clusters.evidence.voters(clusters.fused.image) > 1
+    lone = derivation.is_final & (ruling.support() == 1) & several & ~settled
+    if len(rows := np.flatnonzero(lone | clusters.set_aside)):
+        real = maxima(ruling.heir, clusters.chance_real, count)[rows]
+        own = ruling.boxes.label[rows]
+        label = np.where((own == OPEN) | (own >= classes), derivation.suggestions(rows)[0], own)
+        wrong = np.where(clusters.set_aside[rows], real, 1 - real)
+        yield from maker.items(
+            "lone", rows, np.where(real < 0.5, OPEN, label), np.maximum(real, 1 - real), wrong
+        )
+
+    rows, partner, overlap = near_misses(derivation, derivation.is_final & ~settled & ~clusters.grouped)
+    for item, other in zip(maker.items("near_miss", rows, rows * 0, overlap, overlap), partner, strict=True):
+        yield msgspec.structs.replace(item, suggestion=JOIN, partner=int(clusters.fused.id[other]))
+
+    members = clusters.members
+    dissent = (members.label != clusters.voted[clusters.cluster_of]) & (members.label < classes)
+    matters = derivation.is_final[ruling.heir] & ~clusters.answered & (clusters.voted < classes)
+    if len(
+        rows := np.flatnonzero(
+            marked(clusters.cluster_of[dissent], count) & matters & (clusters.voted != OPEN)
+        )
+    ):
+        chances = clusters.class_chances(rows)
+        doubt = 1 - chances[np.arange(len(rows)), clusters.voted[rows]]
+        yield from maker.items("overruled", rows, *derivation.suggestions(rows), doubt)
+
+    yield from maker.unsettled_decisions()
+
+
+class _ItemMaker:
+    def __init__(self, derivation: Derivation, images: Sequence[ImageInfo]) -> None:
+        self._derivation, self._images = derivation, images
+
+    def items(self, kind: Kind, rows: Ints, label: Ints, chance: Floats, priority: Floats) -> Iterator[Item]:
+        """`label` is the suggestion, with OPEN for reject."""
+        if not len(rows):
+            return
+        clusters, ruling = self._derivation.clusters, self._derivation.ruling
+        names = clusters.evidence.names
+        whole_box = kind in ("lone", "stray", "near_miss")
+        shown = (ruling.boxes if whole_box else clusters.fused.with_columns(xyxy=clusters.placed))[rows]
+        votes = self._votes(
+            marked(rows, len(clusters)), ruling.heir if whole_box else np.arange(len(clusters))
+        )
+        columns = (rows, shown.id, shown.image, shown.xyxy, shown.label, label, chance, np.round(priority, 9))
+        for row, box_id, image, box, now, suggested, sure, rank in zip(
+            *(c.tolist() for c in columns), strict=True
+        ):
+            yield Item(
+                id_text(box_id),
+                kind,
+                self._images[image].path,
+                image,
+                tuple(box),
+                votes.get(row, {}),
+                REJECT if suggested == OPEN else names[suggested],
+                rank,
+                box_id,
+                sure,
+                "" if now == OPEN else names[now],
+                bool(clusters.set_aside[row]),
+            )
+
+    def unsettled_decisions(self) -> Iterator[Item]:
+        """An item per cluster with a stale or flagged decision, and per decision whose boxes are gone."""
+        derivation, clusters = self._derivation, self._derivation.clusters
+        classes = clusters.evidence.names[: clusters.evidence.class_count]
+        notes: dict[Kind, dict[int, str]] = {"stale": {}, "flagged": {}}
+        for landing in clusters.landings:
+            decision = landing.decision
+            if landing.state != "applied":
+                note = f"You {past_tense(decision)}. {landing.reason}"
+                notes[landing.state] |= dict.fromkeys(landing.clusters, note)
+                if not landing.clusters:
+                    suggestion = decision.label if decision.label in classes else REJECT
+                    place = decision.image, landing.image, decision.box
+                    yield Item(id_text(decision.id), "stale", *place, {}, suggestion, 0, 0, note=note)
+        for kind, by_row in notes.items():
+            rows = np.array(
+                sorted(row for row in by_row if kind == "stale" or not clusters.stale[row]), np.int64
+            )
+            label, chance = derivation.suggestions(rows)
+            own = clusters.fused.label[rows]
+            label = np.where((own == OPEN) | (own >= len(classes)), label, own)
+            label[clusters.rejected[rows]] = OPEN
+            for row, item in zip(rows, self.items(kind, rows, label, chance, chance * 0), strict=True):
+                yield msgspec.structs.replace(item, note=by_row[row])
+
+    def _votes(self, wanted: Flags, owner_of: Ints) -> dict[int, dict[str, str]]:
+        clusters = self._derivation.clusters
+        evidence, members = clusters.evidence, clusters.members
+        owner = owner_of[clusters.cluster_of]
+        rows = np.flatnonzero(wanted[owner])
+        rows = rows[np.argsort(members.labeler[rows], kind="stable")]
+        votes: dict[int, dict[str, str]] = {}
+        columns = owner[rows].tolist(), members.labeler[rows].tolist(), members.label[rows].tolist()
+        for row, labeler, label in zip(*columns, strict=True):
+            votes.setdefault(row, {}).setdefault(evidence.labelers[labeler], evidence.names[label])
+        return votes

@@ -1,0 +1,88 @@
+"""Everything that is wrong or doubtful in a project's files."""
+
+from pathlib import Path
+
+from dsa_review.consensus.contradictions import contradictions
+from dsa_review.consensus.rules.kinds import class_names
+from dsa_review.formats.image_folder import scan_images
+from dsa_review.model.errors import Problem, Progress, no_progress
+from dsa_review.model.wording import counted
+from dsa_review.project.snapshot import Snapshot
+from dsa_review.model.places import PROJECT_FILE
+
+
+def all_problems(snapshot: Snapshot, progress: Progress = no_progress) -> list[Problem]:
+    """The gravest first. This looks at the image folder, so the window calls it in a thread."""
+    contents = snapshot.contents
+    troubles = image_troubles(snapshot, progress)
+    if images_are_gone(snapshot):
+        message = f"None of the {counted(len(troubles), 'image')} is here. If they moved, locate them."
+        troubles = [Problem(contents.catalog.image_root, message, kind="rejected")]
+    imported = [problem for labeler in contents.labelers for problem in labeler.problems]
+    found = [
+        *troubles,
+        *_contradictions(snapshot),
+        *_idle_rules(snapshot),
+        *contents.catalog.image_problems,
+        *imported,
+    ]
+    return list(dict.fromkeys(found))
+
+
+def images_are_gone(snapshot: Snapshot) -> bool:
+    """A quick look, to offer "locate"."""
+    root, images = Path(snapshot.contents.catalog.image_root), snapshot.images
+    return not any((root / image.path).exists() for image in images[:: len(images) // 20 + 1])
+
+
+def image_troubles(snapshot: Snapshot, progress: Progress = no_progress) -> list[Problem]:
+    """The project's images that are missing, changed or no longer readable."""
+    root = Path(snapshot.contents.catalog.image_root)
+    found, problems = scan_images(root, snapshot.images, progress) if root.is_dir() else ([], [])
+    digests = {image.path: image.digest for image in found}
+    causes = {problem.image: problem.message for problem in problems}
+    troubles = []
+    for image in snapshot.images:
+        if image.path not in digests:
+            cause = causes.get(image.path, "The image is missing.")
+        elif digests[image.path] != image.digest:
+            cause = "The image has changed since it was imported: put it back, or rescan to accept it."
+        else:
+            continue
+        troubles.append(
+            Problem(image.path, f"{cause} Its labels and decisions are kept.", image.path, "rejected")
+        )
+    return troubles
+
+
+def _contradictions(snapshot: Snapshot) -> list[Problem]:
+    evidence = snapshot.evidence
+    source = {labeler.name: labeler.source for labeler in snapshot.contents.labelers}
+    return [
+        Problem(
+            source[name := evidence.labelers[found.labeler]] or name,
+            f"{name} wrote {evidence.names[found.written]} where the others agree on {evidence.names[found.agreed]}, "
+            f"in {found.count:,} of {found.total:,} cases. The class list may have changed while {name} was labelling.",
+            snapshot.images[found.image].path,
+        )
+        for found in contradictions(snapshot.basis)
+    ]
+
+
+def _idle_rules(snapshot: Snapshot) -> list[Problem]:
+    return [
+        Problem(PROJECT_FILE, f"Rule {number} names {', '.join(unknown)}, which this project does not have.")
+        for number, rule in enumerate(snapshot.settings.rules, 1)
+        # A rule about boxes that do not occur is harmless; one that cannot act on those that do is not.
+        if rule.enabled
+        and any(
+            snapshot.evidence.label_of(name) is not None for name in rule.classes or snapshot.settings.classes
+        )
+        and (
+            unknown := [
+                name
+                for name in class_names(rule)[len(rule.classes) :]
+                if snapshot.evidence.label_of(name) is None
+            ]
+        )
+    ]
