@@ -221,7 +221,7 @@ def _settle(work: Path, out: Path) -> None:
 @contextmanager
 def _work_folder(out: Path) -> Iterator[Path]:
     out.parent.mkdir(parents=True, exist_ok=True)
-    inside, beside = out / _WORK, out.parent / f".{out.name[:60]}{_WORK}"
+    inside, beside = out / _WORK, out.parent / f"{_WORK}-{digest(os.fsencode(out.name))}"
     can_leave = not out.exists() or (os.access(out.parent, os.W_OK) and not os.path.ismount(out))
     work = beside if can_leave and not inside.exists() else inside
     try:

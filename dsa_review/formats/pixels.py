@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 Pixels = NDArray[np.uint8]
 
 _WHITE = 65535
+_TIFF_PALETTE = 320
 _SAMPLED_PIXELS = 250_000
 _CLIPPED_SHARE = 0.0001
 
@@ -123,6 +124,9 @@ def stored_values(data: bytes) -> NDArray[Any]:
             if image.mode != "L" and _white_is_zero(image):
                 values = (_WHITE if values.dtype.kind == "u" else values.max()) - values
         else:
+            colours = getattr(image, "tag_v2", {}).get(_TIFF_PALETTE, ())
+            if image.mode == "P" and 0 < max(colours, default=0) < 256:  # Some tools write 8 bits for 16.
+                image.putpalette(bytes(np.reshape(colours, (3, -1)).T.ravel().tolist()))
             values = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))[..., ::-1]
     if values.ndim == 3 and _is_grey(values[::16, ::16]) and _is_grey(values):
         values = values[..., 0]

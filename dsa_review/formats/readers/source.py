@@ -66,7 +66,7 @@ class Source:
         ledger = read_ledger(self._root)
         self._originals = {f"{stem}.txt": path for path, stem in ledger.stems.items()}
         # Stems that the image folder has too are the export's own copies, and need no translating.
-        if all(self._index.find([stem]).fits for stem in ledger.stems.values()):
+        if all(len(self._index.find([stem]).fits) == 1 for stem in ledger.stems.values()):
             self._originals = {}
         if MODEL_MADE_LIST in ledger.files:
             with suppress(UserError, ValueError, csv.Error):

@@ -34,6 +34,8 @@ def read(data: bytes, file: LabelFile) -> list[Record]:
         if line <= layout.header_line or row == layout.header or not "".join(row).strip():
             continue
         cells = len(row)
+        if "\n" in row[label_at if cells >= width else -1].strip():
+            raise UserError(f"A quotation mark at or above line {line} is never closed. Remove it.")
         spills = cells > width and "".join(row[width:]).strip()
         row[width:] = [""] * (max(width - cells, 0) + 1)  # The extra cell stands in for absent columns.
         owner = owner_of(row)
@@ -105,12 +107,14 @@ class _Numbers:
         group = _ONE_GROUP.fullmatch(cell)
         if not group:
             return number(_GROUP_MARK.sub("", cell))
-        if not self._decimal_marks:
+        # Where commas part the cells, a point is a decimal point unless the table shows otherwise.
+        marks = self._decimal_marks or ({"."} if (self._layout.separator, group[1]) == (",", ".") else set())
+        if not marks:
             raise UserError(
                 f"Line {line}: {cell} could be a decimal or thousands. "
                 "Save the table without thousands separators, and with other than three decimals."
             )
-        return number(cell if group[1] in self._decimal_marks else cell.replace(group[1], ""))
+        return number(cell if group[1] in marks else cell.replace(group[1], ""))
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
@@ -125,5 +129,4 @@ class _Numbers:
                         marks.add(group[1])
                 elif decimal := re.fullmatch(r".*\d([.,])\d+", cell):
                     marks.add(decimal[1])
-        # Where commas part the cells, a point is a decimal point unless the table shows otherwise.
-        return marks or ({"."} if layout.separator == "," else set())
+        return marks

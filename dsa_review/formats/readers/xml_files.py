@@ -36,6 +36,8 @@ def read(data: bytes, file: LabelFile) -> list[Record]:
         root = etree.fromstring(data, _PARSER)
         return voc.read(root, file) if _kind(root) == "annotation" else cvat.read(root, file)
     except etree.XMLSyntaxError as error:
+        if "Excessive depth" in error.msg:
+            raise UserError("The XML is nested too deeply to be labels.") from error
         raise UserError(f"The XML is damaged or cut short ({error.msg}).") from error
 
 
