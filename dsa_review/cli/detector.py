@@ -1,0 +1,178 @@
+"""The detector's commands: train, resume, runs, evaluate, predict, devices and download-weights."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dsa_review.cli import experiments
+from dsa_review.cli.console import JsonOption, ProjectArgument, progress_bar, say, show, show_json
+from dsa_review.cli.training_options import (
+    DeviceOption,
+    EpochsOption,
+    RecipeOption,
+    SizeOption,
+    WeightsOption,
+    WithoutOption,
+    watching,
+)
+from dsa_review.model.wording import counted
+from dsa_review.project.datasets import OpenTies
+from dsa_review.project.review import Review
+
+RunArgument = Annotated[str, typer.Argument(help="The name of a run of the project.", show_default=False)]
+RulesOption = Annotated[
+    bool, typer.Option("--with-rules", help="Apply the project's rules to the predictions.")
+]
+_DATASET = "final|combined|LABELER"
+
+
+def register(app: typer.Typer) -> None:
+    for command in (train, resume, runs, evaluate, predict, devices, download_weights):
+        app.command()(command)
+    experiments.register(app)
+
+
+def train(
+    project: ProjectArgument,
+    run: Annotated[str, typer.Argument(help="A name for the new run.", show_default=False)],
+    dataset: Annotated[str, typer.Option(metavar=_DATASET)] = "final",
+    without: WithoutOption = None,
+    open_ties: OpenTies = "refuse",
+    recipe: RecipeOption = "fast",
+    size: SizeOption = "n",
+    epochs: EpochsOption = None,
+    minutes: Annotated[float | None, typer.Option(help="A budget that the schedule fits itself to.")] = None,
+    weights: WeightsOption = None,
+    device: DeviceOption = "auto",
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+) -> None:
+    """Train YOLOv8. Ctrl+C stops and keeps the best weights; a second one cancels."""
+    from dsa_review.detector import training
+    from dsa_review.detector.recipes import Settings
+    from dsa_review.detector.records import Source
+
+    settings = Settings(recipe, size, epochs, minutes, weights, seed)
+    source = Source(dataset, tuple(without or ()), open_ties)
+    with watching(stoppable=True) as watch:
+        trained = training.train(Review.open(project), run, source, settings, device, watch)
+    show(f"{trained.describe()}\nWeights: {trained.files.best}")
+
+
+def resume(project: ProjectArgument, run: RunArgument, device: DeviceOption = "auto") -> None:
+    """Go on with a training that was stopped or interrupted."""
+    from dsa_review.detector import training
+
+    with watching(stoppable=True) as watch:
+        trained = training.resume(Review.open(project), run, device, watch)
+    show(f"{trained.describe()}\nWeights: {trained.files.best}")
+
+
+def runs(
+    project: ProjectArgument,
+    delete: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Delete this run and its weights.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the project's training runs."""
+    from dsa_review.detector.runs import delete_run, list_runs, outdated_runs
+
+    review = Review.open(project)
+    if delete is not None:
+        delete_run(review, delete)
+        say(f"Deleted {delete}.")
+    found = list_runs(review)
+    outdated = outdated_runs(review, found)
+    if as_json:
+        show_json(
+            [
+                {"name": run.name, "state": run.state, "outdated": run.name in outdated}
+                | {"record": run.record, "outcome": run.outcome}
+                for run in found
+            ]
+        )
+        return
+    for run in found:
+        show(run.describe() + " Its labels have changed since." * (run.name in outdated))
+    say(f"{counted(len(found), 'run')}.")
+
+
+def evaluate(
+    project: ProjectArgument,
+    run: RunArgument,
+    dataset: Annotated[str | None, typer.Option(metavar=_DATASET, help="Default: the run's own.")] = None,
+    without: WithoutOption = None,
+    open_ties: Annotated[OpenTies | None, typer.Option(help="Default: as the run was trained.")] = None,
+    with_rules: RulesOption = False,
+    device: DeviceOption = "auto",
+    as_json: JsonOption = False,
+) -> None:
+    """Score a run on the test split."""
+    from dsa_review.detector import evaluation
+    from dsa_review.detector.records import Source
+    from dsa_review.detector.runs import open_run
+
+    review = Review.open(project)
+    trained = open_run(review, run)
+    own = trained.record.source
+    left_out = tuple(without or (() if dataset else own.without))
+    source = Source(dataset or own.dataset, left_out, open_ties or own.open_ties)
+    with watching() as watch:
+        result = evaluation.evaluate(review, trained, source, with_rules, device, watch)
+    if as_json:
+        show_json(result.summary())
+    else:
+        show(result.describe())
+    _mention(result.skipped_rules, result.notes)
+
+
+def predict(
+    project: ProjectArgument,
+    run: RunArgument,
+    images: Annotated[Path, typer.Argument(help="The folder of images.", show_default=False)],
+    out: Annotated[Path, typer.Argument(help="The folder to write.", show_default=False)],
+    conf: Annotated[float | None, typer.Option(help="Default: the best on the validation split.")] = None,
+    with_rules: RulesOption = False,
+    device: DeviceOption = "auto",
+) -> None:
+    """Find defects in a folder of images, and save them as COCO, YOLO and CSV."""
+    from dsa_review.detector.folders import predict_folder, save_predictions
+    from dsa_review.detector.runs import open_run
+
+    review = Review.open(project)
+    with watching() as watch:
+        result = predict_folder(review, open_run(review, run), images, conf, with_rules, device, watch)
+        saved = save_predictions(result, out, progress=watch.progress)
+    show(
+        f"Wrote {out}: {counted(len(saved.boxes), 'box')} on {counted(len(saved.images), 'image')}, "
+        f"at confidence {result.confidence:g} or more."
+    )
+    _mention(result.skipped_rules, tuple(f"Left out {one.file}: {one.message}" for one in result.problems))
+
+
+def devices() -> None:
+    """List what this computer can train on, the default first."""
+    from dsa_review.detector.devices import find_devices
+
+    found = find_devices()
+    for device in found.devices:
+        show(f"{device.id}  {device.name}")
+    if found.advice:
+        say(found.advice)
+
+
+def download_weights(size: SizeOption = "n") -> None:
+    """Fetch the COCO-pretrained weights. No other command uses the network."""
+    from dsa_review.detector import weights
+
+    with progress_bar() as progress:
+        file = weights.download_weights(size, progress)
+    show(f"Saved {file}. Trainings of size {size} now start from it.")
+
+
+def _mention(skipped_rules: tuple[str, ...], notes: tuple[str, ...]) -> None:
+    for rule in skipped_rules:
+        say(f"Skipped, since predictions have no labelers: {rule}.")
+    for note in notes:
+        say(note)

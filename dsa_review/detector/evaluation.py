@@ -1,0 +1,156 @@
+"""Scoring a run on the test split of any dataset."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dsa_review.detector.dispatch import UNWATCHED, Watch
+from dsa_review.detector.metrics import match, precision_curve, ranked
+from dsa_review.detector.prediction import predictions_on, ruled
+from dsa_review.detector.records import Source
+from dsa_review.detector.runs import Run, outdated_runs
+from dsa_review.detector.scores import Estimate, Scores, score
+from dsa_review.detector.sources import dataset_of
+from dsa_review.detector.storage import read_table
+from dsa_review.detector.tables import confident, on_images_of, with_classes
+from dsa_review.detector.wording import text_table
+from dsa_review.model.boxes import Boxes, Floats, Ints
+from dsa_review.model.dataset import Dataset
+from dsa_review.model.errors import UserError
+from dsa_review.model.wording import counted
+from dsa_review.project.review import Review
+
+
+@dataclass(frozen=True, eq=False)
+class Mistakes:
+    """At one confidence and IoU 0.5. The boxes point into the evaluation's images and classes."""
+
+    confusion: Ints
+    """[labelled class, predicted class]. The last row and column stand for "nothing there"."""
+    false: Boxes
+    """Predictions without a label of their class, the most confident first."""
+    missed: Boxes
+    """Labels without a prediction of their class."""
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    run: str
+    source: Source
+    with_rules: bool
+    scores: Scores
+    truth: Dataset
+    predictions: Dataset
+    """With the same images and classes as `truth`."""
+    confidence: float
+    """The threshold that the validation split chose."""
+    skipped_rules: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    def describe(self) -> str:
+        scores = self.scores
+        rows = [("class", "labels", "AP@0.5", "AP@0.5:0.95")]
+        rows += [
+            (name, str(one.labels), str(one.ap50), str(one.ap50_95)) for name, one in scores.classes.items()
+        ]
+        rows.append(("mean", str(len(self.truth.boxes)), str(scores.map50), str(scores.map50_95)))
+        rules = ", with the rules" if self.with_rules else ""
+        title = f"{self.run} on {counted(scores.images, 'test image')} of {self.source.title}{rules}"
+        return f"{title}. In brackets, 95 % intervals.\n\n{text_table(rows)}"
+
+    def summary(self) -> dict[str, object]:
+        """The figures as plain data, for other programs."""
+
+        def figures(name: str, at_50: Estimate, at_50_95: Estimate) -> dict[str, object]:
+            return {
+                f"{name}50": at_50.value,
+                f"{name}50_interval": (at_50.low, at_50.high),
+                f"{name}50_95": at_50_95.value,
+                f"{name}50_95_interval": (at_50_95.low, at_50_95.high),
+            }
+
+        return {
+            "run": self.run,
+            "dataset": self.source.title,
+            "with_rules": self.with_rules,
+            "images": self.scores.images,
+            **figures("map", self.scores.map50, self.scores.map50_95),
+            "classes": {
+                name: {"labels": one.labels, **figures("ap", one.ap50, one.ap50_95)}
+                for name, one in self.scores.classes.items()
+            },
+            "confidence": self.confidence,
+            "confusion": {"classes": self.truth.classes, "counts": self.mistakes().confusion.tolist()},
+            "skipped_rules": self.skipped_rules,
+            "notes": self.notes,
+        }
+
+    def curves(self) -> dict[str, Floats]:
+        """Per class, the precision at each of `metrics.RECALLS`, at IoU 0.5."""
+        found = ranked(self.predictions.boxes)
+        hit = match(found, self.truth.boxes)[0] >= 0
+        return {
+            name: precision_curve(hit[found.label == self.truth.classes.index(name)], scores.labels)
+            for name, scores in self.scores.classes.items()
+        }
+
+    def mistakes(self, confidence: float | None = None) -> Mistakes:
+        found = ranked(
+            confident(self.predictions, self.confidence if confidence is None else confidence).boxes
+        )
+        truth, nothing = self.truth.boxes, len(self.truth.classes)
+        right = match(found, truth)[0]
+        false, missed = found[right < 0], truth[~np.isin(np.arange(len(truth)), right)]
+        confusion = np.diag(np.bincount(found.label[right >= 0], minlength=nothing + 1))
+        confused = match(false, missed, by_class=False)[0]
+        np.add.at(confusion, (np.append(missed.label, nothing)[confused], false.label), 1)
+        np.add.at(confusion[:, nothing], missed.label[~np.isin(np.arange(len(missed)), confused)], 1)
+        return Mistakes(confusion, false, missed)
+
+
+def evaluate(
+    review: Review,
+    run: Run,
+    source: Source | None = None,
+    with_rules: bool = False,
+    device: str = "auto",
+    watch: Watch = UNWATCHED,
+) -> Evaluation:
+    """Against `source`, or else the dataset that the run was trained on, as it is now."""
+    source = source or run.record.source
+    test = dataset_of(review, source).split("test")
+    unseen = _unseen_by(run, test)
+    predictions = predictions_on(run, unseen, device, watch)
+    skipped: tuple[str, ...] = ()
+    if with_rules:
+        predictions, skipped = ruled(review, run, predictions)
+    truth, predictions = aligned(unseen, predictions)
+    notes = ["The images are simulated."] if review.contents.catalog.simulated else []
+    if outdated_runs(review, [run]):
+        notes.append("The labels have changed since this run was trained.")
+    if seen := len(test.images) - len(unseen.images):
+        notes.append(f"Left out, since the run was trained or validated on them: {seen} test images.")
+    if unreadable := len(unseen.images) - len(truth.images):
+        notes.append(f"Left out, since they cannot be read: {unreadable} test images.")
+    if not len(truth.boxes):
+        raise UserError(
+            " ".join([f"The test split of '{source.title}' has no boxes to score against.", *notes])
+        )
+    scores = score(truth, [predictions])
+    confidence = run.outcome.confidence
+    return Evaluation(
+        run.name, source, with_rules, scores, truth, predictions, confidence, skipped, tuple(notes)
+    )
+
+
+def aligned(truth: Dataset, predictions: Dataset) -> tuple[Dataset, Dataset]:
+    """Both on the images that they share, with one numbering of the classes."""
+    predictions = with_classes(on_images_of(truth, predictions), truth.classes)
+    return replace(on_images_of(predictions, truth), classes=predictions.classes), predictions
+
+
+def _unseen_by(run: Run, test: Dataset) -> Dataset:
+    """The split may have been drawn anew since the run was trained."""
+    seen = read_table(run.files.labels, test.image_root).images
+    pictures = {image.picture or image.path for image in seen}
+    return test.select([(image.picture or image.path) not in pictures for image in test.images])

@@ -1,0 +1,28 @@
+"""Dealing images into folds, and holding some of a model's own images back from it."""
+
+import hashlib
+from dataclasses import replace
+
+import numpy as np
+
+from dsa_review.model.boxes import Ints
+from dsa_review.model.dataset import Dataset
+from dsa_review.model.groups import marked
+
+
+def deal(dataset: Dataset, folds: int) -> Ints:
+    """A fold for each image. Each fold gets its share of every partition and of the images with boxes, and
+    copies of one picture stay together."""
+    boxed = marked(dataset.boxes.image, len(dataset.images)).tolist()
+    pictures = [image.picture or image.digest or image.path for image in dataset.images]
+    keys = {
+        picture: (not has_boxes, image.partition, hashlib.sha256(f"{folds} {image.path}".encode()).digest())
+        for picture, image, has_boxes in zip(pictures, dataset.images, boxed, strict=True)
+    }
+    place = {picture: index for index, picture in enumerate(sorted(keys, key=keys.__getitem__))}
+    return np.array([place[picture] % folds for picture in pictures], np.int64)
+
+
+def with_own_validation(dataset: Dataset, one_in: int) -> Dataset:
+    """The same images, split afresh into training and validation."""
+    return replace(dataset, splits=tuple("train" if fold else "val" for fold in deal(dataset, one_in)))

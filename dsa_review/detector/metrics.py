@@ -1,0 +1,119 @@
+"""The one evaluator: COCO's average precision, with no cap on boxes per image, and bootstrap intervals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dsa_review.model.boxes import Boxes, Flags, Floats, Ints
+from dsa_review.model.geometry import iou, pairs_between
+
+THRESHOLDS = np.linspace(0.5, 0.95, 10)
+RECALLS = np.linspace(0, 1, 101)
+RESAMPLES = 500
+_CELLS_AT_ONCE = 4_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Precisions:
+    """Average precision per class. Row 0 is the test set itself, and each further row a resample of its
+    images. NaN where a class has no labels."""
+
+    at_50: Floats
+    at_50_95: Floats
+
+    @property
+    def map50(self) -> float:
+        return float(mean_over_classes(self.at_50)[0])
+
+    @property
+    def map50_95(self) -> float:
+        return float(mean_over_classes(self.at_50_95)[0])
+
+
+def mean_over_classes(values: Floats) -> Floats:
+    with np.errstate(invalid="ignore"):
+        return np.nansum(values, axis=1) / np.isfinite(values).sum(axis=1)
+
+
+def ranked(predictions: Boxes) -> Boxes:
+    """Best first. A person's box counts as certain."""
+    score = np.nan_to_num(predictions.score, nan=1.0)
+    return predictions.with_columns(score=score)[np.lexsort((predictions.image, -score))]
+
+
+def match(
+    predictions: Boxes, truth: Boxes, thresholds: Floats = THRESHOLDS[:1], by_class: bool = True
+) -> Ints:
+    """For each threshold and `ranked` prediction, the row of the label that it finds, or -1.
+
+    As in COCO, each prediction in turn takes the free label that it overlaps most.
+    """
+    found, label = pairs_between(predictions.xyxy, predictions.image, truth.xyxy, truth.image)
+    overlap = iou(predictions.xyxy[found], truth.xyxy[label])
+    if by_class:
+        overlap[predictions.label[found] != truth.label[label]] = 0
+    order = np.lexsort((-label, -overlap, found))
+    result = np.full((len(thresholds), len(predictions)), -1)
+    for matched, threshold in zip(result, thresholds, strict=True):
+        pairs = order[overlap[order] >= threshold]
+        taken = np.zeros(len(truth), bool)
+        while len(pairs):
+            # A prediction gets its favourite once no better-ranked one can still want that label.
+            favourites = pairs[np.unique(found[pairs], return_index=True)[1]]
+            first_claims = pairs[np.unique(label[pairs], return_index=True)[1]]
+            settled = np.intersect1d(favourites, first_claims)
+            matched[found[settled]] = label[settled]
+            taken[label[settled]] = True
+            pairs = pairs[(matched[found[pairs]] < 0) & ~taken[label[pairs]]]
+    return result
+
+
+def average_precisions(
+    predictions: Boxes, truth: Boxes, images: int, classes: int, resamples: int = 0
+) -> Precisions:
+    """The same number of images gives the same resamples, so that results can be averaged row by row."""
+    predictions = ranked(predictions)
+    hits = match(predictions, truth, THRESHOLDS) >= 0
+    weights = np.ones((1 + resamples, images))
+    if images:
+        weights[1:] = np.random.default_rng(0).multinomial(images, np.full(images, 1 / images), resamples)
+    result = np.full((len(weights), classes, len(THRESHOLDS)), np.nan)
+    for label in np.unique(truth.label):
+        own = predictions.label == label
+        labels = weights @ np.bincount(truth.image[truth.label == label], minlength=images)
+        present = np.flatnonzero(labels)
+        for rows in np.array_split(present, 1 + len(present) * own.sum() // _CELLS_AT_ONCE):
+            counts = weights[rows][:, predictions.image[own]]
+            seen = counts.cumsum(axis=1)
+            for column, hit in enumerate(hits[:, own]):
+                recall, precision = _curves(counts[:, hit].cumsum(axis=1), seen[:, hit], labels[rows, None])
+                points = np.diff(np.searchsorted(RECALLS, recall, "right"), axis=1, prepend=0)
+                result[rows, label, column] = (precision * points).sum(axis=1) / len(RECALLS)
+    return Precisions(result[..., 0], result.mean(axis=2))
+
+
+def _curves(found: Floats, seen: Floats, labels: Floats | int) -> tuple[Floats, Floats]:
+    """Recall at each hit, and the best precision at that recall or beyond."""
+    precision = found / np.maximum(seen, 1)
+    return found / labels, np.maximum.accumulate(precision[..., ::-1], axis=-1)[..., ::-1]
+
+
+def precision_curve(hit: Flags, labels: int) -> Floats:
+    """Precision at each of `RECALLS`, from one class's ranked predictions."""
+    recall, precision = _curves(
+        np.arange(1.0, hit.sum() + 1), np.flatnonzero(hit).astype(np.float64) + 1, labels
+    )
+    return np.append(precision, 0)[np.searchsorted(recall, RECALLS)]
+
+
+def best_confidence(predictions: Boxes, truth: Boxes) -> float:
+    """The confidence with the best F1. Where several are equally good, the middle one."""
+    predictions = ranked(predictions)
+    hit = match(predictions, truth)[0] >= 0
+    candidates = np.arange(5, 91) / 100
+    kept = np.searchsorted(-predictions.score, -candidates, "right")
+    f1 = np.append(0, hit.cumsum())[kept] / np.maximum(kept + len(truth), 1)
+    if not f1.any():
+        return 0.25
+    best = candidates[f1 == f1.max()]
+    return float(best[len(best) // 2])

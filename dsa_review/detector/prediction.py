@@ -1,0 +1,97 @@
+"""A run's predictions on the project's own images. They are kept, so each image is predicted once."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from dsa_review.detector.dispatch import UNWATCHED, Machines, Watch, Work, dispatch
+from dsa_review.detector.jobs import Predict
+from dsa_review.detector.records import RunFiles
+from dsa_review.detector.runs import Run
+from dsa_review.detector.sources import apply_rules, project_images
+from dsa_review.detector.storage import read_table, write_table
+from dsa_review.detector.tables import images_of, not_in, on_images_of
+from dsa_review.model.dataset import Dataset
+from dsa_review.model.errors import UserError
+from dsa_review.project.review import Review
+
+_LOWEST_FLOOR = 0.1
+
+
+def predict_project(
+    review: Review,
+    run: Run,
+    paths: Sequence[str] | None = None,
+    with_rules: bool = False,
+    device: str = "auto",
+    watch: Watch = UNWATCHED,
+) -> Dataset:
+    """Scored boxes on these images, or on all, down to the faintest. An unreadable image is left out."""
+    images = project_images(review)
+    if paths is not None:
+        wanted = set(paths)
+        images = images.select([image.path in wanted for image in images.images])
+    predictions = predictions_on(run, images, device, watch)
+    return ruled(review, run, predictions)[0] if with_rules else predictions
+
+
+def predictions_on(run: Run, images: Dataset, device: str = "auto", watch: Watch = UNWATCHED) -> Dataset:
+    require_weights(run)
+    with missing_predictions(run.files, images) as tasks:
+        if tasks:
+            dispatch([Work(run.name, tasks, run.files.folder)], Machines((device,)), watch)
+    return on_images_of(images, _kept(run.files, images))
+
+
+def ruled(review: Review, run: Run, predictions: Dataset) -> tuple[Dataset, tuple[str, ...]]:
+    """Predictions after the project's rules, and the rules that cannot apply to predictions.
+
+    Only a box above the confidence that the validation split chose may merge with or remove another.
+    """
+    return apply_rules(review, predictions, max(run.outcome.confidence, _LOWEST_FLOOR))
+
+
+def require_weights(run: Run) -> None:
+    if run.state == "running":
+        raise UserError(f"The run '{run.name}' is being trained. Wait for it, or stop it and keep the best.")
+    if not run.has_weights:
+        raise UserError(f"The run '{run.name}' has no weights yet. Resume it first.")
+
+
+@contextmanager
+def missing_predictions(files: RunFiles, images: Dataset) -> Iterator[tuple[Predict, ...]]:
+    """The task, if one is needed, that predicts what the run lacks. Its result is kept on the way out."""
+    missing = not_in(images, _kept(files, images))
+    if not missing.images:
+        yield ()
+        return
+    with prediction_task(files, missing, files.folder) as task:
+        try:
+            yield (task,)
+        finally:
+            if Path(task.out).exists():
+                new = read_table(Path(task.out), images.image_root)
+                old = not_in(_kept(files, images), new)
+                write_table(files.predictions, on_images_of(images_of(old, new), old, new))
+
+
+@contextmanager
+def prediction_task(
+    files: RunFiles, images: Dataset, parent: Path | None = None, confidence: float = 0
+) -> Iterator[Predict]:
+    try:
+        scratch = TemporaryDirectory(prefix="predicting-", dir=parent, ignore_cleanup_errors=True)
+    except OSError as error:
+        raise UserError(f"Cannot write to {parent or 'the temporary folder'}: {error.strerror}.") from error
+    with scratch as folder:
+        wanted, out = Path(folder, "images.npz"), Path(folder, "found.npz")
+        write_table(wanted, images_of(images))
+        yield Predict(str(files.folder), str(images.image_root.resolve()), str(wanted), str(out), confidence)
+
+
+def _kept(files: RunFiles, like: Dataset) -> Dataset:
+    if files.predictions.exists():
+        return read_table(files.predictions, like.image_root)
+    return replace(like.select([False] * len(like.images)), classes=files.read_record().classes)

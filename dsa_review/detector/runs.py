@@ -1,0 +1,190 @@
+"""A project's training runs: making, listing, locking and deleting them."""
+
+import hashlib
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import numpy as np
+from filelock import FileLock, Timeout
+
+from dsa_review.detector.recipes import SCRATCH, Settings, make_plan
+from dsa_review.detector.records import Outcome, Record, RunFiles, Source
+from dsa_review.detector.sources import dataset_of
+from dsa_review.detector.storage import write_json, write_table
+from dsa_review.detector.weights import starting_weights
+from dsa_review.model.dataset import Dataset
+from dsa_review.model.errors import UserError
+from dsa_review.model.images import SPLITS
+from dsa_review.model.names import name_key
+from dsa_review.model.places import RUNS_FOLDER
+from dsa_review.project.review import Review
+
+State = Literal["running", "finished", "stopped", "interrupted"]
+# A name that is one folder on every system.
+_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)(\.|$))\w([\w .+()-]{0,78}[\w)])?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Run:
+    files: RunFiles
+    record: Record
+    outcome: Outcome
+    state: State
+
+    @property
+    def name(self) -> str:
+        return self.files.folder.name
+
+    @property
+    def has_weights(self) -> bool:
+        """Whether it can predict now."""
+        return self.state != "running" and self.files.best.exists()
+
+    @property
+    def can_resume(self) -> bool:
+        return self.state in ("stopped", "interrupted")
+
+    def describe(self) -> str:
+        settings, best = self.record.settings, self.outcome.best
+        score = f" Best validation mAP@0.5: {best.map50:.3f}, in epoch {best.number}." if best else ""
+        what = f"YOLOv8{settings.size} on {self.record.source.title}, recipe {settings.recipe}"
+        return f"{self.name}: {what}, {self.state}.{score}"
+
+    def read_log(self) -> str:
+        return self.files.log.read_text(encoding="utf-8") if self.files.log.exists() else ""
+
+
+def runs_folder(review: Review) -> Path:
+    return review.folder.resolve() / RUNS_FOLDER
+
+
+def list_runs(review: Review) -> list[Run]:
+    """Newest first. One whose record is damaged is left out; `open_run` names the damage."""
+    runs = []
+    for folder in runs_folder(review).glob("*"):
+        with suppress(UserError, OSError):
+            runs.append(read_run(folder))
+    return sorted(runs, key=lambda run: run.record.created, reverse=True)
+
+
+def open_run(review: Review, name: str) -> Run:
+    return read_run(_existing_folder(review, name))
+
+
+def read_run(folder: Path) -> Run:
+    files = RunFiles(folder)
+    record, outcome = files.read_record(), files.read_outcome()
+    return Run(files, record, outcome, "running" if _is_locked(folder) else outcome.ending or "interrupted")
+
+
+def free_name(review: Review, stem: str = "run") -> str:
+    return next(name for number in count(1) if not _folder_named(review, name := f"{stem}-{number}"))
+
+
+def new_run_folder(review: Review, name: str) -> Path:
+    if not _NAME.fullmatch(name):
+        raise UserError(f"'{name}' cannot name a run. Use up to 80 letters, digits, spaces and hyphens.")
+    if _folder_named(review, name):
+        raise UserError(f"The run '{name}' exists already. Choose another name, or resume or delete it.")
+    return runs_folder(review) / name
+
+
+def delete_run(review: Review, name: str) -> None:
+    folder = _existing_folder(review, name)
+    with locked(folder):
+        shutil.rmtree(folder)
+
+
+def outdated_runs(review: Review, runs: Sequence[Run]) -> set[str]:
+    """The names of those whose labels, images or split have changed since they were made."""
+    current = {}
+    for source in {run.record.source for run in runs}:
+        with suppress(UserError):  # Its dataset has new open ties, or is gone.
+            current[source] = fingerprint(dataset_of(review, source))
+    return {run.name for run in runs if current.get(run.record.source) != run.record.fingerprint}
+
+
+def fingerprint(dataset: Dataset) -> str:
+    boxes = dataset.boxes
+    rows = np.column_stack([boxes.image, boxes.label, np.rint(100 * boxes.xyxy)]).astype("<i8")
+    images = [(image.path, image.digest) for image in dataset.images]
+    digest = hashlib.sha256(msgspec.json.encode((dataset.classes, images, dataset.splits)))
+    digest.update(rows[np.lexsort(rows.T)].tobytes())
+    return digest.hexdigest()
+
+
+def without_test(dataset: Dataset) -> Dataset:
+    return dataset.select([split != "test" for split in dataset.splits])
+
+
+def make_record(dataset: Dataset, source: Source, settings: Settings) -> Record:
+    weights = starting_weights(settings)
+    return Record(
+        source=source,
+        settings=msgspec.structs.replace(settings, weights=weights),
+        plan=make_plan(dataset, settings, pretrained=weights != SCRATCH),
+        classes=dataset.classes,
+        fingerprint=fingerprint(dataset),
+        split={split: dataset.splits.count(split) for split in SPLITS},
+        created=datetime.now(UTC).isoformat(),
+    )
+
+
+def create_run(folder: Path, dataset: Dataset, record: Record) -> None:
+    """Call it under the folder's lock. The record comes last, and makes the folder a run."""
+    folder.mkdir(exist_ok=True)
+    write_table(RunFiles(folder).labels, without_test(dataset))
+    write_json(RunFiles(folder).record, record)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Marks a run as in training. The system lifts the lock when its process ends, however it ends."""
+    lock = _lock(folder)
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=0.5)
+    except Timeout as error:
+        raise UserError(f"The run '{folder.name}' is being trained. Wait for it, or stop it.") from error
+    except OSError as error:
+        raise UserError(f"Cannot write to {folder.parent}: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _lock(folder: Path) -> FileLock:
+    # Beside the folder, since Windows cannot delete a folder that holds an open file.
+    return FileLock(folder.with_name(f".{folder.name}.lock"))
+
+
+def _is_locked(folder: Path) -> bool:
+    try:
+        # Long enough to outwait another look at the same lock.
+        with _lock(folder).acquire(timeout=0.02, poll_interval=0.005):
+            return False
+    except OSError as error:
+        return isinstance(error, Timeout)
+
+
+def _folder_named(review: Review, name: str) -> Path | None:
+    folders = (record.parent for record in runs_folder(review).glob(f"*/{RunFiles(Path()).record}"))
+    return next((folder for folder in folders if name_key(folder.name) == name_key(name)), None)
+
+
+def _existing_folder(review: Review, name: str) -> Path:
+    if folder := _folder_named(review, name):
+        return folder
+    names = ", ".join(run.name for run in list_runs(review))
+    raise UserError(
+        f"The project has no run '{name}'. {f'Its runs: {names}.' if names else 'Train one first.'}"
+    )

@@ -1,0 +1,60 @@
+"""Bringing tables of labels and of predictions into line: the same images, and the same class numbers."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dsa_review.model.boxes import Boxes, Ints
+from dsa_review.model.dataset import Dataset
+from dsa_review.model.names import name_key
+
+
+def with_classes(dataset: Dataset, classes: Sequence[str]) -> Dataset:
+    """Numbered as in `classes`. The dataset's other classes follow them."""
+    names = {name_key(name): name for name in classes}
+    for name in dataset.classes:
+        names.setdefault(name_key(name), name)
+    numbers = np.array([list(names).index(name_key(name)) for name in dataset.classes], np.int64)
+    boxes = dataset.boxes.with_columns(label=numbers[dataset.boxes.label])
+    return replace(dataset, classes=tuple(names.values()), boxes=boxes)
+
+
+def on_images_of(target: Dataset, *tables: Dataset) -> Dataset:
+    """Those of `target`'s images that any of `tables` has, with its boxes. The tables share their classes,
+    and no image."""
+    places = {(image.path, image.digest): index for index, image in enumerate(target.images)}
+    covered, parts = np.zeros(len(places), bool), []
+    for table in tables:
+        place: Ints = np.array(
+            [places.get((image.path, image.digest), -1) for image in table.images], np.int64
+        )
+        covered[place[place >= 0]] = True
+        parts.append(table.boxes.with_columns(image=place[table.boxes.image]))
+    boxes = Boxes.concat(parts)
+    boxes = boxes[boxes.image >= 0]
+    boxes = boxes[np.argsort(boxes.image, kind="stable")]
+    return replace(target, name=tables[0].name, classes=tables[0].classes, boxes=boxes).select(
+        covered.tolist()
+    )
+
+
+def not_in(dataset: Dataset, other: Dataset) -> Dataset:
+    known = {(image.path, image.digest) for image in other.images}
+    return dataset.select([(image.path, image.digest) not in known for image in dataset.images])
+
+
+def images_of(*datasets: Dataset) -> Dataset:
+    """Each image that any of them has, without boxes."""
+    entries = {
+        image.path: (image, split)
+        for dataset in datasets
+        for image, split in zip(dataset.images, dataset.splits, strict=True)
+    }
+    ordered = [entries[path] for path in sorted(entries)]
+    images, splits = tuple(image for image, _ in ordered), tuple(split for _, split in ordered)
+    return replace(datasets[0], images=images, splits=splits, boxes=Boxes.of())
+
+
+def confident(predictions: Dataset, confidence: float) -> Dataset:
+    return replace(predictions, boxes=predictions.boxes[predictions.boxes.score >= confidence])

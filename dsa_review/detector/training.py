@@ -1,0 +1,67 @@
+"""Starting and resuming a training."""
+
+import shutil
+from pathlib import Path
+
+from dsa_review.detector.dispatch import UNWATCHED, Machines, Watch, Work, dispatch
+from dsa_review.detector.jobs import Train
+from dsa_review.detector.recipes import Settings
+from dsa_review.detector.records import RunFiles, Source
+from dsa_review.detector.runs import (
+    Run,
+    create_run,
+    locked,
+    make_record,
+    new_run_folder,
+    open_run,
+    read_run,
+    without_test,
+)
+from dsa_review.detector.sources import dataset_of, require_images
+from dsa_review.model.errors import UserError
+from dsa_review.project.review import Review
+
+
+def train(
+    review: Review,
+    name: str,
+    source: Source,
+    settings: Settings,
+    device: str = "auto",
+    watch: Watch = UNWATCHED,
+) -> Run:
+    """A run that is cancelled or fails before its first checkpoint is removed, which frees its name."""
+    folder = new_run_folder(review, name)
+    dataset = dataset_of(review, source)
+    record = make_record(dataset, source, settings)
+    require_images(without_test(dataset))
+    with locked(folder):
+        new_run_folder(review, name)  # Another process may have taken the name meanwhile.
+        try:
+            create_run(folder, dataset, record)
+            _work_on(folder, dataset.image_root, device, watch)
+        finally:
+            _remove_if_empty(RunFiles(folder))
+    return read_run(folder)
+
+
+def resume(review: Review, name: str, device: str = "auto", watch: Watch = UNWATCHED) -> Run:
+    """Go on from the last checkpoint, with the labels and settings that the run began with."""
+    run = open_run(review, name)
+    if run.state == "finished":
+        raise UserError(f"The run '{run.name}' has finished. To train further, start a run from its weights.")
+    with locked(run.files.folder):
+        _work_on(run.files.folder, review.image_root, device, watch)
+    return read_run(run.files.folder)
+
+
+def _work_on(folder: Path, images: Path, device: str, watch: Watch) -> None:
+    task = Train(str(folder), str(images.resolve()))
+    dispatch([Work(folder.name, (task,), folder)], Machines((device,)), watch)
+
+
+def _remove_if_empty(files: RunFiles) -> None:
+    if not files.best.exists():
+        if files.log.exists():
+            files.log.replace(files.folder.with_name("last-failed-run.txt"))
+        shutil.rmtree(files.folder, ignore_errors=True)

@@ -1,0 +1,1 @@
+"""The child process. It alone imports torch and Ultralytics, so a crash in either spares the review."""

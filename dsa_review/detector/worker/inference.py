@@ -1,0 +1,100 @@
+"""Running a network over whole frames."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
+
+import cv2
+import numpy as np
+import torch
+from torchvision.ops import batched_nms, box_iou
+from ultralytics.utils.tal import dist2bbox, make_anchors
+
+from dsa_review.detector.frames import PADDING, Frames, Pixels, in_colour
+from dsa_review.detector.recipes import Plan, padded
+from dsa_review.detector.tiles import tiles
+from dsa_review.detector.worker.hardware import THREADS, Hardware
+from dsa_review.detector.worker.network import Network, as_input
+from dsa_review.detector.worker.threads import map_ahead
+from dsa_review.model.boxes import Boxes
+from dsa_review.model.errors import UserError
+from dsa_review.model.geometry import area
+
+_LOWEST_SCORE = 0.001
+_SAME_OBJECT = 0.7
+_MOST_FRAMES_AT_ONCE = 8
+
+
+class Detector:
+    def __init__(self, network: Network, plan: Plan, hardware: Hardware) -> None:
+        self._plan, self._hardware = plan, hardware
+        self._network = deepcopy(network).eval().fuse(verbose=False)
+        self._network.to(hardware.device, hardware.precision, memory_format=hardware.layout)
+        self._head = self._network.model[-1]
+        # The head then returns its raw output, of which only the few candidates need decoding.
+        self._head.training = True
+
+    def detect(self, frames: Frames) -> Iterator[Boxes | UserError]:
+        """Each frame's boxes in its own pixels, or why it could not be read."""
+        # A frame for each core is faster than all cores on one frame, and hides the decoding.
+        lanes = min(THREADS, _MOST_FRAMES_AT_ONCE, max(len(frames), 1))
+        if self._hardware.device.type == "mps":
+            lanes = 1  # Metal's command queue is not safe to share between threads.
+        try:
+            with ThreadPoolExecutor(
+                lanes, initializer=torch.set_num_threads, initargs=(THREADS // lanes,)
+            ) as pool:
+                yield from map_ahead(pool, lambda i: self._frame(frames, i), range(len(frames)), 2 * lanes)
+        finally:
+            torch.set_num_threads(THREADS)
+
+    @torch.inference_mode()
+    def _frame(self, frames: Frames, index: int) -> Boxes | UserError:
+        try:
+            pixels = frames.pixels(index)
+        except UserError as error:
+            return error
+        height, width = pixels.shape[:2]
+        parts = []
+        for tile in tiles(width, height, self._plan):
+            found = self._tile(pixels[tile.rows, tile.columns])
+            found[:, :4] += torch.tensor([tile.columns.start, tile.rows.start] * 2)
+            parts.append(found[torch.from_numpy(tile.owns(found[:, :4].numpy()))])
+        rows = _demote_rivals(parts[0] if len(parts) == 1 else _suppress(torch.cat(parts))).double().numpy()
+        xyxy = np.clip(rows[:, :4], 0, [width, height] * 2) / frames.factors(index)
+        boxes = Boxes.of(xyxy, index, label=rows[:, 5], score=rows[:, 4])
+        return boxes[area(xyxy) >= 1]
+
+    def _tile(self, pixels: Pixels) -> torch.Tensor:
+        """Rows of x1, y1, x2, y2, score, class."""
+        below, beside = (padded(length) - length for length in pixels.shape[:2])
+        filled = cv2.copyMakeBorder(pixels, 0, below, 0, beside, cv2.BORDER_CONSTANT, value=(PADDING,) * 3)
+        raw = self._network(as_input([in_colour(np.asarray(filled))], self._hardware))
+        logits, labels = raw["scores"][0].float().max(dim=0)
+        scores, best = logits.sigmoid().topk(min(10 * self._plan.max_detections, len(logits)))
+        best, scores = best[scores >= _LOWEST_SCORE], scores[scores >= _LOWEST_SCORE]
+        # Coordinates need float32: at 1,000 px, bfloat16 moves in steps of 4.
+        grids = [torch.empty(0, 0, *level.shape[2:]) for level in raw["feats"]]
+        centres, strides = make_anchors(grids, self._head.stride.tolist())
+        bins = raw["boxes"][0][:, best].float().cpu().reshape(4, self._head.reg_max, len(best)).softmax(1)
+        distances = (bins * torch.arange(self._head.reg_max)[:, None]).sum(1).T
+        xyxy = dist2bbox(distances, centres[best.cpu()], xywh=False) * strides[best.cpu()]
+        rows = torch.column_stack((xyxy, scores.cpu(), labels[best].cpu()))
+        return _suppress(rows)[: self._plan.max_detections]
+
+
+def _suppress(rows: torch.Tensor) -> torch.Tensor:
+    """The best box of each object and class, best first."""
+    return rows[batched_nms(rows[:, :4], rows[:, 4], rows[:, 5], _SAME_OBJECT)]
+
+
+def _demote_rivals(rows: torch.Tensor) -> torch.Tensor:
+    """Where two classes claim one object, the runner-up keeps only the doubt that the winner leaves.
+
+    It still counts towards recall, but one defect is no longer shown and counted twice.
+    """
+    for start in reversed(range(0, len(rows), 256)):
+        chunk, better = rows[start : start + 256], rows[: start + 256]
+        rival = (box_iou(chunk[:, :4], better[:, :4]) > _SAME_OBJECT).tril(start - 1)
+        chunk[:, 4] *= 1 - (rival * better[:, 4]).amax(dim=1)
+    return rows[rows[:, 4] >= _LOWEST_SCORE]
