@@ -1,0 +1,1 @@
+"""The window. It alone imports Qt, and holds no logic of its own."""

@@ -1,0 +1,103 @@
+"""Every action. This one table drives the menus, the keys, the help and the manual's page of keys."""
+
+from typing import NamedTuple
+
+from dsa_review.gui.page_table import PAGES
+
+
+class Action(NamedTuple):
+    """Enabled while the window or the showing page has a handler for `id`, or if it names a `page`."""
+
+    id: str
+    menu: str
+    """A slash leads into a submenu."""
+    text: str
+    keys: tuple[str, ...] = ()
+    icon: str = ""
+    page: str = ""
+    """From anywhere, open this page first."""
+    repeats: bool = False
+    """A held key repeats it. Never for a decision."""
+    group: bool = False
+    """Starts a group in its menu."""
+
+
+MENUS = ("File", "Edit", "Decide", "View", "Go", "Rules", "Model", "Help")
+DIGITS = range(1, 10)
+ARROWS = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
+_RESIZES = {"left": "Narrower", "right": "Wider", "up": "Shorter", "down": "Taller"}
+_SIDE_BAR = [page for page in PAGES if page.icon and page.name != "export"]
+
+ACTIONS = (
+    Action("new", "File", "New project…", ("Ctrl+N",), "add", page="new"),
+    Action("open", "File", "Open a project…", ("Ctrl+O",), "folder"),
+    Action("demo", "File", "Open the simulated demo"),
+    Action("close", "File", "Close the project", ("Ctrl+W",)),
+    Action("go_export", "File", "Export…", ("Ctrl+E",), "export", page="export", group=True),
+    Action("locate", "File", "Locate the images…"),
+    Action("quit", "File", "Quit", ("Ctrl+Q",), group=True),
+    Action("undo", "Edit", "Undo", ("Ctrl+Z",), "undo"),
+    Action("redo", "Edit", "Redo", ("Ctrl+Shift+Z", "Ctrl+Y"), "redo"),
+    Action("draw", "Edit", "Draw a box", ("W",), "draw", group=True),
+    *(
+        Action(f"move_{way}", "Edit/Move the box", f"Move {way}", (way.title(),), repeats=True)
+        for way in ARROWS
+    ),
+    *(
+        Action(f"resize_{way}", "Edit/Resize the box", text, (f"Shift+{way.title()}",), repeats=True)
+        for way, text in _RESIZES.items()
+    ),
+    Action("split", "Edit", "Split the cluster", ("S",), "split"),
+    Action("join", "Edit", "Join the clusters", ("J",), "join"),
+    Action("except", "Edit", "Except the box from its rule", ("E",)),
+    Action("rule_from_boxes", "Edit", "Make a rule from the selection…", ("Ctrl+R",), "rules"),
+    Action("next_box", "Edit", "Select the next box", ("N",), repeats=True, group=True),
+    Action("previous_box", "Edit", "Select the previous box", ("Shift+N",), repeats=True),
+    Action("add_nearest", "Edit", "Add the nearest box to the selection", ("M",)),
+    Action("escape", "Edit", "Select nothing", ("Esc",)),
+    Action("merge_settings", "Edit", "Merge settings", ("Ctrl+M",), "settings", page="review", group=True),
+    *(Action(f"class_{digit}", "Decide/Choose a class", f"Class {digit}", (str(digit),)) for digit in DIGITS),
+    Action("other_class", "Decide", "Choose a class by name…", ("C",)),
+    Action("accept", "Decide", "Take the suggestion", ("Return", "Enter"), "check"),
+    Action("reject", "Decide", "Not a defect", ("X", "Del"), "close"),
+    Action("restore", "Decide", "Restore the box", ("R",), "restore"),
+    Action(
+        "next_item", "Decide", "Next item, without deciding", ("Space",), "next", repeats=True, group=True
+    ),
+    Action("previous_item", "Decide", "Previous item", ("Shift+Space",), "previous", repeats=True),
+    Action("next_queue", "Decide", "Next queue", ("Q",)),
+    Action("fit", "View", "Fit the image or the cluster", ("F",), "fit"),
+    Action("zoom_in", "View", "Zoom in", ("+", "="), "zoom-in", repeats=True),
+    Action("zoom_out", "View", "Zoom out", ("-",), "zoom-out", repeats=True),
+    *(
+        Action(f"pan_{way}", "View/Pan", f"Pan {way}", (f"Ctrl+{way.title()}",), repeats=True)
+        for way in ARROWS
+    ),
+    Action("next_view", "View", "Labelers, combined, final", ("V",), "layers", group=True),
+    Action("side_by_side", "View", "Labelers side by side", ("B",), "columns"),
+    *(
+        Action(f"labeler_{digit}", "View/Show or hide a labeler", f"Labeler {digit}", (f"Alt+{digit}",))
+        for digit in DIGITS
+    ),
+    Action("bare", "View", "Bare image, while held", ("H",), "eye"),
+    Action("auto_contrast", "View", "Stretch the contrast, or reset it", ("K",), "contrast"),
+    Action("previous_image", "Go", "Previous image", ("A",), "previous", repeats=True),
+    Action("next_image", "Go", "Next image", ("D",), "next", repeats=True),
+    Action("find_image", "Go", "Find an image", ("Ctrl+F",), "search"),
+    *(
+        Action(
+            f"go_{page.name}",
+            "Go",
+            page.title,
+            (f"Ctrl+{number % 10}",) if number <= 10 else (),
+            page.icon,
+            page.name,
+            group=number == 1,
+        )
+        for number, page in enumerate(_SIDE_BAR, 1)
+    ),
+    Action("keys", "Help", "All keys", ("F1",), "keyboard"),
+    Action("log", "Help", "Open the error log"),
+    Action("about", "Help", "About DSA Review"),
+)
+ACTION_BY_ID = {action.id: action for action in ACTIONS}

@@ -1,0 +1,1 @@
+"""A viewer of one image with layers of boxes."""

@@ -1,0 +1,132 @@
+"""Layers of boxes, and how they are painted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPen, QPixmap, QTransform
+
+from dsa_review.model.boxes import Floats, Ints
+
+_HALO = QColor(0, 0, 0, 170)
+_FINE_BOXES = 300
+"""With more in view, strokes are one device pixel wide, which Qt paints many times faster."""
+_TAGS_TRIED = 150
+_TAG_HEIGHT = 15
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    xyxy: Floats
+    colour: str
+    dashes: Sequence[float] = ()
+    width: float = 2
+    """In the screen's pixels, at any zoom."""
+    tags: Sequence[str] = ()
+    """For each box, or none. Earlier layers get their tags placed first."""
+    margin: float = 0
+    """How far outside the box the stroke runs, in the screen's pixels."""
+    crossed: bool = False
+    """Marks the corners, for boxes that are out of the labels."""
+
+    @cached_property
+    def rects(self) -> list[QRectF]:
+        return _rects(self.xyxy)
+
+
+def paint_layers(painter: QPainter, layers: Sequence[Layer], transform: QTransform, canvas: QSize) -> None:
+    scale, shift = transform.m11(), np.array([transform.dx(), transform.dy()] * 2)
+    shown = []
+    for layer in layers:
+        edges = layer.xyxy * scale + shift + layer.margin * np.array([-1, -1, 1, 1])
+        inside = (edges[:, 2:] >= 0).all(1) & (edges[:, :2] <= (canvas.width(), canvas.height())).all(1)
+        if len(rows := np.flatnonzero(inside)):
+            shown.append((layer, rows, edges[rows]))
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    if sum(len(rows) for _, rows, _ in shown) > _FINE_BOXES:
+        _paint_dense(painter, shown, transform)
+    else:
+        _paint_fine(painter, shown, canvas)
+    _paint_tags(painter, shown, canvas)
+
+
+def pen(colour: str | QColor, width: float, dashes: Sequence[float] = ()) -> QPen:
+    result = QPen(QColor(colour), width, c=Qt.PenCapStyle.FlatCap, j=Qt.PenJoinStyle.MiterJoin)
+    if dashes:
+        result.setDashPattern(list(dashes))
+    return result
+
+
+def _rects(xyxy: Floats) -> list[QRectF]:
+    return [QRectF(x1, y1, x2 - x1, y2 - y1) for x1, y1, x2, y2 in xyxy.tolist()]
+
+
+def _paint_fine(painter: QPainter, shown: list[tuple[Layer, Ints, Floats]], canvas: QSize) -> None:
+    # Dashes far off the canvas would cost time for nothing.
+    reach = max(canvas.width(), canvas.height()) + 50
+    rects = [_rects(edges.clip(-50, reach).round()) for _, _, edges in shown]
+    for (layer, _, _), own in zip(shown, rects, strict=True):
+        painter.setPen(pen(_HALO, layer.width + 2))
+        painter.drawRects(own)
+    for (layer, _, _), own in zip(shown, rects, strict=True):
+        painter.setPen(pen(layer.colour, layer.width, layer.dashes))
+        painter.drawRects(own)
+        if layer.crossed:
+            painter.setPen(pen(layer.colour, 1))
+            for rect in own:
+                painter.drawLine(rect.bottomLeft(), rect.topRight())
+
+
+def _paint_dense(painter: QPainter, shown: list[tuple[Layer, Ints, Floats]], transform: QTransform) -> None:
+    painter.save()
+    for is_halo in (True, False):
+        painter.setTransform(transform * QTransform.fromTranslate(is_halo, is_halo))
+        for layer, rows, _ in shown:
+            own = layer.rects
+            painter.setPen(
+                pen("black", 0) if is_halo else pen(layer.colour, 0, [2 * d for d in layer.dashes])
+            )
+            painter.drawRects(own if 2 * len(rows) > len(own) else [own[row] for row in rows.tolist()])
+    painter.restore()
+
+
+def _paint_tags(painter: QPainter, shown: list[tuple[Layer, Ints, Floats]], canvas: QSize) -> None:
+    """Above the box or else below it, and only where it covers no other tag and no other box."""
+    tagged = [one for one in shown if len(one[0].tags)]
+    if not tagged or sum(len(rows) for _, rows, _ in tagged) > _TAGS_TRIED:
+        return
+    ratio = painter.device().devicePixelRatioF()
+    placed: list[QRectF] = []
+    for layer, rows, edges in tagged:
+        for row, (x1, y1, x2, y2) in zip(rows.tolist(), edges.tolist(), strict=True):
+            if not layer.tags[row]:
+                continue
+            tag = _tag(layer.tags[row], layer.colour, ratio)
+            width = tag.width() / ratio
+            left = min(max(x1 - 1, 0), canvas.width() - width)
+            for x, y in ((left, y1 - _TAG_HEIGHT - 2), (left, y2 + 2), (x2 + 3, y1), (x1 - width - 3, y1)):
+                place = QRectF(round(x), round(y), width, _TAG_HEIGHT)
+                if y >= 0 and not any(map(place.intersects, placed)):
+                    placed.append(place)
+                    painter.drawPixmap(place.topLeft(), tag)
+                    break
+                if x2 - x1 < 24:  # Around a small box, a second tag is only clutter.
+                    break
+
+
+@lru_cache(maxsize=1024)
+def _tag(text: str, colour: str, ratio: float) -> QPixmap:
+    font = QFont()
+    font.setPixelSize(11)
+    metrics = QFontMetrics(font)
+    text = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, 160)
+    pixmap = QPixmap(QSize(metrics.horizontalAdvance(text) + 6, _TAG_HEIGHT) * ratio)
+    pixmap.setDevicePixelRatio(ratio)
+    pixmap.fill(QColor(0, 0, 0, 200))
+    with QPainter(pixmap) as painter:
+        painter.setFont(font)
+        painter.setPen(QColor(colour))
+        painter.drawText(QPointF(3, 11.5), text)
+    return pixmap

@@ -1,0 +1,62 @@
+"""An image's pixels, painted at any zoom and contrast."""
+
+import math
+
+import numpy as np
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QImage, QPainter
+
+from dsa_review.formats.pixels import Pixels
+from dsa_review.gui.images import as_qimage
+
+Levels = tuple[int, int]
+"""The values that show as black and as white."""
+FULL_RANGE: Levels = (0, 255)
+_SHARP_FROM = 2.0
+
+
+class Picture:
+    def __init__(self, pixels: Pixels) -> None:
+        self.pixels = pixels
+        self._halved = {0: as_qimage(pixels)}
+
+    def stretched_levels(self) -> Levels:
+        step = max(1, max(self.pixels.shape) // 256)
+        low, high = np.percentile(self.pixels[::step, ::step], (0.5, 99.5)).astype(int).tolist()
+        return (low, high) if low < high else FULL_RANGE
+
+    def paint(self, painter: QPainter, frame: QRectF, canvas: QRectF, levels: Levels) -> None:
+        """Only what shows is converted, so the cost follows the canvas and not the image."""
+        zoom = frame.width() * painter.device().devicePixelRatioF() / self.pixels.shape[1]
+        image = self._reduced(max(0, int(-math.log2(zoom))))
+        across, down = frame.width() / image.width(), frame.height() / image.height()
+        seen = canvas.translated(-frame.topLeft())
+        part = QRectF(seen.x() / across, seen.y() / down, seen.width() / across, seen.height() / down)
+        whole_pixels = part.toAlignedRect().intersected(image.rect())
+        if whole_pixels.isEmpty():
+            return
+        cut = image.copy(whole_pixels)
+        if levels != FULL_RANGE:
+            low, high = levels
+            table = np.interp(np.arange(256), (low, max(high, low + 1)), (0, 255)).astype(np.uint8)
+            if cut.depth() == 32:
+                cut.convertTo(QImage.Format.Format_BGR888)
+            values = np.frombuffer(cut.bits(), np.uint8)
+            values[:] = table[values]
+        x, y, width, height = whole_pixels.x(), whole_pixels.y(), whole_pixels.width(), whole_pixels.height()
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, zoom < _SHARP_FROM)
+        painter.drawImage(
+            QRectF(frame.x() + x * across, frame.y() + y * down, width * across, height * down),
+            cut.convertToFormat(QImage.Format.Format_RGB32),
+        )
+
+    def _reduced(self, halvings: int) -> QImage:
+        """Averaged down, because skipping pixels would turn a regular array of holes into moiré."""
+        if halvings not in self._halved:
+            full = self._halved[0]
+            self._halved[halvings] = full.scaled(
+                max(full.width() >> halvings, 1),
+                max(full.height() >> halvings, 1),
+                mode=Qt.TransformationMode.SmoothTransformation,
+            )
+        return self._halved[halvings]

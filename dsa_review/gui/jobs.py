@@ -1,0 +1,177 @@
+"""Long work in a thread, with progress and Cancel. Every callback runs in the window's thread."""
+
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from PySide6.QtCore import QObject, QThread, Signal
+from PySide6.QtWidgets import QProgressBar, QWidget
+from shiboken6 import isValid
+
+from dsa_review.gui.widgets import Label, button, row
+from dsa_review.model.errors import Cancelled, Progress, UserError
+
+Work = Callable[[Progress], Any]
+_SECONDS_BETWEEN_REPORTS = 0.05
+_running: set["Job"] = set()
+
+
+class Job(QThread):
+    """Connect what you need, then `start()`. One of the three outcomes follows, and then `ended`."""
+
+    progressed = Signal(str, int, int)
+    succeeded = Signal(object)
+    failed = Signal(str)
+    cancelled = Signal()
+    ended = Signal()
+
+    def __init__(self, owner: QObject, work: Work) -> None:
+        """Nothing is delivered once `owner` has been deleted."""
+        super().__init__()
+        self._owner, self._work = owner, work
+        self.is_cancelled = False
+        self._silenced = False
+        self._result: Any = None
+        self._error: Exception | None = None
+        self._reported = 0.0
+        self.finished.connect(self._deliver)
+
+    def start(self, priority: QThread.Priority = QThread.Priority.InheritPriority) -> None:
+        _running.add(self)
+        super().start(priority)
+
+    def cancel(self) -> None:
+        """The work stops at its next report of progress. If it finishes first, it has succeeded."""
+        self.is_cancelled = True
+
+    def abandon(self) -> None:
+        """Cancel, and deliver nothing."""
+        self.is_cancelled = self._silenced = True
+
+    def run(self) -> None:
+        try:
+            self._result = self._work(self._report)
+        except Exception as error:
+            self._error = error
+
+    def _report(self, what: str, done: int, total: int) -> None:
+        if self.is_cancelled:
+            raise Cancelled
+        if (now := time.monotonic()) - self._reported > _SECONDS_BETWEEN_REPORTS:
+            self._reported = now
+            self.progressed.emit(what, done, total)
+
+    def _deliver(self) -> None:
+        self.wait()
+        _running.discard(self)
+        self.deleteLater()
+        result, error, self._result, self._error = self._result, self._error, None, None
+        if self._silenced or not isValid(self._owner):
+            return
+        if error is None:
+            self.succeeded.emit(result)
+        elif isinstance(error, Cancelled):
+            self.cancelled.emit()
+        elif isinstance(error, UserError):
+            self.failed.emit(str(error))
+        else:
+            self.failed.emit(f"Something unexpected went wrong: {error}")
+            sys.excepthook(type(error), error, error.__traceback__)
+        self.ended.emit()
+
+
+def jobs_are_running() -> bool:
+    return bool(_running)
+
+
+def stop_all_jobs() -> None:
+    """For when a project or the window closes."""
+    for job in _running:
+        job.abandon()
+    for job in _running:
+        job.wait()
+
+
+class Latest(QObject):
+    """For live previews: runs one piece of work at a time, and delivers only the newest one's result."""
+
+    succeeded = Signal(object)
+    failed = Signal(str)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._job: Job | None = None
+        self._next: Work | None = None
+
+    def run(self, work: Work) -> None:
+        self.cancel()
+        self._next = work
+        if self._job is None:
+            self._start_next()
+
+    def cancel(self) -> None:
+        self._next = None
+        if self._job:
+            self._job.cancel()
+
+    def _start_next(self) -> None:
+        work, self._next, self._job = self._next, None, None
+        if work:
+            self._job = job = Job(self, work)
+            job.succeeded.connect(lambda result: job.is_cancelled or self.succeeded.emit(result))
+            job.failed.connect(lambda message: job.is_cancelled or self.failed.emit(message))
+            job.ended.connect(self._start_next)
+            job.start()
+
+
+class JobBar(QWidget):
+    """Shows a job's progress with Cancel, and hides when there is none."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.job: Job | None = None
+        self._what, self._bar = Label(), QProgressBar()
+        self._bar.setTextVisible(False)
+        self._bar.setFixedHeight(8)
+        self._bar.setAccessibleName("Progress")
+        self.cancel_button = button("Cancel", self.cancel)
+        self.setLayout(row(self._what, self._bar, self.cancel_button))
+        self.hide()
+
+    def run(
+        self, what: str, work: Work, done: Callable[[Any], object], failed: Callable[[str], object]
+    ) -> Job:
+        """Start `work`. An earlier job on this bar is abandoned."""
+        if self.job:
+            self.job.abandon()
+        self.job = job = Job(self, work)
+        job.progressed.connect(self._show_progress)
+        for outcome in (job.succeeded, job.failed, job.cancelled):
+            outcome.connect(self._finish)
+        job.succeeded.connect(lambda result: done(result))
+        job.failed.connect(lambda message: failed(message))
+        self._show_progress(what, 0, 0)
+        self.cancel_button.setEnabled(True)
+        self.show()
+        job.start()
+        return job
+
+    def cancel(self) -> None:
+        if self.job:
+            self.job.cancel()
+            self.cancel_button.setEnabled(False)
+
+    def abandon(self) -> None:
+        if self.job:
+            self.job.abandon()
+        self._finish()
+
+    def _show_progress(self, what: str, done: int, total: int) -> None:
+        self._what.setText(what)
+        self._bar.setRange(0, total)
+        self._bar.setValue(done)
+
+    def _finish(self) -> None:
+        self.job = None
+        self.hide()

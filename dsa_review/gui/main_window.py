@@ -1,0 +1,257 @@
+"""The frame around the pages: menus, the side bar, messages and the state of saving."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QEvent, QSize, Qt, QTimer, QUrl
+from PySide6.QtGui import QCloseEvent, QDesktopServices
+from PySide6.QtWidgets import QApplication, QFileDialog, QMainWindow, QStackedWidget, QToolBar, QToolButton
+
+from dsa_review import __version__
+from dsa_review.gui import theme
+from dsa_review.gui.action_table import ACTION_BY_ID, ACTIONS
+from dsa_review.gui.crashes import CrashReporter, log_file
+from dsa_review.gui.jobs import JobBar, Work, stop_all_jobs
+from dsa_review.gui.keys import KeyGuard, key_text
+from dsa_review.gui.menus import build_menus
+from dsa_review.gui.page import Page
+from dsa_review.gui.page_table import PAGES
+from dsa_review.gui.session import Session
+from dsa_review.gui.widgets import Banner, Label, column, holder, set_role, tooltip
+from dsa_review.model.places import PROJECT_FILE
+
+_PAGE_BY_NAME = {entry.name: entry for entry in PAGES}
+_LOOK_FOR_CHANGES_MS = 3000
+
+
+class MainWindow(QMainWindow):
+    def __init__(self) -> None:
+        super().__init__()
+        self.session = session = Session(self)
+        self.pages: dict[str, Page] = {}
+        self.page_name = ""
+        self.banner, self.job_bar, self._stack = Banner(), JobBar(), QStackedWidget()
+        self.setCentralWidget(holder(column(self.banner, self._stack, gap=0)))
+        self.actions_by_id = build_menus(self, self.trigger)
+        self._side_bar, self._page_buttons = self._build_side_bar()
+        self.saved_label, self._simulated = Label(), Label("Simulated data", "muted")
+        self.job_bar.setFixedWidth(480)
+        for widget in (self.job_bar, self._simulated, self.saved_label):
+            widget.setContentsMargins(2 * theme.GRID, 0, 2 * theme.GRID, 0)
+            self.statusBar().addPermanentWidget(widget)
+        self.statusBar().setSizeGripEnabled(False)
+
+        self.crashes = CrashReporter(self)
+        self.crashes.refused.connect(self.banner.fail)
+        self.crashes.crashed.connect(self._show_crash)
+        app = QApplication.instance()
+        assert isinstance(app, QApplication)
+        app.focusChanged.connect(KeyGuard(self).follow)
+        session.project_changed.connect(self._show_project)
+        session.changed.connect(self._show_saved)
+        session.edit_failed.connect(self._show_not_saved)
+        session.said.connect(self.banner.say)
+        session.hinted.connect(self._hint)
+        session.page_requested.connect(self.open_page)
+        session.job_requested.connect(self._run_job)
+        self._watch = QTimer(self, interval=_LOOK_FOR_CHANGES_MS)
+        self._watch.timeout.connect(self.take_in_changes)
+        self._watch.start()
+
+        self._handlers: dict[str, Callable[[], object]] = {
+            "open": self._choose_project,
+            "demo": self._open_demo,
+            "quit": self.close,
+            "keys": self._show_keys,
+            "log": self._open_log,
+            "about": self._show_about,
+        }
+        self._project_handlers: dict[str, Callable[[], object]] = {
+            "close": lambda: self._may_close_project() and session.set_project(None),
+            "locate": self._locate_images,
+            "undo": partial(self._step_history, True),
+            "redo": partial(self._step_history, False),
+        }
+        self.resize(1366, 768)
+        geometry: Any = session.preferences.value("geometry")
+        if geometry:
+            self.restoreGeometry(geometry)
+        self._show_project()
+
+    @property
+    def page(self) -> Page:
+        return self.pages[self.page_name]
+
+    def open_page(self, name: str, request: dict[str, Any] | None = None) -> Page:
+        if name not in self.pages:
+            module, _, kind = _PAGE_BY_NAME[name].source.partition(":")
+            self.pages[name] = getattr(import_module(f"dsa_review.gui.{module}"), kind)(self.session)
+            self._stack.addWidget(self.pages[name])
+        page = self.pages[name]
+        if name != self.page_name:
+            self.page_name = name
+            self.banner.clear()
+            self._stack.setCurrentWidget(page)
+            page.setFocus()
+        self._update_actions()
+        if request:
+            page.receive(**request)
+        return page
+
+    def open_project(self, path: Path) -> None:
+        if self._may_close_project():
+            self.session.open(path)
+
+    def trigger(self, action_id: str) -> None:
+        if name := ACTION_BY_ID[action_id].page:
+            self.open_page(name)
+        if handler := self._handler(action_id):
+            handler()
+
+    def take_in_changes(self) -> None:
+        """Show what another program has saved. A share that is away is no news until something is lost."""
+        if self.session.project:
+            self.session.edit(self.session.project.refresh, failed=self._hint)
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow():
+            self.take_in_changes()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if not self._may_close_project():
+            event.ignore()
+            return
+        self._watch.stop()
+        self.session.preferences.setValue("geometry", self.saveGeometry())
+        self._drop_pages()
+        stop_all_jobs()
+        if self.session.project:
+            self.session.project.save_place()
+        self.session.images.close()
+        event.accept()
+
+    def _handler(self, action_id: str) -> Callable[[], object] | None:
+        of_project = self._project_handlers if self.session.project else {}
+        return self.page.handlers.get(action_id) or of_project.get(action_id) or self._handlers.get(action_id)
+
+    def _update_actions(self) -> None:
+        project = self.session.project
+        for entry in ACTIONS:
+            can_open = entry.page and (project or not _PAGE_BY_NAME[entry.page].needs_project)
+            self.actions_by_id[entry.id].setEnabled(bool(can_open or self._handler(entry.id)))
+        for name, page_button in self._page_buttons.items():
+            page_button.setChecked(name == self.page_name)
+
+    def _build_side_bar(self) -> tuple[QToolBar, dict[str, QToolButton]]:
+        bar, buttons = QToolBar("Pages", objectName="pages", movable=False), {}
+        bar.toggleViewAction().setVisible(False)
+        self.addToolBar(Qt.ToolBarArea.LeftToolBarArea, bar)
+        for entry in PAGES:
+            if entry.icon:
+                buttons[entry.name] = page_button = QToolButton()
+                page_button.setText(entry.title)
+                page_button.setAccessibleName(entry.title)
+                page_button.setIcon(theme.icon(entry.icon))
+                page_button.setIconSize(QSize(20, 20))
+                page_button.setCheckable(True)
+                page_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+                page_button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
+                page_button.setFixedWidth(72)
+                page_button.setToolTip(tooltip(key_text(f"go_{entry.name}")))
+                page_button.clicked.connect(self.actions_by_id[f"go_{entry.name}"].trigger)
+                bar.addWidget(page_button)
+        return bar, buttons
+
+    def _show_project(self) -> None:
+        project = self.session.project
+        self._drop_pages()
+        self.job_bar.abandon()
+        self._side_bar.setVisible(project is not None)
+        self._simulated.setVisible(bool(project and project.contents.catalog.simulated))
+        self.setWindowTitle(f"{project.folder.name} – DSA Review" if project else "DSA Review")
+        self._show_saved()
+        self.open_page("review" if project else "start")
+
+    def _drop_pages(self) -> None:
+        pages, self.pages, self.page_name = self.pages, {}, ""
+        self._stack.hide()  # Or each removal would show, and so refresh, the next page.
+        for page in pages.values():
+            page.shut_down()
+            self._stack.removeWidget(page)
+            page.deleteLater()
+        self._stack.show()
+
+    def _may_close_project(self) -> bool:
+        return all(page.may_close() for page in list(self.pages.values()))
+
+    def _show_saved(self) -> None:
+        if self.saved_label.property("role") == "error":
+            self.banner.clear()
+        self.saved_label.setText("All saved" if self.session.project else "")
+        set_role(self.saved_label, "muted")
+
+    def _show_not_saved(self, message: str) -> None:
+        self.banner.fail(message)
+        self.saved_label.setText("Last change not saved")
+        set_role(self.saved_label, "error")
+
+    def _show_crash(self, summary: str) -> None:
+        text = f"Something unexpected went wrong ({summary}). What was saved is safe, and you can go on."
+        self.banner.say(text, True, ("Open the error log", self._open_log))
+
+    def _hint(self, text: str) -> None:
+        self.statusBar().showMessage(text, 8000)
+
+    def _run_job(self, what: str, work: Work, done: Callable[[Any], object]) -> None:
+        self.banner.clear()
+        self.job_bar.run(what, work, done, self.banner.fail)
+
+    def _step_history(self, back: bool) -> None:
+        review = self.session.review
+        acts = review.history.done if back else review.history.undone
+        if not acts:
+            self._hint("Nothing to undo." if back else "Nothing to redo.")
+            return
+        act = acts[-1]
+        if self.session.edit(review.undo if back else review.redo):
+            self._hint(f"{'Undone' if back else 'Redone'}: {act.title}")
+            # The gallery shows its own place, and a change of settings has none.
+            if act.decisions and self.page_name != "gallery":
+                self.open_page("review", {"act": act})
+
+    def _choose_project(self) -> None:
+        file, _ = QFileDialog.getOpenFileName(self, "Open a project", "", f"Projects ({PROJECT_FILE})")
+        if file:
+            self.open_project(Path(file))
+
+    def _open_demo(self) -> None:
+        from dsa_review.demo.project import open_demo
+
+        if self._may_close_project():
+            self.session.open_with("Making the demo", lambda progress: open_demo(progress=progress))
+
+    def _locate_images(self) -> None:
+        from dsa_review.project.changes import locate_images
+
+        review = self.session.review
+        if folder := QFileDialog.getExistingDirectory(self, "Where are the images now?", str(review.folder)):
+            self.session.edit(lambda: locate_images(review, Path(folder)), self.banner.fail)
+
+    def _show_keys(self) -> None:
+        from dsa_review.gui.key_help import KeyHelp
+
+        (self.findChild(KeyHelp) or KeyHelp(self)).show()
+
+    def _open_log(self) -> None:
+        file = log_file()
+        if not file.exists():
+            self.banner.say("No error has been logged.")
+        elif not QDesktopServices.openUrl(QUrl.fromLocalFile(file)):
+            self.banner.say(f"The error log is {file}")
+
+    def _show_about(self) -> None:
+        self.banner.say(f"DSA Review {__version__}. Free software under the GNU AGPL 3.0, with no warranty.")

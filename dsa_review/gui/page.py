@@ -1,0 +1,54 @@
+"""The base of every page."""
+
+from collections.abc import Callable
+from typing import Any
+
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QWidget
+
+from dsa_review.gui.session import Session
+from dsa_review.project.review import Review
+
+
+class Page(QWidget):
+    """Built when first opened, and deleted when its project closes."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.session = session
+        self.handlers: dict[str, Callable[[], object]] = {}
+        """By id in the action table. Such an action is enabled while this page shows."""
+        self._is_stale = True
+        session.changed.connect(self._project_changed)
+        session.queues_ready.connect(self._project_changed)
+
+    @property
+    def review(self) -> Review:
+        return self.session.review
+
+    def refresh(self) -> None:
+        """Show the project as it is now. Called on first show and after changes, but never while hidden.
+
+        While `session.is_ready` is false, leave `review.ledger` alone: another call follows.
+        """
+
+    def receive(self, **request: Any) -> None:
+        """Take the keywords of `session.open_page`. The page is already showing and refreshed."""
+
+    def may_close(self) -> bool:
+        """Asked before the project or the window closes. The page may ask the user."""
+        return True
+
+    def shut_down(self) -> None:
+        """The page is about to be deleted: end its processes. Its jobs are cancelled for it."""
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        if self._is_stale:
+            self._is_stale = False
+            self.refresh()
+
+    def _project_changed(self) -> None:
+        self._is_stale = not self.isVisible()
+        if not self._is_stale:
+            self.refresh()

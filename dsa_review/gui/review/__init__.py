@@ -1,0 +1,1 @@
+"""The Review page: see the labels, answer the queues and correct boxes."""

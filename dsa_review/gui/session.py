@@ -1,0 +1,179 @@
+"""The open project, and the one way in which pages change it and speak to each other."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QObject, QSettings, Signal
+
+from dsa_review.gui.images import ImageCache
+from dsa_review.gui.jobs import Job, Work, stop_all_jobs
+from dsa_review.model.boxes import Boxes, Corners
+from dsa_review.model.errors import Progress, UserError
+from dsa_review.project.editor import Spot
+from dsa_review.project.items import Item, Kind
+from dsa_review.project.review import Review
+
+Step = tuple[str, Callable[[], object]]
+"""A button's text, and what it does."""
+_BOXES_WITHOUT_A_THREAD = 12_000
+_RECENT_PROJECTS = 8
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """A model's boxes for the Review page. They are sorted by image, and numbered as the project's images."""
+
+    title: str
+    boxes: Boxes
+    names: Sequence[str]
+    confidence: float = 0.25
+
+
+class Session(QObject):
+    project_changed = Signal()
+    """Another project is open, or none."""
+    changed = Signal()
+    """After any edit, and after the two more particular signals below."""
+    settings_changed = Signal()
+    contents_changed = Signal()
+    queues_ready = Signal()
+    """`is_ready` has become true after work in the background."""
+    predictions_changed = Signal()
+    edit_failed = Signal(str)
+    said = Signal(str, bool, object)
+    hinted = Signal(str)
+    page_requested = Signal(str, object)
+    job_requested = Signal(str, object, object)
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self.project: Review | None = None
+        self.images = ImageCache(self)
+        self.preferences = QSettings(
+            QSettings.Format.IniFormat, QSettings.Scope.UserScope, "DSA Review", "window"
+        )
+        self.predictions: Predictions | None = None
+        self._preparing: Job | None = None
+
+    @property
+    def review(self) -> Review:
+        """For pages that exist only while a project is open."""
+        assert self.project is not None
+        return self.project
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether `review.ledger` and `review.image()` answer at once."""
+        return self.project is not None and self.project.is_prepared
+
+    def open(self, path: Path) -> None:
+        self.open_with("Opening the project", lambda _progress: Review.open(path))
+
+    def open_with(self, what: str, make: Callable[[Progress], Review]) -> None:
+        """Make or open a project in the background, and then show it."""
+
+        def work(progress: Progress) -> Review:
+            review = make(progress)
+            review.prepare(progress)
+            return review
+
+        self.run(what, work, self.set_project)
+
+    def set_project(self, review: Review | None) -> None:
+        stop_all_jobs()
+        if self.project:
+            self.project.save_place()
+        self.project, self.predictions, self._preparing = review, None, None
+        self.images.clear()
+        if review:
+            recent = dict.fromkeys([review.folder, *self.recent_projects()])
+            self.preferences.setValue("recent", [str(folder) for folder in recent][:_RECENT_PROJECTS])
+            self._prepare()
+        self.project_changed.emit()
+
+    def recent_projects(self) -> list[Path]:
+        stored: Any = self.preferences.value("recent", [], list)
+        return [Path(folder) for folder in stored]
+
+    def edit(self, change: Callable[[], object], failed: Callable[[str], object] | None = None) -> bool:
+        """Run a change to the project and tell every page. False, with the cause shown, if it failed."""
+        review = self.review
+        contents, settings, lines = review.contents, review.settings, len(review.history.log)
+        problem = ""
+        try:
+            change()
+        except UserError as error:
+            problem = str(error)
+        finally:
+            # Even a failed edit may have taken in another program's work.
+            if len(review.history.log) != lines or review.contents is not contents:
+                self._prepare()
+                if review.contents is not contents:
+                    if review.images != contents.catalog.images:
+                        self.images.clear()
+                        self.predictions = None
+                    self.contents_changed.emit()
+                if review.settings != settings:
+                    self.settings_changed.emit()
+                self.changed.emit()
+        if problem:
+            (failed or self.edit_failed.emit)(problem)
+        return not problem
+
+    def run(self, what: str, work: Work, done: Callable[[Any], object]) -> None:
+        """Run a job with its progress and Cancel in the status bar, and any error in the banner."""
+        self.job_requested.emit(what, work, done)
+
+    def say(self, text: str, error: bool = False, step: Step | None = None) -> None:
+        """Show a message above the page, until it is closed or the expert moves on."""
+        self.said.emit(text, error, step)
+
+    def hint(self, text: str) -> None:
+        """A passing remark in the status bar."""
+        self.hinted.emit(text)
+
+    def open_page(self, name: str, **request: Any) -> None:
+        """Show a page. A request goes to its `receive` as keywords."""
+        self.page_requested.emit(name, request)
+
+    def show_image(self, image: int, box: Corners | None = None, box_id: int = 0) -> None:
+        """On the Review page, framing `box` and selecting the cluster that holds `box_id`."""
+        self.open_page("review", image=image, box=box, box_id=box_id)
+
+    def show_item(self, item: Item) -> None:
+        self.open_page("review", item=item)
+
+    def show_queue(self, kind: Kind) -> None:
+        self.open_page("review", queue=kind)
+
+    def ask_for_rule(self, spots: Sequence[Spot]) -> None:
+        self.open_page("rules", examples=list(spots))
+
+    def show_predictions(self, predictions: Predictions | None) -> None:
+        """Give the Review page its predictions layer, or take it away."""
+        self.predictions = predictions
+        self.predictions_changed.emit()
+
+    def _prepare(self) -> None:
+        review = self.review
+        if review.is_prepared or self._preparing:
+            return
+        if len(review.evidence.boxes) <= _BOXES_WITHOUT_A_THREAD:
+            review.prepare()
+            return
+        self._preparing = job = Job(self, review.prepare)
+        job.progressed.connect(self._show_progress)
+        job.succeeded.connect(self._prepared)
+        job.start()
+
+    def _show_progress(self, what: str, done: int, total: int) -> None:
+        self.hint(f"{what}: {100 * done // max(total, 1)} %")
+
+    def _prepared(self) -> None:
+        self._preparing = None
+        self._prepare()
+        if self.is_ready:
+            self.hint("")
+            self.queues_ready.emit()
