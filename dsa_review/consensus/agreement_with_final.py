@@ -1,0 +1,43 @@
+"""Each labeler's boxes against the consensus: the final labels, after the rules and the expert's word."""
+
+import numpy as np
+
+from dsa_review.consensus.derivation import Derivation
+from dsa_review.model.boxes import Flags, Ints
+from dsa_review.model.groups import distinct_pairs, marked
+
+
+class Comparison:
+    """A defect is a row of the derivation. The pieces of a merged box count as that box."""
+
+    def __init__(self, whole: Derivation, images: Flags) -> None:
+        clusters, heir = whole.clusters, whole.ruling.heir
+        evidence, members, count = clusters.evidence, clusters.members, len(clusters)
+        self.undecided, self.dropped = evidence.class_count, evidence.class_count + 1
+        """The two outcomes that follow the project's classes."""
+        waiting = whole.ties | whole.strays | clusters.stale
+        self.outcome: Ints = np.select(
+            [whole.is_final, waiting], [whole.ruling.boxes.label, self.undecided], self.dropped
+        )
+        """Per defect."""
+        defect = heir[clusters.cluster_of]
+        self.box_outcome: Ints = self.outcome[defect]
+        """Per imported box, as are `alone` and `removed`."""
+
+        drawn, drawer = distinct_pairs(defect, members.labeler)
+        support = np.bincount(drawn, minlength=count)
+        others = evidence.voters(clusters.fused.image) - 1
+        confirmed = marked(heir[clusters.confirmed], count)
+        stands = self.outcome != self.dropped
+        shown = images[members.image]
+        self.removed: Flags = shown & ~stands[defect]
+        self.alone: Flags = shown & (stands & ~confirmed & (support == 1) & (others > 0))[defect]
+
+        # A labeler who did not draw a defect leaves all of its support to the others.
+        sure = np.flatnonzero(stands & images[clusters.fused.image] & (confirmed | (2 * support > others)))
+        row, witness = evidence.witnesses(clusters.fused.image[sure])
+        width = len(evidence.labelers)
+        missed = ~np.isin(sure[row] * width + witness, drawn * width + drawer, assume_unique=True)
+        self.missed: Ints = sure[row[missed]]
+        self.missed_by: Ints = witness[missed]
+        """A pair for each miss."""

@@ -1,0 +1,106 @@
+"""What each class name in the labelers' files is to be: a class, a stray, another's synonym, or left out."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from dsa_review.consensus.evidence import spellings
+from dsa_review.model.errors import UserError
+from dsa_review.model.labelers import Labeler
+from dsa_review.model.names import name_key
+from dsa_review.project.importing import class_counts, propose_classes
+
+Role = Literal["class", "stray", "same", "out"]
+
+
+@dataclass(frozen=True)
+class Name:
+    text: str
+    role: Role
+    boxes: int = 0
+    users: tuple[str, ...] = ()
+    same_as: str = ""
+
+
+@dataclass(frozen=True)
+class ClassPlan:
+    """Each change returns a new plan. `classes` and `renames` are the settings of those names."""
+
+    found: Mapping[str, Name]
+    """By key: the names in the files."""
+    classes: tuple[str, ...]
+    renames: dict[str, str]
+
+    @classmethod
+    def of(cls, labelers: Sequence[Labeler], classes: Sequence[str], renames: Mapping[str, str]) -> ClassPlan:
+        boxes: Counter[str] = Counter()
+        users: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        for labeler in labelers:
+            for name, count in class_counts(labeler).items():
+                boxes[name_key(name)] += count
+                users[name_key(name)][labeler.name] = None
+        spelled = spellings(labelers, {})
+        found = {key: Name(text, "stray", boxes[key], tuple(users[key])) for key, text in spelled.items()}
+        return cls(found, tuple(classes), dict(renames))
+
+    def names(self) -> list[Name]:
+        """The classes in the order of their keys, then all other names."""
+        rest = dict(self.found)
+        for target in filter(None, self.renames.values()):
+            rest.setdefault(name_key(target), Name(target, "stray"))
+        listed = [
+            replace(rest.pop(name_key(text), Name(text, "class")), text=text, role="class")
+            for text in self.classes
+        ]
+        for key, name in rest.items():
+            if key in self.renames:
+                name = replace(name, role="same" if self.renames[key] else "out", same_as=self.renames[key])
+            listed.append(name)
+        return listed
+
+    def as_class(self, name: str) -> ClassPlan:
+        """Also adds a class that no labeler has used, for the expert to draw."""
+        if not name_key(name):
+            raise UserError("A class needs a name.")
+        known = name_key(name) in map(name_key, self.classes)
+        return self if known else replace(self.as_stray(name), classes=(*self.classes, name.strip()))
+
+    def as_stray(self, name: str) -> ClassPlan:
+        key = name_key(name)
+        classes = tuple(text for text in self.classes if name_key(text) != key)
+        return replace(self, classes=classes, renames={k: to for k, to in self.renames.items() if k != key})
+
+    def same_as(self, name: str, target: str) -> ClassPlan:
+        """The name's synonyms follow it. An empty target leaves its boxes out."""
+        key, plan = name_key(name), self.as_stray(name)
+        renames = {other: target if name_key(to) == key else to for other, to in plan.renames.items()}
+        return replace(plan, renames=renames | ({key: target} if key in self.found else {}))
+
+    def renamed(self, name: str, new: str) -> ClassPlan:
+        """A class under another name, on the same key. Onto an existing class, the two are joined."""
+        old_key, new_key, new = name_key(name), name_key(new), new.strip()
+        if not new:
+            raise UserError("A class needs a name.")
+        if new_key != old_key and new_key in map(name_key, self.classes):
+            return self.same_as(name, new)
+        classes = tuple(new if name_key(text) == old_key else text for text in self.classes)
+        return replace(self.same_as(name, new).as_stray(new), classes=classes)
+
+    def moved(self, name: str, step: int) -> ClassPlan:
+        classes = [text for text in self.classes if text != name]
+        classes.insert(max(self.classes.index(name) + step, 0), name)
+        return replace(self, classes=tuple(classes))
+
+    def for_labelers(self, labelers: Sequence[Labeler], earlier: Sequence[Labeler]) -> ClassPlan:
+        """After a change of labelers: what the user chose stays, and the rest is proposed anew."""
+        was, now = (propose_classes(some, self.renames)[0] for some in (earlier, labelers))
+        was_keys, now_keys, keys = ({name_key(text) for text in names} for names in (was, now, self.classes))
+        kept = [text for text in self.classes if name_key(text) in now_keys or name_key(text) not in was_keys]
+        classes = [*kept, *(text for text in now if name_key(text) not in keys | was_keys)]
+        reordered = [text for text in self.classes if text in was] != [
+            text for text in was if text in self.classes
+        ]
+        return ClassPlan.of(labelers, classes if reordered else sorted(classes, key=name_key), self.renames)
