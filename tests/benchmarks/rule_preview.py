@@ -1,0 +1,84 @@
+"""How quickly the rule editor answers, on simulated wafers: python -m tests.benchmarks.rule_preview
+
+Beside each preview stands the plain script's run of the same three rules, which yields no differences,
+examples or sizes. The proposals are checked on many seeds, with and without the labelers' habits.
+"""
+
+import statistics
+import time
+from dataclasses import replace
+
+import msgspec
+
+from dsa_review.consensus.rules.files import load_rules
+from dsa_review.consensus.rules.proposals import propose
+from dsa_review.demo.labelers import PAPER_HABITS, simulate_labelers
+from dsa_review.demo.layout import plan_wafer
+from dsa_review.project.rule_preview import image_difference, preview
+from tests.benchmarks import plain_script
+from tests.benchmarks.label_sets import by_image, wafer
+
+PAPER = load_rules("paper")
+TIDY = {
+    name: replace(habits, holes_in_patches=0, splits_patches=0, stray_class=False)
+    for name, habits in PAPER_HABITS.items()
+}
+
+
+def simulated(images, seed, habits=PAPER_HABITS, rename=None, deal=False, **settings):
+    """A snapshot of a simulated wafer, without rules unless `settings` gives some."""
+    base = wafer(images, seed)
+    classes = tuple((rename or {}).get(name, name) for name in base.settings.classes)
+    return replace(
+        base,
+        labelers=tuple(simulate_labelers(plan_wafer(images, seed), habits, deal, rename)),
+        settings=msgspec.structs.replace(base.settings, **{"classes": classes, "rules": ()} | settings),
+    ).snapshot()
+
+
+def milliseconds(work, repeats=5):
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(1000 * (time.perf_counter() - start))
+    return statistics.median(times)
+
+
+def time_previews(images):
+    snapshot = simulated(images, seed=1)
+    clusters = snapshot.clusters
+    fused = by_image(clusters.fused[~clusters.ties], snapshot.images, snapshot.evidence.names)
+    script = milliseconds(lambda: [plain_script.correct(boxes, 900) for boxes in fused.values()])
+    busiest = preview(snapshot, PAPER, 2).places[0].image
+    rules = range(len(PAPER))
+    totals = max(milliseconds(lambda index=index: preview(snapshot, PAPER, index)) for index in rules)
+    one = max(
+        milliseconds(lambda index=index: image_difference(snapshot, PAPER, index, busiest)) for index in rules
+    )
+    proposals = milliseconds(lambda: propose(clusters, ()), 1)
+    print(f"| {images:,} | {one:.1f} | {totals:,.0f} | {script:,.0f} | {proposals:,.0f} |")
+
+
+def count_proposals(images, seeds):
+    for method in "matched", "paper":
+        exact = sum(
+            tuple(offer.rule for offer in propose(simulated(images, seed, method=method).clusters, ()))
+            == PAPER
+            for seed in range(seeds)
+        )
+        false = sum(
+            bool(propose(simulated(images, seed, TIDY, method=method).clusters, ())) for seed in range(seeds)
+        )
+        print(f"| {images} | {method} | {exact} of {seeds} | {false} of {seeds} |")
+
+
+if __name__ == "__main__":
+    print(
+        "| images | current image, ms | totals, ms | plain script, ms | proposals, ms |\n" + "|---" * 5 + "|"
+    )
+    for size in 339, 3_390, 33_900:
+        time_previews(size)
+    print("\n| images | method | exactly the paper's rules | any without the habits |\n" + "|---" * 4 + "|")
+    count_proposals(24, 200)
+    count_proposals(339, 20)
