@@ -54,6 +54,7 @@ ACTIONS = (
     Action("next_box", "Edit", "Select the next box", ("N",), repeats=True, group=True),
     Action("previous_box", "Edit", "Select the previous box", ("Shift+N",), repeats=True),
     Action("add_nearest", "Edit", "Add the nearest box to the selection", ("M",)),
+    Action("select_all", "Edit", "Select all crops", ("Ctrl+A",)),
     Action("escape", "Edit", "Select nothing", ("Esc",)),
     Action("merge_settings", "Edit", "Merge settings", ("Ctrl+M",), "settings", page="review", group=True),
     *(Action(f"class_{digit}", "Decide/Choose a class", f"Class {digit}", (str(digit),)) for digit in DIGITS),
@@ -83,6 +84,7 @@ ACTIONS = (
     Action("auto_contrast", "View", "Stretch the contrast, or reset it", ("K",), "contrast"),
     Action("previous_image", "Go", "Previous image", ("A",), "previous", repeats=True),
     Action("next_image", "Go", "Next image", ("D",), "next", repeats=True),
+    Action("open_crop", "Go", "Show the crop in its image", ("O",)),
     Action("find_image", "Go", "Find an image", ("Ctrl+F",), "search"),
     *(
         Action(

@@ -1,0 +1,241 @@
+"""The Gallery page: a queue, a class or a list of boxes as crops, decided many at once."""
+
+from functools import partial
+from typing import Any, Literal
+
+from PySide6.QtWidgets import QComboBox, QInputDialog, QStackedWidget
+
+from dsa_review.gui.action_table import DIGITS
+from dsa_review.gui.gallery.grid import CropGrid
+from dsa_review.gui.jobs import JobBar
+from dsa_review.gui.keys import key_text
+from dsa_review.gui.menus import tool_button
+from dsa_review.gui.page import Page
+from dsa_review.gui.session import Session
+from dsa_review.gui.widgets import STRETCH, Banner, EmptyState, Label, button, column, holder, row
+from dsa_review.model.decisions import Decision
+from dsa_review.model.errors import Progress, UserError, no_progress
+from dsa_review.project import gallery
+from dsa_review.project.gallery import AS_SHOWN, BoxList, BoxSheet, QueueSheet, Sheet
+from dsa_review.project.items import KINDS, REJECT, TITLES
+from dsa_review.project.snapshot import Snapshot
+
+Choice = tuple[Literal["queue", "class", "sent"], Any]
+_SIDES = (64, 96, 128, 176, 240, 320)
+_DECIDED_WITHOUT_A_THREAD = 12
+_CLASS_BUTTONS = 5
+
+
+class GalleryPage(Page):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.sheet: Sheet | None = None
+        self._choices: list[Choice] = []
+        self._choice: Choice | None = None
+        self._sent: BoxList | None = None
+        self.chooser = QComboBox(maxVisibleItems=24, accessibleName="What to show")
+        self.chooser.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.chooser.setMaximumWidth(480)
+        self.chooser.activated.connect(lambda number: self._choose(self._choices[number]))
+        self.count, self.banner, self.job_bar = Label(role="muted"), Banner(), JobBar()
+        self.grid = CropGrid(session.images)
+        self.grid.opened.connect(self._open)
+        self.grid.selection_changed.connect(self._show_count)
+        self.empty = EmptyState("", "")
+        self._body = QStackedWidget()
+        self._body.addWidget(self.grid)
+        self._body.addWidget(self.empty)
+        self._class_row = row()
+        self._confirm = button("", partial(self.decide, AS_SHOWN), primary=True)
+        self.handlers = {
+            **{f"class_{digit}": partial(self._decide_digit, digit) for digit in DIGITS},
+            "other_class": self._decide_by_name,
+            "accept": partial(self.decide, AS_SHOWN),
+            "reject": partial(self.decide, REJECT),
+            "escape": self.grid.clearSelection,
+            "next_item": lambda: self.grid.select(self.grid.currentIndex().row() + 1),
+            "previous_item": lambda: self.grid.select(self.grid.currentIndex().row() - 1),
+            "next_queue": self._choose_next,
+            "zoom_in": partial(self._zoom, 1),
+            "zoom_out": partial(self._zoom, -1),
+            "select_all": self.grid.selectAll,
+            "open_crop": lambda: self._open(self.grid.currentIndex().row()),
+        }
+        reject = button(f"{key_text('reject')}  Not a defect", self.handlers["reject"])
+        show = button(f"{key_text('open_crop')}  Show in its image", self.handlers["open_crop"])
+        self._answers = holder(row(self._confirm, self._class_row, reject, STRETCH, show))
+        tools = [tool_button(name, self.handlers[name]) for name in ("zoom_out", "zoom_in")]
+        top = row(self.chooser, self.count, STRETCH, button("Select all", self.grid.selectAll), *tools)
+        self.setLayout(column(top, self.banner, self._body, self.job_bar, self._answers, margin=2))
+        self.setFocusProxy(self.grid)
+        session.contents_changed.connect(self._forget_lists)
+        session.settings_changed.connect(self._forget_class)
+
+    def refresh(self) -> None:
+        self.setEnabled(self.session.is_ready)
+        if not self.session.is_ready:
+            self._show_nothing("Merging the labels…", "The crops follow in a moment.")
+            return
+        self._list_choices()
+        self._list_classes()
+        if self._choice not in self._choices:
+            self._choose(self._choices[0])
+        elif self.sheet is None:
+            self._choose(self._choice)
+        elif isinstance(self.sheet, QueueSheet):
+            first = min(self.grid.selected_rows(), default=self.grid.currentIndex().row())
+            self._show(QueueSheet(self.review, self.sheet.kind), first)
+        else:
+            self._show_grid()
+
+    def receive(self, **request: Any) -> None:
+        """Takes `boxes`, a BoxList, or `queue`, a queue's kind."""
+        self._sent = request.get("boxes", self._sent)
+        self._choice = ("sent", None) if "boxes" in request else ("queue", request["queue"])
+        self.sheet = None
+        self.refresh()
+
+    def decide(self, answer: str | None) -> None:
+        """Give the selected crops a class, REJECT or AS_SHOWN, as one act."""
+        sheet, rows = self.sheet, self.grid.selected_rows()
+        if sheet is None or self.job_bar.job or not self.session.is_ready:
+            return
+        if not rows:
+            self.session.hint("Select some crops first.")
+            return
+        self.banner.clear()
+        snapshot = self.review.snapshot()
+        work = partial(sheet.decisions, snapshot, rows, answer)
+        save = partial(self._save, snapshot, gallery.act_title(answer, len(rows)), rows[-1] + 1)
+        if len(rows) > _DECIDED_WITHOUT_A_THREAD:
+            self.job_bar.run("Deciding", work, save, self.banner.fail)
+            return
+        try:
+            save(work(no_progress))
+        except UserError as error:
+            self.banner.fail(str(error))
+
+    def _save(self, basis: Snapshot, title: str, following: int, decisions: list[Decision]) -> None:
+        if self.review.snapshot() is not basis:
+            self.banner.fail("Not done: the labels changed meanwhile. Look, and try again.")
+        elif self.session.edit(lambda: self.review.record(title, decisions)):
+            self.session.hint(f"{title}. {key_text('undo')} takes it back.")
+            if isinstance(self.sheet, BoxSheet):
+                self.grid.select(following)
+
+    def _decide_digit(self, digit: int) -> None:
+        if digit <= len(self.review.classes):
+            self.decide(self.review.classes[digit - 1])
+
+    def _decide_by_name(self) -> None:
+        name, chosen = QInputDialog.getItem(self, "Choose a class", "Class", self.review.classes, 0, False)
+        if chosen:
+            self.decide(name)
+
+    def _open(self, number: int) -> None:
+        if self.sheet and 0 <= number < len(self.sheet):
+            place = self.sheet.place(number)
+            if place.item:
+                self.session.show_item(place.item)
+            else:
+                self.session.show_image(place.image, place.box, place.box_id)
+
+    def _zoom(self, step: int) -> None:
+        self.grid.set_side(_SIDES[min(max(_SIDES.index(self.grid.side) + step, 0), len(_SIDES) - 1)])
+
+    def _list_choices(self) -> None:
+        queues = self.review.ledger.queues
+        titles: dict[Choice, str] = {("sent", None): self._sent.title} if self._sent else {}
+        for kind in KINDS:
+            if queues[kind] or self._choice == ("queue", kind):
+                titles["queue", kind] = f"{TITLES[kind]} ({len(queues[kind]):,})"
+        titles |= {("class", name): f"Class {name}" for name in self.review.classes}
+        self._choices = list(titles) or [("queue", "tie")]
+        self.chooser.clear()
+        self.chooser.addItems(list(titles.values()))
+        if self._choice in titles:
+            self.chooser.setCurrentIndex(self._choices.index(self._choice))
+
+    def _list_classes(self) -> None:
+        classes = self.review.classes
+        if self._answers.property("classes") == repr(classes):
+            return
+        self._answers.setProperty("classes", repr(classes))
+        while (item := self._class_row.takeAt(0)) and (old := item.widget()):
+            old.deleteLater()
+        for digit, name in enumerate(classes[:_CLASS_BUTTONS], 1):
+            answer = button(f"{digit}  {name}", partial(self.decide, name))
+            answer.setMaximumWidth(140)
+            self._class_row.addWidget(answer)
+        if len(classes) > _CLASS_BUTTONS:
+            self._class_row.addWidget(button(f"{key_text('other_class')}  Other…", self._decide_by_name))
+
+    def _choose_next(self) -> None:
+        if self._choices and self.session.is_ready:
+            self._choose(self._choices[(self.chooser.currentIndex() + 1) % len(self._choices)])
+
+    def _choose(self, choice: Choice) -> None:
+        self._choice = kind, name = choice
+        self.chooser.setCurrentIndex(self._choices.index(choice))
+        self.banner.clear()
+        self.job_bar.abandon()
+        if kind == "queue":
+            self._show(QueueSheet(self.review, name))
+        elif kind == "sent" and self._sent:
+            self._show(BoxSheet(self.review, self._sent))
+        else:
+            self.sheet, snapshot = None, self.review.snapshot()
+            self._show_nothing("", "")
+
+            def gather(_progress: Progress) -> BoxList:
+                return gallery.final_boxes_of(snapshot, name)
+
+            self.job_bar.run("Gathering the boxes", gather, self._show_class, self.banner.fail)
+
+    def _show_class(self, boxes: BoxList) -> None:
+        self._show(BoxSheet(self.review, boxes))
+
+    def _show(self, sheet: Sheet, current: int = 0) -> None:
+        self.sheet = sheet
+        self.grid.set_crops(sheet, current)
+        what = "Take the suggestions" if isinstance(sheet, QueueSheet) else "Right as shown"
+        self._confirm.setText(f"{key_text('accept')}  {what}")
+        self._confirm.setAccessibleName(what)
+        self._show_grid()
+
+    def _show_grid(self) -> None:
+        if not self.sheet:
+            title = "Nothing left to decide here" if isinstance(self.sheet, QueueSheet) else "No boxes here"
+            self._show_nothing(
+                title, f"Choose another queue or class above, or press {key_text('next_queue')}."
+            )
+            return
+        self._body.setCurrentWidget(self.grid)
+        self._answers.setEnabled(True)
+        self.grid.viewport().update()
+        self.grid.setFocus()
+        self._show_count()
+
+    def _show_nothing(self, title: str, text: str) -> None:
+        self.empty.title.setText(title)
+        self.empty.text.setText(text)
+        self._body.setCurrentWidget(self.empty)
+        self._answers.setEnabled(False)
+        self.count.clear()
+
+    def _show_count(self) -> None:
+        self.count.setText(
+            f"{self.grid.selected_count():,} of {len(self.grid.crops):,} selected. "
+            "Drag, or hold Shift or Ctrl, to select more."
+        )
+
+    def _forget_lists(self) -> None:
+        """Their boxes are numbered by images and labelers that may have changed."""
+        self._sent = self.sheet = None
+        self.job_bar.abandon()
+        self.grid.set_crops(())
+        self.grid.forget_pictures()
+
+    def _forget_class(self) -> None:
+        if self._choice and self._choice[0] == "class":
+            self.sheet = None

@@ -1,0 +1,209 @@
+"""Sheets of crops: a queue, a class or any list of boxes, and the decisions that settle many at once."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import xxhash
+
+from dsa_review.consensus.derivation import Derivation
+from dsa_review.consensus.fusion import OPEN
+from dsa_review.model.boxes import Boxes, Corners
+from dsa_review.model.dataset import Dataset
+from dsa_review.model.decisions import Decision
+from dsa_review.model.errors import Progress, UserError, no_progress
+from dsa_review.model.geometry import area, iou
+from dsa_review.model.names import name_key
+from dsa_review.project import edits
+from dsa_review.project.editor import Editor, Spot
+from dsa_review.project.items import JOIN, REJECT, TITLES, Item, Kind
+from dsa_review.project.review import Review
+from dsa_review.project.snapshot import Snapshot
+
+AS_SHOWN = None
+"""As an answer: each item's own suggestion, or each box's own class."""
+_SAME_DEFECT_IOU = 0.5
+
+
+class Crop(NamedTuple):
+    file: Path
+    box: Corners
+    caption: str
+    detail: str = ""
+    hint: str = ""
+    """More than fits under the picture."""
+    verdict: str = ""
+    """What the expert has said of it: a class or REJECT."""
+
+
+class Place(NamedTuple):
+    image: int
+    box: Corners
+    box_id: int
+    item: Item | None = None
+
+
+class QueueSheet:
+    """A queue as it stands. A decided item leaves it, so make a new sheet after each change."""
+
+    def __init__(self, review: Review, kind: Kind) -> None:
+        self.title, self.kind = TITLES[kind], kind
+        self._root, self._items = review.image_root, list(review.ledger.queues[kind])
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getitem__(self, row: int) -> Crop:
+        item = self._items[row]
+        suggestion = {REJECT: "Not a defect", JOIN: "Join"}.get(item.suggestion, item.suggestion)
+        votes = ", ".join(f"{labeler}: {said}" for labeler, said in item.votes.items())
+        detail = votes if self.kind not in ("false", "misclassified") else f"labelled {item.label}"
+        hint = "\n".join(filter(None, (item.image, votes, item.note)))
+        return Crop(self._root / item.image, item.box, f"{suggestion}?", detail or item.image, hint)
+
+    def place(self, row: int) -> Place:
+        item = self._items[row]
+        return Place(item.image_index, item.box, item.box_id, item)
+
+    def decisions(
+        self, snapshot: Snapshot, rows: Sequence[int], answer: str | None, progress: Progress = no_progress
+    ) -> list[Decision]:
+        items = (self._items[row] for row in rows)
+        return edits.decisions_for(snapshot, [(item, answer or item.suggestion) for item in items], progress)
+
+
+@dataclass(frozen=True, eq=False)
+class BoxList:
+    title: str
+    boxes: Boxes
+    """`image` points into the project's images. `id` is 0 for a box that is not one of the project's."""
+    names: Sequence[str]
+    prompted_by_model: bool = False
+    """Decisions then count as an audit's do, so the report can tell which test labels a model has swayed."""
+
+
+class BoxSheet:
+    """A fixed list. A decided box keeps its place and shows the verdict, so the grid never jumps."""
+
+    def __init__(self, review: Review, listed: BoxList) -> None:
+        self.title, self.listed = listed.title, listed
+        self._review, self._boxes = review, listed.boxes
+        self._images, self._labelers = review.images, review.evidence.labelers
+
+    def __len__(self) -> int:
+        return len(self._boxes)
+
+    def __getitem__(self, row: int) -> Crop:
+        boxes, path = self._boxes, self._images[self._boxes.image[row]].path
+        caption = self._name(row) or "Open tie"
+        if boxes.labeler[row] >= 0:
+            caption += f" by {self._labelers[boxes.labeler[row]]}"
+        if not np.isnan(score := boxes.score[row]):
+            caption += f", model {score:.2f}"
+        box = boxes.corners(row)
+        size = f"{box[2] - box[0]:.0f} × {box[3] - box[1]:.0f} px"
+        return Crop(self._review.image_root / path, box, caption, path, f"{path}\n{size}", self._verdict(row))
+
+    def place(self, row: int) -> Place:
+        return Place(int(self._boxes.image[row]), self._boxes.corners(row), int(self._boxes.id[row]))
+
+    def decisions(
+        self, snapshot: Snapshot, rows: Sequence[int], answer: str | None, progress: Progress = no_progress
+    ) -> list[Decision]:
+        made: list[Decision] = []
+        ordered = sorted(rows, key=self._boxes.image.__getitem__)
+        done = 0
+        for image, on_image in groupby(ordered, key=self._boxes.image.__getitem__):
+            progress("Deciding", done, len(rows))
+            editor, derivation = Editor(snapshot, int(image)), snapshot.image(int(image))
+            settled: set[int] = set()
+            for row in on_image:
+                self._settle(editor, derivation, row, self._label(snapshot, row, answer), settled)
+                done += 1
+            made += editor.decisions
+        return made
+
+    def _settle(
+        self, editor: Editor, derivation: Derivation, row: int, label: str | None, settled: set[int]
+    ) -> None:
+        image, box, box_id, _ = self.place(row)
+        box_id = box_id or _label_under(derivation, box)
+        queue = "false" if label is None else "misclassified" if box_id else "missed"
+        editor.stamp = {"item": self._key(row), "queue": queue if self.listed.prompted_by_model else ""}
+        if not box_id:
+            editor.add("dismiss", box=box)
+            if label is not None:
+                editor.draw(box, label)
+        elif settled.isdisjoint(clusters := editor.rows(Spot(image, box_id))):
+            settled.update(clusters)
+            now = int(derivation.ruling.boxes.label[derivation.ruling.heir[clusters[0]]])
+            # Only a correction outranks the rules. Confirming a box must not freeze it.
+            corrects = now != OPEN and derivation.clusters.evidence.names[now] != label
+            if label is None and not self._boxes.id[row]:
+                editor.add("dismiss", box=box)  # The prediction is false, which says nothing of the label.
+            else:
+                editor.settle(clusters, label, firm=corrects and label is not None)
+
+    def _label(self, snapshot: Snapshot, row: int, answer: str | None) -> str | None:
+        if answer == REJECT:
+            return None
+        wanted = answer or self._name(row)
+        for name in snapshot.settings.classes:
+            if name_key(name) == name_key(wanted):
+                return name
+        raise UserError(
+            f"{wanted or 'An open tie'} is not a class. Choose one by its digit. Nothing was saved."
+        )
+
+    def _name(self, row: int) -> str:
+        return "" if self._boxes.label[row] == OPEN else self.listed.names[self._boxes.label[row]]
+
+    def _key(self, row: int) -> int:
+        """Marks the decisions on a box that has no id, such as a prediction."""
+        return xxhash.xxh3_64_intdigest(np.round(self._boxes.xyxy[row], 1).tobytes()) >> 1
+
+    def _verdict(self, row: int) -> str:
+        box_id, key = int(self._boxes.id[row]), self._key(row)
+        for made in reversed(self._review.history.live(self._images[self._boxes.image[row]].path)):
+            if made.kind in ("answer", "reject") and (box_id in made.boxes or made.item == key):
+                return made.label or REJECT
+            if made.kind == "dismiss" and made.item == key:
+                return REJECT
+        return ""
+
+
+Sheet = QueueSheet | BoxSheet
+
+
+def final_boxes_of(snapshot: Snapshot, name: str) -> BoxList:
+    """A class's final boxes, the largest first: the odd ones gather at either end."""
+    final = snapshot.whole.final
+    boxes = final[final.label == snapshot.evidence.label_of(name)]
+    boxes = boxes[np.argsort(-area(boxes.xyxy), kind="stable")]
+    return BoxList(f"Class {name}", boxes, snapshot.evidence.names)
+
+
+def boxes_in_project(snapshot: Snapshot, title: str, boxes: Boxes, owner: Dataset) -> BoxList:
+    """A model's mistakes, which point into `owner`'s images and classes."""
+    index_of = {image.path: index for index, image in enumerate(snapshot.images)}
+    places = np.array([index_of[image.path] for image in owner.images], np.int64)
+    ids = np.where(boxes.model_made, 0, boxes.id)
+    return BoxList(title, boxes.with_columns(image=places[boxes.image], id=ids), owner.classes, True)
+
+
+def act_title(answer: str | None, count: int) -> str:
+    what = "Confirm" if answer is AS_SHOWN else "Reject" if answer == REJECT else f"Answer {answer} for"
+    return f"{what} {count:,} in the gallery"
+
+
+def _label_under(derivation: Derivation, box: Corners) -> int:
+    """The id of the label or open tie that marks the same defect, or 0. It must not be drawn twice."""
+    rows = np.flatnonzero(derivation.ruling.alive | derivation.ties)
+    overlap = iou(derivation.ruling.boxes.xyxy[rows], np.array(box))
+    found = len(rows) and overlap.max() >= _SAME_DEFECT_IOU
+    return int(derivation.ruling.boxes.id[rows[overlap.argmax()]]) if found else 0
