@@ -61,7 +61,7 @@ def write_folder(
         with _work_folder(out) as work:
             earlier = _EarlierExport(out, files, originals)
             earlier.survey(progress)
-            digests = _stage(work / "new", files, progress)
+            digests = _stage(work / "new", files, earlier, progress)
             (work / "new" / EXPORT_LEDGER).write_bytes(msgspec.json.encode(Ledger(digests, dict(stems))))
             for name in earlier.survey(progress):  # Again: the user may have been at work meanwhile.
                 _carry_over(out / name, work / "new" / name)
@@ -120,6 +120,16 @@ class _EarlierExport:
         self._checked.update(unchecked)
         return users
 
+    def lend(self, name: str, wanted_digest: str, target: str) -> bool:
+        """Put an unchanged file at `target` too, which spares writing most images of a repeated export."""
+        if self._written.get(name) != wanted_digest:
+            return False
+        try:
+            os.link(f"{self._out}{os.sep}{name}", target)
+        except OSError:
+            return False
+        return True
+
     def _in_own_folder(self, name: str) -> bool:
         return name.partition("/")[0] in self._own_tops
 
@@ -148,7 +158,9 @@ class _EarlierExport:
         return top == entry.name or (os.path.lexists(self._out / top) and (self._out / top).samefile(entry))
 
 
-def _stage(folder: Path, files: Mapping[str, Content], progress: Progress) -> dict[str, str]:
+def _stage(
+    folder: Path, files: Mapping[str, Content], earlier: _EarlierExport, progress: Progress
+) -> dict[str, str]:
     names = [name for name in files if not name.endswith("/")]
     for parent in {"", *(name.rpartition("/")[0] for name in files)}:
         (folder / parent).mkdir(parents=True, exist_ok=True)
@@ -156,11 +168,13 @@ def _stage(folder: Path, files: Mapping[str, Content], progress: Progress) -> di
     def write(name: str) -> str:
         content = files[name]
         data = content if isinstance(content, bytes) else content()
-        with io.FileIO(f"{folder}{os.sep}{name}", "x") as file:
-            written = 0
-            while written < len(data):
-                written += file.write(memoryview(data)[written:])
-        return digest(data)
+        target, own_digest = f"{folder}{os.sep}{name}", digest(data)
+        if not earlier.lend(name, own_digest, target):
+            with io.FileIO(target, "x") as file:
+                written = 0
+                while written < len(data):
+                    written += file.write(memoryview(data)[written:])
+        return own_digest
 
     digests = in_threads(write, names, "Writing files", progress)
     return dict.fromkeys(files, "") | dict(zip(names, digests, strict=True))

@@ -92,6 +92,12 @@ def test_an_open_quote_does_not_swallow_the_rows_below_unnoticed(tmp_path):
         read_labels(write(tmp_path / "x.csv", f'{HEADER}a,CP,1,2,3,4\nb,"CP,1,2,3,4\nc,CP,1,2,3,4\n'), IMAGES)
 
 
+def test_a_cell_may_span_lines_and_a_size_may_have_thousands(tmp_path):
+    text = 'image;label;x1;y1;x2;y2;width;height\na;"missing\nhole";1,5;2;3;4;2.000;500,000'
+    labeler = read_one(write(tmp_path / "x.csv", text), infos("a.png", size=(2000, 500)))
+    assert (labeler.class_names, labeler.problems) == (("missing\nhole",), ())
+
+
 def test_spellings_of_one_image_join_and_lost_zeros_are_found(tmp_path):
     file = write(tmp_path / "x.csv", f"{HEADER}a.png,CP,1,2,3,4\nA,CP,5,6,7,8\n7,CP,1,2,3,4")
     assert [row[0] for row in rows(read_one(file, infos("a.png", "007.png")))] == [

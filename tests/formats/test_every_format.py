@@ -137,6 +137,7 @@ def test_an_unreadable_file_is_a_problem_and_no_record(tmp_path, name, content):
         ({"a.xml": voc()}, "Pascal VOC labels: 1 image records, 0 boxes"),
         ({"other.xml": voc(BOX)}, "No image in the image folder fits other"),
         ({"x.json": {"settings": 1}}, "not COCO"),
+        ({"x.json": '{\n"images": [],\n}'}, "trailing comma in object, line 3"),
         ({"x.json": coco([], [])}, "lists no labelled image"),
         ({"x.json": [{"image_id": 1, "bbox": [1, 2, 3, 4]}]}, "results list"),
     ],

@@ -48,6 +48,15 @@ def test_an_earlier_export_is_replaced_and_the_users_files_stay(out):
     assert list(out.parent.iterdir()) == [out]
 
 
+def test_a_file_that_stays_the_same_is_not_written_again(out):
+    before = (out / "images" / "a.png").stat()
+    (out / "labels" / "val" / "b.txt").unlink()
+    write_folder(out, OLD)
+    after = (out / "images" / "a.png").stat()
+    assert (after.st_ino, after.st_nlink) == (before.st_ino, 1)
+    assert visible(out) == OLD | USERS
+
+
 def test_another_format_leaves_nothing_of_the_first(tmp_path):
     write_folder(tmp_path, OLD | {"labels/test/": b""})
     write_folder(tmp_path, {"annotations.json": b"{}"})

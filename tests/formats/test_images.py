@@ -68,11 +68,13 @@ def test_a_file_cut_short_is_a_problem_and_not_listed(tmp_path, capfd, name, sha
     assert capfd.readouterr().err == ""
 
 
-def test_a_png_damaged_in_the_middle_is_a_problem(tmp_path):
-    data = bytearray(save(tmp_path / "x.png", noise(shape=TALL)).read_bytes())
-    data[-5000] ^= 1
-    write(tmp_path / "x.png", bytes(data))
-    assert scan_images(tmp_path)[0] == []
+@pytest.mark.parametrize("rows", [30, 50, 70, 90, 6000])
+def test_one_wrong_bit_in_any_chunk_of_a_png_is_a_problem(tmp_path, rows):
+    whole = cv2.imencode(".png", noise(shape=(rows, 400)))[1].tobytes()
+    write(tmp_path / "whole.png", whole)
+    for place in np.linspace(100, len(whole) - 20, 9, dtype=int):
+        write(tmp_path / f"{place}.png", whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
+    assert [image.path for image in scan_images(tmp_path)[0]] == ["whole.png"]
 
 
 def test_too_many_pixels_are_refused_from_the_header(tmp_path):

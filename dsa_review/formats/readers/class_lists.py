@@ -77,7 +77,8 @@ def _yaml_names(text: str) -> dict[str, str]:
         # The base loader builds nothing but text, lists and maps, so a class named `no` stays a name.
         document = yaml.load(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        raise UserError("It is not valid YAML.") from error
+        mark = getattr(error, "problem_mark", None)
+        raise UserError(f"Line {mark.line + 1} is not valid YAML." if mark else "It is not YAML.") from error
     names = document.get("names") if isinstance(document, dict) else None
     if isinstance(names, list):
         names = {str(index): name for index, name in enumerate(names)}

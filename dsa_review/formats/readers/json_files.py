@@ -27,7 +27,16 @@ def read(data: bytes, file: LabelFile) -> list[Record]:
             f"The file is not laid out as {file.format or 'labels'} should be: {error}."
         ) from error
     except (msgspec.DecodeError, UnicodeError) as error:
-        raise UserError(f"The JSON is damaged or cut short ({error}).") from error
+        raise UserError(f"The JSON is damaged or cut short ({_by_line(str(error), data)}).") from error
+
+
+def _by_line(message: str, data: bytes) -> str:
+    """An editor shows lines, and the parser counts bytes."""
+
+    def line(found: re.Match[str]) -> str:
+        return ", line " + str(data.count(b"\n", 0, int(found[1])) + 1)
+
+    return re.sub(r" \(byte (\d+)\)", line, message.removeprefix("JSON is malformed: "))
 
 
 def _top_level(data: bytes) -> dict[str, Raw] | list[Raw]:

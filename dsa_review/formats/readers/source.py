@@ -91,6 +91,8 @@ class Source:
             self._labels,
         )
         start = data[:1024].lstrip(b"\xef\xbb\xbf \t\r\n")[:1]
+        if not data and suffix != ".txt":
+            raise UserError("The file is empty.")
         if suffix == ".xml" or (start == b"<" and suffix not in _LABEL_SUFFIXES):
             from dsa_review.formats.readers import xml_files  # lxml takes a while to load.
 

@@ -34,7 +34,8 @@ def read(data: bytes, file: LabelFile) -> list[Record]:
         if line <= layout.header_line or row == layout.header or not "".join(row).strip():
             continue
         cells = len(row)
-        if "\n" in row[label_at if cells >= width else -1].strip():
+        text_cell = row[label_at if cells >= width else -1]
+        if "\n" in text_cell and text_cell.count(layout.separator) > 3:  # It has swallowed other cells.
             raise UserError(f"A quotation mark at or above line {line} is never closed. Remove it.")
         spills = cells > width and "".join(row[width:]).strip()
         row[width:] = [""] * (max(width - cells, 0) + 1)  # The extra cell stands in for absent columns.
@@ -43,9 +44,7 @@ def read(data: bytes, file: LabelFile) -> list[Record]:
             names = [name.strip() for name in owner[:-1]]
             record = records[owner] = file.record(names, owner[-1], _without_leading_zeros)
             if layout.image_size:
-                record.declared_size = size_of(
-                    *(row[columns[name]].replace(",", "") for name in layout.image_size)
-                )
+                record.declared_size = size_of(*(_whole(row[columns[name]]) for name in layout.image_size))
         try:
             if spills:
                 raise ValueError(f"it has {cells} cells, and the header {width}")
@@ -70,6 +69,11 @@ def _is_blank(cells: tuple[str, ...], label: str) -> bool:
         return False
     blanks = _NO_CLASS if label.strip().lower() in _NO_CLASS else _NO_VALUE
     return all(cell.strip().lower() in blanks for cell in cells)
+
+
+def _whole(cell: str) -> str:
+    """An image's side has no fraction, so 2.000 is thousands and 2000,0 is not."""
+    return re.sub(r"(?<!\d\d\d)[.,\s'](?=\d{3}$)", "", cell.strip()).replace(",", ".")
 
 
 def _without_leading_zeros(stem: str) -> str:
