@@ -30,10 +30,17 @@ _SIDE_BAR = [page for page in PAGES if page.icon and page.name != "export"]
 
 ACTIONS = (
     Action("new", "File", "New project…", ("Ctrl+N",), "add", page="new"),
+    Action("create_project", "File", "Create the new project", ("Ctrl+Return",)),
     Action("open", "File", "Open a project…", ("Ctrl+O",), "folder"),
     Action("demo", "File", "Open the simulated demo"),
     Action("close", "File", "Close the project", ("Ctrl+W",)),
     Action("go_export", "File", "Export…", ("Ctrl+E",), "export", page="export", group=True),
+    Action("save_report", "File", "Save the report…", ("Ctrl+Shift+E",), "insights", page="export"),
+    Action("add_label_files", "File/Labelers", "Add from files…", page="labelers", group=True),
+    Action("add_label_folder", "File/Labelers", "Add from a folder…", page="labelers"),
+    Action("reimport", "File/Labelers", "Re-import the selected labeler", ("F5",)),
+    Action("remove_labeler", "File/Labelers", "Remove the selected labeler"),
+    Action("add_images", "File", "Look for new images", page="labelers"),
     Action("locate", "File", "Locate the images…"),
     Action("quit", "File", "Quit", ("Ctrl+Q",), group=True),
     Action("undo", "Edit", "Undo", ("Ctrl+Z",), "undo"),
