@@ -105,6 +105,15 @@ ACTIONS = (
         )
         for number, page in enumerate(_SIDE_BAR, 1)
     ),
+    Action("add_rule", "Rules", "Add a rule…", ("Ctrl+Shift+N",), "add", page="rules"),
+    Action("next_proposal", "Rules", "Show the next proposed rule", ("P",)),
+    Action("switch_rule", "Rules", "Switch the rule on or off", ("O",), group=True),
+    Action("rule_up", "Rules", "Move the rule up", ("Ctrl+PgUp",), "up"),
+    Action("rule_down", "Rules", "Move the rule down", ("Ctrl+PgDown",), "down"),
+    Action("delete_rule", "Rules", "Delete the rule", ("Shift+Del",), "remove"),
+    Action("load_rules", "Rules", "Load rules from a file…", page="rules", group=True),
+    Action("save_rules", "Rules", "Save the rules to a file…", page="rules"),
+    Action("paper_rules", "Rules", "Use the paper's three rules", page="rules"),
     Action("keys", "Help", "All keys", ("F1",), "keyboard"),
     Action("log", "Help", "Open the error log"),
     Action("about", "Help", "About DSA Review"),
