@@ -107,7 +107,7 @@ ACTIONS = (
     ),
     Action("add_rule", "Rules", "Add a rule…", ("Ctrl+Shift+N",), "add", page="rules"),
     Action("next_proposal", "Rules", "Show the next proposed rule", ("P",)),
-    Action("switch_rule", "Rules", "Switch the rule on or off", ("O",), group=True),
+    Action("switch_rule", "Rules", "Switch the rule on or off", ("T",), group=True),
     Action("rule_up", "Rules", "Move the rule up", ("Ctrl+PgUp",), "up"),
     Action("rule_down", "Rules", "Move the rule down", ("Ctrl+PgDown",), "down"),
     Action("delete_rule", "Rules", "Delete the rule", ("Shift+Del",), "remove"),
