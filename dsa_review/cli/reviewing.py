@@ -84,13 +84,15 @@ def status(
         show_json(facts)
         return
     show(
-        f"{counted(facts['images'], 'simulated image' if facts['simulated'] else 'image')}, method {facts['method']}"
+        f"{counted(facts['images'], 'simulated image' if facts['simulated'] else 'image')}, "
+        f"method {facts['method']}"
     )
     strays = f" (stray: {', '.join(facts['stray_classes'])})" if facts["stray_classes"] else ""
     show(f"Classes: {', '.join(facts['classes'])}{strays}")
     for name, own in facts["labelers"].items():
         show(
-            f"{'Model' if own['model'] else 'Labeler'} {name}: {counted(own['boxes'], 'box')} on {counted(own['images'], 'image')}"
+            f"{'Model' if own['model'] else 'Labeler'} {name}: "
+            f"{counted(own['boxes'], 'box')} on {counted(own['images'], 'image')}"
         )
     for number, rule in enumerate(facts["rules"], 1):
         show(f"Rule {number}: {rule}")

@@ -17,7 +17,7 @@ from dsa_review.model.groups import renumbered
 
 _BOXES_AT_ONCE = 20_000
 """Slices of this size stay in the processor's cache, and keep memory flat."""
-_STATISTICS = {"largest": np.max, "median": np.median, "smallest": np.min}
+_PERCENTILES = {"largest": 100, "median": 50, "smallest": 0}
 
 
 class Basis:
@@ -26,6 +26,7 @@ class Basis:
     def __init__(self, evidence: Evidence, settings: Settings) -> None:
         self.evidence = evidence
         self.method, self.overlap = settings.method, settings.overlap
+        self.renames = settings.renames
         self.say: Floats = np.array([settings.weights.get(name, 1.0) for name in evidence.labelers])
         self._sizes: dict[tuple[Statistic, bytes], Floats] = {}
 
@@ -54,7 +55,7 @@ class Basis:
     @cached_property
     def box_weight(self) -> Floats:
         """Per labeler, in a fused box."""
-        return self.say if self.method == "paper" else self.say * self.habits.steadiness
+        return self.say if self.method == "paper" else self.say * self.habits.skill
 
     def size_statistic(self, statistic: Statistic, labels: Flags) -> Floats:
         """Per labeler, over their boxes with the flagged labels. NaN for one who drew none."""
@@ -64,5 +65,7 @@ class Basis:
             rows = np.flatnonzero(labels[boxes.label])
             sizes, labeler = area(boxes.xyxy.take(rows, 0)), boxes.labeler[rows]
             each = (sizes[labeler == number] for number in range(len(self.say)))
-            self._sizes[key] = np.array([_STATISTICS[statistic](own) if len(own) else np.nan for own in each])
+            self._sizes[key] = np.array(
+                [np.percentile(own, _PERCENTILES[statistic]) if len(own) else np.nan for own in each]
+            )
         return self._sizes[key]

@@ -14,7 +14,7 @@ class Contradiction(NamedTuple):
     labeler: int
     written: int
     agreed: int
-    count: int
+    cases: int
     total: int
     """The labeler's boxes on defects where the others agree on that class."""
     image: int
@@ -38,13 +38,13 @@ def contradictions(basis: Basis) -> list[Contradiction]:
         cases * classes + boxes.label[rows], return_index=True, return_counts=True
     )
     totals = np.bincount(cases)[cells // classes]
-    # With one other labeler, honest disagreement is common, so it takes more to call it systematic.
-    share = 0.3 if len(evidence.labelers) > 2 else 0.5
-    odd = (
-        (cells % classes != cells // classes % classes)
-        & (counts >= _LEAST_CASES)
-        & (counts >= share * totals)
+    share = counts / totals
+    wrong = (cells % classes != cells // classes % classes) & (counts >= _LEAST_CASES)
+    # Borderline defects pull one way. A reordered list displaces the class that was written as well.
+    displaced = np.isin(
+        cells // classes**2 * classes + cells % classes, cells[wrong & (share >= 0.25)] // classes
     )
+    odd = wrong & (((share >= 0.8) & (counts >= 2 * _LEAST_CASES)) | (displaced & (share >= 0.25)))
     return [
         Contradiction(cell // classes**2, cell % classes, cell // classes % classes, count, whole, image)
         for cell, count, whole, image in np.stack([cells, counts, totals, boxes.image[rows[first]]], 1)[

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property
 
+import msgspec
 import numpy as np
 
 from dsa_review.consensus.basis import Basis
@@ -38,6 +39,8 @@ class Clusters:
         first = int(np.searchsorted(basis.evidence.boxes.image, images.start))
         self._label_of = {name_key(name): label for label, name in enumerate(evidence.names)}
 
+        if basis.renames:
+            decisions = [(image, self._renamed(decision)) for image, decision in decisions]
         draws = [(image, decision) for image, decision in decisions if decision.kind == "draw"]
         drawn = Boxes.of(
             [decision.box for _, decision in draws], [image for image, _ in draws], OPEN,
@@ -91,7 +94,7 @@ class Clusters:
     def chance_real(self) -> Floats:
         chance = np.ones(len(self))
         chance[: self.imported] = self.basis.reliability.chance_real(
-            self.evidence, self.cluster_of, self.fused.image[: self.imported]
+            self.evidence, self.cluster_of, self.fused[: self.imported]
         )
         return chance
 
@@ -106,6 +109,13 @@ class Clusters:
             self.members.label[members],
             area(self.fused.xyxy[rows]),
         )
+
+    def _renamed(self, decision: Decision) -> Decision:
+        """An answer follows its class to a new name."""
+        key = name_key(decision.label)
+        if self._label_of.get(key, len(self._label_of)) < self.evidence.class_count:
+            return decision
+        return msgspec.structs.replace(decision, label=self.basis.renames.get(key) or decision.label)
 
     def _follow(self, landing: Landing) -> None:
         decision, rows = landing.decision, list(landing.clusters)
@@ -169,7 +179,7 @@ class Derivation:
             member_label=clusters.members.label,
             excepted=clusters.excepted,
         )
-        self.ruling = Ruling(self._subjects, self._scene, rules)
+        self.ruling: Ruling = Ruling(self._subjects, self._scene, rules)
         self.ruling.heir = self.ruling.heir[lead]
         self.strays: Flags = self.ruling.alive & (self.ruling.boxes.label >= evidence.class_count)
         """Would be final, but for a stray class."""

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from dsa_review.consensus.evidence import Evidence
-from dsa_review.model.boxes import Floats, Ints
-from dsa_review.model.geometry import area
+from dsa_review.model.boxes import Boxes, Floats, Ints
+from dsa_review.model.geometry import area, iou
 from dsa_review.model.groups import distinct_pairs, sums
 
 _ROUNDS = 12
-_FOLLOW = 0.15
+_FOLLOW = 0.02
 """The chance that a labeler also draws another's false mark."""
 _PRIOR_MISS, _PRIOR_FALSE, _PRIOR_WEIGHT = 0.15, 0.05, 8.0
 
@@ -32,10 +32,15 @@ class Reliability:
     log_size: Floats
     """[class]: mean and spread of the logarithm of the size."""
 
-    def chance_real(self, evidence: Evidence, cluster: Ints, image: Ints) -> Floats:
-        """For each cluster of `evidence.boxes`, given the image that each is on."""
+    def chance_real(self, evidence: Evidence, cluster: Ints, fused: Boxes) -> Floats:
+        """For each cluster of `evidence.boxes`, from who drew it, who did not, and how well they agree."""
+        count = len(fused)
         drawn = distinct_pairs(cluster, evidence.boxes.labeler)
-        return _chance_real(self.miss, self.false, drawn, evidence.witnesses(image), len(image))
+        odds = _log_odds(self.miss, self.false, drawn, evidence.witnesses(fused.image), count)
+        members = np.bincount(cluster, minlength=count)
+        fit = sums(cluster, iou(evidence.boxes.xyxy, fused.xyxy[cluster]), count) / members
+        # People who see the same thing draw the same box; marks that coincide by chance fit loosely.
+        return _chance(odds + (members > 1) * np.clip(40 * (fit - 0.75), -5, 5))
 
     def class_chances(self, cluster: Ints, labeler: Ints, label: Ints, size: Floats) -> Floats:
         """[cluster, class], from its members' votes and the size of each cluster."""
@@ -55,7 +60,7 @@ def estimate_reliability(evidence: Evidence, cluster: Ints, clusters: int) -> Re
     compared = evidence.voters(image) > 1
     miss, false = np.full(labelers, _PRIOR_MISS), np.full(labelers, _PRIOR_FALSE)
     for _ in range(_ROUNDS):
-        real = _chance_real(miss, false, drawn, witnesses, clusters)
+        real = _chance(_log_odds(miss, false, drawn, witnesses, clusters))
         counted = real * compared
         present = sums(witnesses[1], counted[witnesses[0]], labelers)
         found = sums(drawn[1], counted[drawn[0]], labelers)
@@ -65,7 +70,7 @@ def estimate_reliability(evidence: Evidence, cluster: Ints, clusters: int) -> Re
     return Reliability(miss, false, *_class_habits(evidence, cluster, real))
 
 
-def _chance_real(
+def _log_odds(
     miss: Floats, false: Floats, drawn: tuple[Ints, Ints], witnesses: tuple[Ints, Ints], clusters: int
 ) -> Floats:
     support = np.bincount(drawn[0], minlength=clusters)
@@ -74,7 +79,11 @@ def _chance_real(
     if_real += sums(drawn[0], np.log((1 - miss) / miss)[drawn[1]], clusters)
     if_false = np.log(sums(drawn[0], false[drawn[1]], clusters) / support)
     if_false += (support - 1) * np.log(_FOLLOW) + (voters - support) * np.log1p(-_FOLLOW)
-    return 1 / (1 + np.exp(np.clip(if_false - if_real, -30, 30)))
+    return if_real - if_false
+
+
+def _chance(log_odds: Floats) -> Floats:
+    return 1 / (1 + np.exp(-np.clip(log_odds, -30, 30)))
 
 
 def _class_habits(evidence: Evidence, cluster: Ints, real: Floats) -> tuple[Floats, Floats, Floats]:

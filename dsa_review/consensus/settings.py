@@ -9,7 +9,7 @@ from dsa_review.consensus.rules.kinds import Rule
 
 Method = Literal["matched", "paper"]
 Keep = Literal["automatic", "any", "majority", "all"]
-DEFAULT_THRESHOLDS: dict[Method, float] = {"matched": 0.25, "paper": 0.5}
+DEFAULT_THRESHOLDS: dict[Method, float] = {"matched": 0.27, "paper": 0.5}
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):

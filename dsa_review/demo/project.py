@@ -9,9 +9,9 @@ from dsa_review.consensus.settings import Settings
 from dsa_review.demo.layout import CLASSES
 from dsa_review.demo.wafer import DEFAULT_IMAGES, write_wafer
 from dsa_review.model.errors import Progress, UserError, no_progress
+from dsa_review.model.places import PROJECT_FILE
 from dsa_review.project.importing import Source, create_project, read_image_folder, read_source
 from dsa_review.project.review import Review
-from dsa_review.model.places import PROJECT_FILE
 
 _UNFINISHED = ".unfinished-demo"
 

@@ -112,28 +112,33 @@ def _rescanned(catalog: Catalog, progress: Progress) -> tuple[Catalog, list[str]
         lines.append(f"{counted(changed, 'changed image')} accepted. Their boxes stay where they are.")
     # A missing image stays listed, so that its labels and decisions are kept.
     images = tuple(image for _, image in sorted((old | new).items()))
-    unread = [
-        problem
-        for problem in catalog.image_problems
-        if new.get(problem.image or "") is old.get(problem.image or "", 0)
-    ]
-    problems = list(dict.fromkeys(unread + problems))
+    # The scan does not read unchanged files again, so what was found in them still holds.
+    unchanged = {path for path, image in new.items() if old.get(path) == image}
+    standing = [problem for problem in catalog.image_problems if problem.image in unchanged]
+    lost = old.keys() - new.keys()
+    problems = list(dict.fromkeys(standing + [one for one in problems if one.image not in lost]))
     return msgspec.structs.replace(catalog, images=images, image_problems=tuple(problems)), lines
 
 
 def _successor(old: Labeler, read: Sequence[Labeler]) -> Labeler:
     """Among the labelers in a source, the one that was imported under this name."""
     named = [one for one in read if old.name == one.name or old.name.endswith(f"/{one.name}")]
-    if not named and len(read) > 1:
-        raise UserError(f"{old.source} no longer holds a labeler called {old.name}.")
-    return replace((named or read)[0], name=old.name)
+    candidates = [replace(one, name=old.name) for one in named or read]
+    if len(candidates) == 1:
+        return candidates[0]
+    # The user gave another name than the file does: know the labeler by their boxes.
+    shared = [len(np.intersect1d(box_ids(old), box_ids(one))) for one in candidates]
+    if 2 * max(shared) <= len(old.boxes):
+        raise UserError(f"{old.source} no longer holds the labeler {old.name}.")
+    return candidates[shared.index(max(shared))]
 
 
 def _differences(old: Labeler | None, new: Labeler) -> list[str]:
     if old is None:
         problems = f", and {counted(len(new.problems), 'problem')}" if new.problems else ""
         return [
-            f"{new.name} is added, with {counted(len(new.boxes), 'box')} on {counted(len(new.images), 'image')}{problems}."
+            f"{new.name} is added, with {counted(len(new.boxes), 'box')} "
+            f"on {counted(len(new.images), 'image')}{problems}."
         ]
     same = len(np.intersect1d(box_ids(old), box_ids(new)))
     if same == len(old.boxes) == len(new.boxes) and set(old.images) == set(new.images):
@@ -143,7 +148,8 @@ def _differences(old: Labeler | None, new: Labeler) -> list[str]:
             else [f"{new.name} has the same boxes."]
         )
     return [
-        f"{new.name}: {counted(len(new.boxes) - same, 'box')} new, {len(old.boxes) - same:,} gone, {same:,} the same; "
+        f"{new.name}: {counted(len(new.boxes) - same, 'box')} new, {len(old.boxes) - same:,} gone, "
+        f"{same:,} the same; "
         f"{counted(len(new.images), 'image')} (was {len(old.images):,})."
     ]
 

@@ -122,4 +122,5 @@ def _decode_labeler(data: bytes) -> Labeler:
     columns: dict[str, Any] = {
         name: np.frombuffer(stored.boxes[name], kind) for name, kind in _BOX_COLUMNS.items()
     }
-    return Labeler(**msgspec.structs.asdict(stored) | {"boxes": Boxes.of(**columns)})
+    values: dict[str, Any] = msgspec.structs.asdict(stored) | {"boxes": Boxes.of(**columns)}
+    return Labeler(**values)

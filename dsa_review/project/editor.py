@@ -11,6 +11,7 @@ from dsa_review.model.boxes import Corners
 from dsa_review.model.decisions import Decision, DecisionKind
 from dsa_review.model.errors import UserError
 from dsa_review.project.review import Review
+from dsa_review.project.snapshot import Snapshot
 
 VERDICTS: tuple[DecisionKind, ...] = ("answer", "reject")
 
@@ -26,8 +27,8 @@ class Spot(NamedTuple):
 class Editor:
     """Collects `decisions`. Rows are those of the image's derivation; `stamp` goes on each decision."""
 
-    def __init__(self, review: Review, image: int, **stamp: Any) -> None:
-        self._image, self._stamp = review.images[image], stamp
+    def __init__(self, review: Review | Snapshot, image: int, **stamp: Any) -> None:
+        self._image, self.stamp = review.images[image], stamp
         self._derivation = review.image(image)
         self.clusters = self._derivation.clusters
         self.decisions: list[Decision] = []
@@ -57,7 +58,7 @@ class Editor:
             x1, y1, x2, y2 = self.clusters.placed[rows[0]].tolist()
             fields = {"boxes": self.box_ids(rows), "box": (x1, y1, x2, y2)} | fields
         number = secrets.randbits(62) + 1
-        self.decisions.append(Decision(id=number, kind=kind, image=self._image.path, **self._stamp, **fields))
+        self.decisions.append(Decision(id=number, kind=kind, image=self._image.path, **self.stamp, **fields))
         return number
 
     def settle(self, rows: Sequence[int], label: str | None, firm: bool = False) -> None:

@@ -7,11 +7,12 @@ import numpy as np
 
 from dsa_review.model.boxes import Corners
 from dsa_review.model.decisions import Decision
-from dsa_review.model.errors import UserError
+from dsa_review.model.errors import Progress, UserError, no_progress
 from dsa_review.model.names import name_key
 from dsa_review.project.editor import VERDICTS, Editor, Spot
 from dsa_review.project.items import JOIN, KINDS, REJECT, Item, id_text
 from dsa_review.project.review import Review
+from dsa_review.project.snapshot import Snapshot
 
 _ABOUT_THE_FINAL_BOX = ("lone", "stray", "near_miss", "false", "misclassified")
 
@@ -22,24 +23,34 @@ def spot_of(item: Item) -> Spot:
 
 def decide(review: Review, answers: Sequence[tuple[Item, str]]) -> None:
     """Answer queue items with a class, REJECT or, for a near miss, JOIN. All are saved, or none."""
+    if answers:
+        title = f"Answer {answers[0][1]}" if len(answers) == 1 else f"{len(answers)} answers"
+        review.record(title, decisions_for(review, answers))
+
+
+def decisions_for(
+    project: Review | Snapshot, answers: Sequence[tuple[Item, str]], progress: Progress = no_progress
+) -> list[Decision]:
+    """What `decide` would record. From a snapshot, another thread can work out thousands."""
+    latest = {item.id: (item, given) for item, given in answers}.values()
+    editors: dict[int, Editor] = {}
     decisions: list[Decision] = []
-    for item, given in {item.id: (item, given) for item, given in answers}.values():
-        answer = _answer(review, given, item)
-        editor = Editor(review, item.image_index, queue=item.kind, item=int(item.id, 16))
+    for done, (item, given) in enumerate(sorted(latest, key=lambda answer: answer[0].image_index)):
+        progress("Deciding", done, len(latest))
+        answer = _answer(project, given, item)
+        if item.image_index not in editors:
+            editors = {item.image_index: Editor(project, item.image_index)}
+        editor = editors[item.image_index]
+        editor.stamp, editor.decisions = {"queue": item.kind, "item": int(item.id, 16)}, decisions
         if not item.box_id:
-            gone = (int(item.id, 16),) if item.kind == "stale" else ()
-            editor.add("dismiss", box=item.box, replaces=gone)
+            editor.add("dismiss", box=item.box, replaces=(int(item.id, 16),) if item.kind == "stale" else ())
             if answer is not None:
                 editor.draw(item.box, answer)
         elif given == JOIN and item.partner:
             editor.join([*editor.rows(spot_of(item)), *editor.rows(Spot(item.image_index, item.partner))])
         else:
             editor.settle(editor.rows(spot_of(item)), answer, firm=item.kind == "misclassified")
-        decisions += editor.decisions
-    if answers:
-        review.record(
-            f"Answer {answers[0][1]}" if len(answers) == 1 else f"{len(answers)} answers", decisions
-        )
+    return decisions
 
 
 def items_by_id(review: Review, ids: Sequence[str]) -> list[Item]:
@@ -156,20 +167,21 @@ def except_from(review: Review, spot: Spot, rule_id: str, excepted: bool = True)
     review.record("Except from a rule" if excepted else "End an exception", editor.decisions)
 
 
-def _answer(review: Review, given: str, item: Item) -> str | None:
+def _answer(review: Review | Snapshot, given: str, item: Item) -> str | None:
     """A class in the project's spelling, JOIN itself, or None to reject."""
     if given == REJECT:
         return None
     if given == JOIN and item.partner:
         return JOIN
-    is_class = any(name_key(name) == name_key(given) for name in review.classes)
+    is_class = any(name_key(name) == name_key(given) for name in review.settings.classes)
     return None if name_key(given) == REJECT and not is_class else _class_named(review, given)
 
 
-def _class_named(review: Review, given: str) -> str:
-    for name in review.classes:
+def _class_named(review: Review | Snapshot, given: str) -> str:
+    for name in review.settings.classes:
         if name_key(name) == name_key(given):
             return name
     raise UserError(
-        f"{given!r} is not a class here. Use {', '.join(review.classes)} or {REJECT}. Nothing was saved."
+        f"{given!r} is not a class here. Use {', '.join(review.settings.classes)} or {REJECT}. "
+        "Nothing was saved."
     )

@@ -6,9 +6,9 @@ from dsa_review.consensus.contradictions import contradictions
 from dsa_review.consensus.rules.kinds import class_names
 from dsa_review.formats.image_folder import scan_images
 from dsa_review.model.errors import Problem, Progress, no_progress
+from dsa_review.model.places import PROJECT_FILE
 from dsa_review.model.wording import counted
 from dsa_review.project.snapshot import Snapshot
-from dsa_review.model.places import PROJECT_FILE
 
 
 def all_problems(snapshot: Snapshot, progress: Progress = no_progress) -> list[Problem]:
@@ -61,8 +61,10 @@ def _contradictions(snapshot: Snapshot) -> list[Problem]:
     return [
         Problem(
             source[name := evidence.labelers[found.labeler]] or name,
-            f"{name} wrote {evidence.names[found.written]} where the others agree on {evidence.names[found.agreed]}, "
-            f"in {found.count:,} of {found.total:,} cases. The class list may have changed while {name} was labelling.",
+            f"{name} wrote {evidence.names[found.written]} "
+            f"where the others agree on {evidence.names[found.agreed]}, "
+            f"in {found.cases:,} of {found.total:,} cases. "
+            f"The class list may have changed while {name} was labelling.",
             snapshot.images[found.image].path,
         )
         for found in contradictions(snapshot.basis)

@@ -94,7 +94,8 @@ def explain(review: Review, spot: Spot) -> Explanation:
         absent=tuple(evidence.labelers[number] for number in np.setdiff1d(witnesses, drawn.labeler)),
         decisions=tuple(
             dict.fromkeys(
-                f"{one.decision.who} {past_tense(one.decision)} on {one.decision.when[:16].replace('T', ' at ')}. "
+                f"{one.decision.who} {past_tense(one.decision)} "
+                f"on {one.decision.when[:16].replace('T', ' at ')}. "
                 f"{one.reason}".strip()
                 for one in clusters.landings
                 if not set(rows).isdisjoint(one.clusters)
@@ -118,7 +119,8 @@ def reason(review: Review, item: Item) -> str:
         others = np.setdiff1d(evidence.witnesses(np.array([item.image_index]))[1], drew)
         return (
             f"{'Set aside: only' if item.set_aside else 'Only'} {', '.join(item.votes)} drew this. "
-            f"They make about {100 * trust.false[drew].mean():.0f} false marks per 100 defects, and the others miss "
+            f"They make about {100 * trust.false[drew].mean():.0f} false marks per 100 defects, "
+            "and the others miss "
             f"{100 * trust.miss[others].mean() if len(others) else 0:.0f} %: "
             f"{'probably not a defect' if item.suggestion == REJECT else 'probably real'}."
         )
@@ -128,7 +130,8 @@ def reason(review: Review, item: Item) -> str:
         if (written := evidence.label_of(said)) is not None:
             odds = trust.confusion[number_of[name], :, written] * trust.class_share
             records.append((odds[label] / odds.sum(), name, said))
-    size = f"Its size is {area(np.array(item.box)):,.0f} px²; a usual {item.suggestion} has {np.exp(trust.log_size[label, 0]):,.0f}."
+    own, usual = area(np.array(item.box)), np.exp(trust.log_size[label, 0])
+    size = f"Its size is {own:,.0f} px²; a usual {item.suggestion} has {usual:,.0f}."
     if not records:
         return size
     share, name, said = max(records)
@@ -163,7 +166,8 @@ def _rule_effects(derivation: Derivation, rows: list[int]) -> tuple[RuleEffect, 
         for step in ruling.steps:
             if step.rule is rule and (touched := np.isin(step.rows, family)).any():
                 if isinstance(rule, kinds.Rename | kinds.ReclassifyBySize):
-                    effect = f"Changed it from {derivation.clusters.evidence.names[step.before.label[touched][0]]}."
+                    was = derivation.clusters.evidence.names[step.before.label[touched][0]]
+                    effect = f"Changed it from {was}."
                 else:
                     effect = "Merged it." if isinstance(rule, kinds.Merge) else "Removed it."
                 effects.append(RuleEffect(rule.id, sentence(rule), effect))

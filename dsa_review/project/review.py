@@ -31,6 +31,12 @@ _REMEMBERED_IMAGES = 32
 class Review:
     """Change it from one thread at a time. Others work on a `snapshot()`, or call `prepare()`."""
 
+    _stored: Contents
+    _now: Snapshot
+    # Each of these holds for one `_now`, up to that length of `_touched`.
+    _frozen: tuple[Snapshot, int, Snapshot] | None
+    _ledger: tuple[Snapshot, int, Ledger] | None
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self.folder = store.file.resolve().parent
@@ -209,8 +215,8 @@ class Review:
         self.index_of = {image.path: index for index, image in enumerate(contents.catalog.images)}
         self._decisions = {self.index_of[path]: self.history.live(path) for path in self.history.images()}
         self._touched: list[int] = []
-        self._frozen: tuple[Snapshot, int, Snapshot] | None = None
-        self._ledger: tuple[Snapshot, int, Ledger] | None = None
+        self._frozen = None
+        self._ledger = None
         self._derived: dict[int, Derivation] = {}
         self._now = Snapshot(contents, self.history.settings, self._decisions)
 

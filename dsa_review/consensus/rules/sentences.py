@@ -121,7 +121,7 @@ def sentence(rule: Rule) -> str:
 
 
 def starting_rules(small: str, large: str, size: float, stray: str | None = None) -> list[Rule]:
-    """A rule of each form for the editor to begin with, given a small and a large class and a size between."""
+    """A rule of each form to begin with, given a small class, a large one and a size between them."""
     odd = (stray or small,)
     return [
         kinds.RemoveInside(classes=(small,), containers=(large,)),

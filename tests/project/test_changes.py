@@ -1,0 +1,172 @@
+import shutil
+from collections import Counter
+
+import pytest
+from PIL import Image
+
+from dsa_review.demo.project import open_demo
+from dsa_review.model.errors import UserError
+from dsa_review.model.images import ImageInfo
+from dsa_review.project import edits
+from dsa_review.project.changes import apply_change, locate_images, plan_change
+from dsa_review.project.contents import Finding
+from dsa_review.project.datasets import Unsettled, build_dataset
+from dsa_review.project.exporting import export
+from dsa_review.project.items import REJECT
+from dsa_review.project.problems import all_problems
+from dsa_review.project.review import Review
+from dsa_review.project.splitting import assign_splits
+from tests.builders import IMAGE, final, labeler, listed, review_of
+
+BOX = (100, 100, 120, 120)
+
+
+@pytest.fixture
+def decided(tmp_path):
+    review = review_of(tmp_path, {"A": [("MH", BOX)], "B": [("PCH", BOX)]})
+    edits.decide(review, [(review.ledger.queues["tie"][0], "CP")])
+    return review
+
+
+def change(review, **what):
+    planned = plan_change(review, **what)
+    apply_change(review, planned)
+    return " ".join(planned.lines)
+
+
+def test_a_further_labeler_flags_the_decision_and_it_stays_applied(decided):
+    assert "1 will be flagged" in change(decided, ready=[labeler("C", [("MH", BOX)])])
+    (flagged,) = Review.open(decided.folder).ledger.queues["flagged"]
+    assert (final(decided), flagged.suggestion) == ([("CP", BOX)], "CP")
+    assert len(build_dataset(decided).boxes) == 1
+    edits.decide(decided, [(flagged, flagged.suggestion)])
+    assert not decided.ledger.queues["flagged"]
+
+
+def test_a_decision_whose_boxes_are_gone_is_stale_until_they_return(decided):
+    change(decided, ready=[labeler("A", [("MH", (500, 500, 520, 520))])], remove=["B"])
+    with pytest.raises(Unsettled, match="1 stale decision on 1 image"):
+        build_dataset(decided)
+    assert build_dataset(decided, open_ties="skip").images == ()
+    change(decided, ready=[labeler("A", [("mh", (100.01, 100, 120, 120))]), labeler("B", [("PCH", BOX)])])
+    assert not decided.ledger.queues["stale"] + decided.ledger.queues["flagged"]
+
+
+@pytest.mark.parametrize(("answer", "expected"), [("CP", [("CP", BOX)]), (REJECT, [])])
+def test_a_stale_decision_is_drawn_again_or_dismissed(decided, answer, expected):
+    change(decided, ready=[labeler("A", [])], remove=["B"])
+    edits.decide(decided, [(decided.ledger.queues["stale"][0], answer)])
+    assert listed(build_dataset(decided).boxes, decided.classes) == expected
+
+
+def test_decisions_that_a_new_threshold_brings_into_conflict_are_stale(tmp_path):
+    review = review_of(tmp_path, {"A": [("MH", BOX)], "B": [("MH", (108, 100, 128, 120))]}, method="paper")
+    edits.decide(review, list(zip(review.ledger.queues["lone"], ("PCH", REJECT), strict=True)))
+    review.change_settings("Looser", threshold=0.3)
+    (stale,) = review.ledger.queues["stale"]
+    assert final(review) == []
+    assert listed(build_dataset(review, open_ties="suggested").boxes, review.classes) == [
+        ("MH", (104, 100, 124, 120))
+    ]
+    edits.decide(review, [(stale, "CP")])
+    assert final(review) == [("CP", (104, 100, 124, 120))]
+
+
+def test_an_answer_follows_its_class_to_a_new_name(decided):
+    decided.change_settings("Rename", classes=("Patch", "MH", "PCH"), renames={"cp": "Patch"})
+    assert (final(decided), decided.ledger.queues["stale"]) == ([("Patch", BOX)], [])
+
+
+def test_audit_findings_wait_in_queues_and_change_nothing(decided):
+    doubted = int(decided.snapshot().whole.final.id[0])
+    decided.set_findings(
+        [
+            Finding(kind="misclassified", image=IMAGE, box=BOX, priority=0.9, box_id=doubted, label="MH"),
+            Finding(kind="missed", image=IMAGE, box=(5, 5, 25, 25), priority=0.8, label="PCH"),
+        ]
+    )
+    review = Review.open(decided.folder)
+    assert final(review) == [("CP", BOX)]
+    items = review.ledger.queues["misclassified"] + review.ledger.queues["missed"]
+    edits.decide(review, [(item, item.suggestion) for item in items])
+    assert final(review) == [("MH", BOX), ("PCH", (5, 5, 25, 25))]
+    assert not review.ledger.queues["misclassified"] + review.ledger.queues["missed"]
+
+
+def test_a_labelers_dataset_keeps_their_strays_and_only_their_images(tmp_path):
+    drawn = {"A": [("ZZ", BOX), ("MH", BOX)], "B": labeler("B", [("MD", BOX, "two.png")], seen=())}
+    review = review_of(tmp_path, drawn)
+    own = build_dataset(review, "A")
+    assert (own.classes, [image.path for image in own.images]) == (("CP", "MH", "PCH", "ZZ"), [IMAGE])
+    assert listed(own.boxes, own.classes) == [("MH", BOX), ("ZZ", BOX)]
+    review.change_settings("Checked", checked_everything=("A",), renames={"zz": "", "md": "pch"})
+    assert len(build_dataset(review, "A").images) == 2
+    assert final(review) == [("MH", BOX), ("PCH", BOX)]
+
+
+def split_of(images, settled=None):
+    paths = [image.path for image in images]
+    return dict(zip(paths, assign_splits(images, settled or {}, paths, (70, 15, 15), 0), strict=True))
+
+
+def test_the_papers_split_is_balanced_and_later_images_move_nothing():
+    sizes = {"CP": 104, "MD": 89, "MH": 42, "PCH": 104}
+    images = [ImageInfo(f"{name}/{n}.png", 9, 9) for name, size in sizes.items() for n in range(size)]
+    split = split_of(images)
+    assert Counter(split.values()) == {"train": 237, "val": 51, "test": 51}
+    for name, size in sizes.items():
+        counts = Counter(part for path, part in split.items() if path.startswith(f"{name}/"))
+        assert max(abs(counts[part] - 0.15 * size) for part in ("val", "test")) < 1.2
+    later = split_of([*images, *(ImageInfo(f"A/{n}.png", 9, 9) for n in range(61))], split)
+    assert later.items() >= split.items()
+    assert Counter(later.values()) == {"train": 280, "val": 60, "test": 60}
+
+
+def test_copies_of_a_picture_share_a_split():
+    split = split_of([ImageInfo(f"{side}/{n}.png", 9, 9, picture=str(n)) for side in "ab" for n in range(30)])
+    assert all(split[f"a/{n}.png"] == split[f"b/{n}.png"] for n in range(30))
+    assert len(set(split.values())) == 3
+
+
+@pytest.fixture
+def demo(tmp_path):
+    return open_demo(tmp_path / "demo", images=6)
+
+
+def test_a_project_moved_with_its_images_opens_as_it_is(demo, tmp_path):
+    moved = Review.open(demo.folder.rename(tmp_path / "moved"))
+    assert all_problems(moved.snapshot()) == []
+    assert plan_change(moved, reimport=["A", "B", "C"], rescan=True).lines == ()
+    edits.draw(moved, 0, BOX, "CP")
+    assert export(moved, tmp_path / "out", open_ties="suggested").lines[0].startswith("Exported")
+
+
+def test_a_project_moved_alone_still_finds_its_images(demo, tmp_path):
+    (tmp_path / "alone").mkdir()
+    shutil.copy(demo.folder / "project.dsareview", tmp_path / "alone")
+    assert all_problems(Review.open(tmp_path / "alone").snapshot()) == []
+
+
+def test_one_locate_mends_moved_images(demo, tmp_path):
+    demo.image_root.rename(tmp_path / "elsewhere")
+    assert "locate" in all_problems(demo.snapshot())[0].message
+    with pytest.raises(UserError, match="none of this project's images"):
+        locate_images(demo, tmp_path)
+    assert locate_images(demo, tmp_path / "elsewhere") == 6
+    assert all_problems(Review.open(demo.folder).snapshot()) == []
+
+
+def test_missing_changed_and_broken_images_keep_their_labels(demo, tmp_path):
+    before, splits = final(demo), demo.contents.catalog.splits
+    demo.image_file(0).unlink()
+    Image.new("L", (1000, 1000)).save(demo.image_file(1))
+    demo.image_file(2).write_bytes(b"not an image")
+    Image.new("L", (50, 50)).save(demo.image_root / "zz.png")
+    assert [problem.image for problem in all_problems(demo.snapshot())] == [
+        image.path for image in demo.images[:3]
+    ]
+    with pytest.raises(UserError):
+        export(demo, tmp_path / "out", open_ties="suggested")
+    assert "on 3 images" in export(demo, tmp_path / "out", open_ties="suggested", skip_missing=True).lines[0]
+    assert "1 new image added" in change(demo, rescan=True, reimport=["A", "B", "C"])
+    assert (final(demo), demo.contents.catalog.splits[:6]) == (before, splits)
