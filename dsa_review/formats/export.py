@@ -32,7 +32,7 @@ def write_dataset(
     """Write the whole folder or nothing. `extras` are further files for its top."""
     if format not in FORMATS:
         raise UserError(f"There is no export format {format!r}. Choose one of {', '.join(FORMATS)}.")
-    _keep_out_of_originals(dataset, out)
+    _check_present(dataset)
     stems: dict[str, str] = {}
     if format == "coco":
         files = _coco_files(dataset)
@@ -42,12 +42,15 @@ def write_dataset(
     write_folder(out, {**files, **extras}, progress, dataset.image_root, stems)
 
 
-def _keep_out_of_originals(dataset: Dataset, out: Path) -> None:
-    root, out = dataset.image_root.resolve(), out.resolve()
-    if out.is_relative_to(root):
-        prefix = "".join(f"{part}/" for part in out.relative_to(root).parts)
-        if not prefix or any(image.path.startswith(prefix) for image in dataset.images):
-            raise UserError(f"{out} holds your images. Choose another folder for the export.")
+def _check_present(dataset: Dataset) -> None:
+    """Say so at once, and not after copying all the others."""
+    root = f"{dataset.image_root}{os.sep}"
+    if missing := [image.path for image in dataset.images if not os.access(root + image.path, os.F_OK)]:
+        more = f" and {len(missing) - 1:,} more" if len(missing) > 1 else ""
+        raise UserError(
+            f"Cannot find the image {missing[0]}{more} in {dataset.image_root}. "
+            "Put back what is missing, or update the project's images."
+        )
 
 
 def _yolo_files(dataset: Dataset, stems: Mapping[str, str]) -> dict[str, Content]:

@@ -10,10 +10,11 @@ from typing import TypeVar
 import xxhash
 
 from dsa_review.model.errors import Problem, Progress, UserError
+from dsa_review.model.places import PROJECT_FILE, RUNS_FOLDER
 
+IMAGE_SUFFIXES = frozenset((".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff"))
 EXPORT_LEDGER = ".dsa-review-export.json"
 """Marks a folder as an export, and lists what was written there."""
-_PROJECT_FILES = (".dsareview", "project.sqlite")
 _SYSTEM_FOLDERS = {"__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir"}
 
 Item = TypeVar("Item")
@@ -71,7 +72,7 @@ def users_files(root: Path, problems: list[Problem]) -> Iterator[tuple[str, os.D
                 message = "The name is not valid Unicode. Rename it."
                 problems.append(Problem(prefix + legible, message, kind="rejected"))
             elif entry.is_dir():
-                if name != "runs" or not any(other.name.endswith(_PROJECT_FILES) for other in entries):
+                if name != RUNS_FOLDER or all(other.name != PROJECT_FILE for other in entries):
                     pending.append((f"{prefix}{name}/", (*ancestors, folder)))
             elif entry.is_file() or entry.is_symlink():
                 yield prefix + name, entry

@@ -1,28 +1,33 @@
 """Writing a folder that appears whole or not at all, and that never costs the user a file.
 
-Everything is first written to a hidden work folder. A new folder then takes one rename. In a folder that
-exists, the earlier export's few top entries are renamed out and the new ones in. A ledger of digests tells
-the files that an export wrote, which may go, from all others, which stay.
+Everything is first written to a hidden work folder, and then swapped in. A ledger of digests tells the
+files that an export wrote, which may go, from all others, which stay.
 """
 
 import io
 import os
 import shutil
-import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 import msgspec
 
 from dsa_review.formats import limits
-from dsa_review.formats.files import EXPORT_LEDGER, cause, digest, in_threads, read_file
+from dsa_review.formats.files import (
+    EXPORT_LEDGER,
+    IMAGE_SUFFIXES,
+    cause,
+    digest,
+    in_threads,
+    read_file,
+    suffix_of,
+    users_files,
+)
+from dsa_review.formats.folder_swap import swap_in, work_folder
 from dsa_review.model.errors import Progress, UserError, no_progress
 
 Content = bytes | Callable[[], bytes]
 """A file's bytes, or a function that makes them when they are needed, on any thread."""
-
-_WORK = ".dsa-review-partial"
 
 
 class Ledger(msgspec.Struct):
@@ -58,14 +63,16 @@ def write_folder(
         out = out.resolve()
         if out.exists() and not out.is_dir():
             raise UserError(f"{out} is a file. Choose a folder for the export.")
-        with _work_folder(out) as work:
-            earlier = _EarlierExport(out, files, originals)
+        if originals:
+            _keep_out_of(originals.resolve(), out, files)
+        with work_folder(out) as work:
+            earlier = _EarlierExport(out, files)
             earlier.survey(progress)
             digests = _stage(work / "new", files, earlier, progress)
             (work / "new" / EXPORT_LEDGER).write_bytes(msgspec.json.encode(Ledger(digests, dict(stems))))
             for name in earlier.survey(progress):  # Again: the user may have been at work meanwhile.
                 _carry_over(out / name, work / "new" / name)
-            _swap(work, out, earlier.tops)
+            swap_in(work, out, {*earlier.tops, EXPORT_LEDGER})
     except OSError as error:
         raise UserError(f"Cannot write to {out}: {cause(error)}. Nothing was exported.") from error
 
@@ -75,10 +82,23 @@ def _stays_inside(name: str) -> bool:
     return {"", ".", ".."}.isdisjoint(parts) and not os.path.splitdrive(name)[0]
 
 
+def _keep_out_of(originals: Path, out: Path, files: Mapping[str, Content]) -> None:
+    """An export may have a folder of its own among the images. No image is looked for there afterwards."""
+    written = read_ledger(out).files
+    if originals.is_relative_to(out):
+        tops = {name.partition("/")[0] for name in (*files, *written)}
+        clashes = originals == out or originals.relative_to(out).parts[0] in tops
+    else:
+        others = users_files(out, []) if out.is_relative_to(originals) and not written else ()
+        clashes = any(suffix_of(name) in IMAGE_SUFFIXES for name, _ in others)
+    if clashes:
+        raise UserError(f"An export to {out} would write among your images. Choose another folder.")
+
+
 class _EarlierExport:
     """What lies in the places that the export is about to take."""
 
-    def __init__(self, out: Path, files: Mapping[str, Content], originals: Path | None) -> None:
+    def __init__(self, out: Path, files: Mapping[str, Content]) -> None:
         self._out, self._written = out, read_ledger(out).files
         self._wanted = {name.casefold() for name in files}
         self._checked: set[tuple[str, int, int]] = set()
@@ -89,8 +109,6 @@ class _EarlierExport:
         }
         self._own_tops = {name.partition("/")[0] for name in self._written if _stays_inside(name)}
         self.tops = self._own_tops | {name.partition("/")[0] for name in files}
-        if originals and any(originals.resolve().is_relative_to(out / top) for top in self.tops):
-            raise UserError(f"An export to {out} would write among your images. Choose another folder.")
 
     def survey(self, progress: Progress) -> list[str]:
         """The user's own files and empty folders there. Refuses if the export would cost one."""
@@ -192,85 +210,3 @@ def _carry_over(source: Path, target: Path) -> None:
             target.hardlink_to(source)
         except OSError:  # Not every file system has links.
             shutil.copy2(source, target)
-
-
-def _swap(work: Path, out: Path, tops: set[str]) -> None:
-    new, old, arriving = work / "new", work / "old", work / "arriving"
-    if not out.exists():
-        new.rename(out)
-        return
-    old.mkdir()
-    # Files such as data.yaml leave first and arrive last, so a folder that has one is whole.
-    leaving = [out / top for top in (*tops, EXPORT_LEDGER) if os.path.lexists(out / top)]
-    moves = [(path, old / path.name) for path in sorted(leaving, key=Path.is_dir)]
-    moves.append((new, arriving))
-    moves += [(arriving / path.name, out / path.name) for path in sorted(new.iterdir(), key=Path.is_file)]
-    done = []
-    try:
-        for source, target in moves:
-            source.rename(target)
-            done.append((source, target))
-    except OSError:  # On Windows, a file that another program holds open is enough.
-        for source, target in reversed(done):
-            target.rename(source)
-        raise
-
-
-def _settle(work: Path, out: Path) -> None:
-    """Finish or undo a swap that was cut off, and then empty the work folder."""
-    source = work / "arriving" if (work / "arriving").is_dir() else work / "old"
-    for path in sorted(source.iterdir(), key=Path.is_file) if source.is_dir() else ():
-        out.mkdir(exist_ok=True)
-        if os.path.lexists(out / path.name):
-            raise UserError(
-                f"An export to {out} was cut off, and left files in {source}. "
-                "Take what you need from that folder and delete it."
-            )
-        path.rename(out / path.name)
-    for name in ("old", "new", "arriving"):  # While `old` remains, `arriving` must say that it is spent.
-        if (work / name).exists():
-            shutil.rmtree(work / name)
-
-
-@contextmanager
-def _work_folder(out: Path) -> Iterator[Path]:
-    out.parent.mkdir(parents=True, exist_ok=True)
-    inside, beside = out / _WORK, out.parent / f"{_WORK}-{digest(os.fsencode(out.name))}"
-    can_leave = not out.exists() or (os.access(out.parent, os.W_OK) and not os.path.ismount(out))
-    work = beside if can_leave and not inside.exists() else inside
-    try:
-        work.mkdir(exist_ok=True)
-    except PermissionError:  # Windows grants any access that is only asked about.
-        if not out.exists():
-            raise
-        work = inside
-        work.mkdir(exist_ok=True)
-    lock = (work / "lock").open("ab")
-    try:
-        _hold(lock.fileno())
-    except (BlockingIOError, PermissionError) as error:
-        lock.close()
-        raise UserError(f"Another export to {out} is running. Wait for it to finish.") from error
-    except OSError:  # A network share without locks.
-        pass
-    try:
-        _settle(work, out)
-        yield work
-    finally:
-        with suppress(OSError, UserError):  # The next export sees to what cannot go now.
-            with lock:
-                _settle(work, out)
-            (work / "lock").unlink()
-            work.rmdir()
-
-
-def _hold(descriptor: int) -> None:
-    """Take a lock that the system gives back when the process ends, however it ends."""
-    if sys.platform == "win32":
-        import msvcrt
-
-        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-    else:
-        import fcntl
-
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

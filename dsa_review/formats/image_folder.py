@@ -4,25 +4,33 @@ Decoding every image would take far longer than the rest of an import. So `Image
 much as it takes to tell the images apart, and grows when a look-alike turns up:
 
     tables/stream    a JPEG, among others of its size that were all coded with the same tables
-    glimpse          a hash of the first row
-    glimpse:whole    with a hash of all pixels, where other files begin with the same row
+    row              a hash of the first row
+    row:top          with a hash of the top eighth, where other files begin with the same row
+    row:top:whole    with a hash of all pixels, where they share that too
 """
 
 import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from dsa_review.formats import limits, pixels
-from dsa_review.formats.files import cause, digest, in_threads, read_file, suffix_of, users_files
-from dsa_review.formats.image_headers import any_header, read_header
+from dsa_review.formats.files import (
+    IMAGE_SUFFIXES,
+    cause,
+    digest,
+    in_threads,
+    read_file,
+    suffix_of,
+    users_files,
+)
+from dsa_review.formats.image_headers import any_header, glimpse_of_top, read_header
 from dsa_review.model.errors import Problem, Progress, UserError, no_progress
 from dsa_review.model.images import ImageInfo
 
-IMAGE_SUFFIXES = frozenset((".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff"))
+__all__ = ["IMAGE_SUFFIXES", "scan_images"]
 
 
 def scan_images(
@@ -63,20 +71,20 @@ def scan_images(
 
         return [image for image in in_threads(one, chosen, what, progress) if image]
 
-    images += read(unread, partial(_described, problems), "Reading images")
+    images += read(unread, _described, "Reading images")
     images, doubtful = _apart(images, _jpegs_among_other_codings(images))
     images += read(doubtful, _glimpsed, "Comparing images")
-    images, doubtful = _apart(images, _look_alikes(images))
-    images += read(doubtful, _decoded, "Comparing images")
+    for hashes, look_closer in enumerate((_with_top, _with_whole), 1):
+        images, doubtful = _apart(images, _look_alikes(images, hashes))
+        images += read(doubtful, look_closer, "Comparing images")
 
+    problems += [_turned(image) for image in images if image.orientation != 1]
     images.sort(key=lambda image: image.path)
     return images, sorted(problems, key=lambda problem: (problem.file, problem.message))
 
 
-def _described(problems: list[Problem], image: ImageInfo, data: bytes) -> ImageInfo:
+def _described(image: ImageInfo, data: bytes) -> ImageInfo:
     header = read_header(data)
-    if header.orientation != 1:
-        problems.append(_turned(image, header.orientation))
     return replace(
         image,
         width=header.width,
@@ -84,6 +92,7 @@ def _described(problems: list[Problem], image: ImageInfo, data: bytes) -> ImageI
         digest=digest(data),
         picture=header.glimpse or header.coding,
         plain=header.plain,
+        orientation=header.orientation,
     )
 
 
@@ -91,7 +100,11 @@ def _glimpsed(image: ImageInfo, data: bytes) -> ImageInfo:
     return replace(image, picture=any_header(data).glimpse)
 
 
-def _decoded(image: ImageInfo, data: bytes) -> ImageInfo:
+def _with_top(image: ImageInfo, data: bytes) -> ImageInfo:
+    return replace(image, picture=f"{image.picture}:{glimpse_of_top(data, image.height // 8 + 1)}")
+
+
+def _with_whole(image: ImageInfo, data: bytes) -> ImageInfo:
     return replace(image, picture=f"{image.picture}:{digest(pixels.decode(data).tobytes())}")
 
 
@@ -108,15 +121,16 @@ def _jpegs_among_other_codings(images: list[ImageInfo]) -> list[bool]:
     return ["/" in image.picture and (image.width, image.height) in sizes for image in images]
 
 
-def _look_alikes(images: list[ImageInfo]) -> list[bool]:
-    # A copy of a file that was decoded earlier needs the longer form too.
-    forms = (
-        (image.picture.partition(":")[0], (image.digest, ":" in image.picture))
-        for image in images
-        if image.picture and "/" not in image.picture
+def _look_alikes(images: list[ImageInfo], hashes: int) -> list[bool]:
+    """Images whose `picture` has that many hashes, and is how another file's begins."""
+    forms = ((image.picture.split(":"), image.digest) for image in images if "/" not in image.picture)
+    # A copy of a file that had a closer look earlier needs the longer form too.
+    shared = _mixed(
+        (":".join(parts[:hashes]), (file, len(parts) > hashes))
+        for parts, file in forms
+        if len(parts) >= hashes and parts[0]
     )
-    glimpses = _mixed(forms)
-    return [image.picture in glimpses for image in images]
+    return [image.picture in shared for image in images]
 
 
 def _apart(images: list[ImageInfo], flags: list[bool]) -> tuple[list[ImageInfo], list[ImageInfo]]:
@@ -126,9 +140,9 @@ def _apart(images: list[ImageInfo], flags: list[bool]) -> tuple[list[ImageInfo],
     return parts
 
 
-def _turned(image: ImageInfo, orientation: int) -> Problem:
+def _turned(image: ImageInfo) -> Problem:
     message = (
-        f"The image has EXIF orientation {orientation}, and is shown and exported upright. Check its "
+        f"The image has EXIF orientation {image.orientation}, and is shown and exported upright. Check its "
         "boxes: COCO Annotator, and LabelImg before 1.8.4, draw on the unturned picture."
     )
     return Problem(image.path, message, image.path)

@@ -24,7 +24,7 @@ _TIFF_HEIGHT = 257
 _COMMON_TIFF_CODINGS = ("raw", "tiff_lzw", "tiff_adobe_deflate", "tiff_deflate", "packbits")
 _CHUNK_FRAME = 12
 _CHUNKS_AT_ONCE = 255
-_TOP_ROWS = 32
+_JPEG_BLOCK = 16
 _CUT_SHORT = "The image is damaged or cut short."
 
 _U32 = struct.Struct(">I").unpack_from
@@ -60,18 +60,26 @@ def any_header(data: bytes) -> Header:
         if orientation > 4 and image.format != "TIFF":
             width, height = height, width
         plain = orientation == 1 and _is_plain(image, data)
-        top = _top_rows(image, data) if orientation == 1 and height > _TOP_ROWS else data
-    first_row = pixels.stored_values(top)[0]
-    red = first_row if first_row.ndim == 1 else first_row[:, 2]
-    return Header(width, height, plain, orientation, _glimpse(red, height))
+        top = _top_rows(image, data, 1)
+    return Header(width, height, plain, orientation, _glimpse(pixels.stored_values(top)[:1], height))
 
 
-def _glimpse(row: NDArray[Any], height: int) -> str:
-    if row.dtype != np.uint8:
-        row = row.astype(np.float64)
-        row = row / 257 if not (row % 257).any() else row
-        row = row.astype(np.uint8) if np.isin(row, range(256)).all() else row
-    return digest(b"%d %b" % (height, row.tobytes()))
+def glimpse_of_top(data: bytes, rows: int) -> str:
+    with pixels.opened(data) as image:
+        top = _top_rows(image, data, rows)
+    return _glimpse(pixels.stored_values(top)[:rows], rows)
+
+
+def _glimpse(values: NDArray[Any], height: int) -> str:
+    """Equal for equal pixels, whatever the file's depth. Of colours, red is enough."""
+    if values.ndim == 3:
+        values = values[..., 2]
+    if values.dtype != np.uint8:
+        with np.errstate(invalid="ignore"):
+            low_bytes = values.astype(np.uint8)
+            is_8_bit = (values == low_bytes).all() or (values == low_bytes * np.uint16(257)).all()
+            values = low_bytes if is_8_bit else values.astype(np.float32)
+    return digest(b"%d %b" % (height, values.tobytes()))
 
 
 def _common_png(data: bytes) -> Header | None:
@@ -156,34 +164,37 @@ def _is_plain(image: ImageFile, data: bytes) -> bool:
     return image.mode in ("1", "L", "P", "RGB") or (image.format, image.mode) == ("PNG", "RGBA")
 
 
-def _top_rows(image: ImageFile, data: bytes) -> bytes:
-    """The same file made to say that it is a few rows high, where its end is known to be there."""
+def _top_rows(image: ImageFile, data: bytes, wanted: int) -> bytes:
+    """The same file made to say that it ends soon after the wanted rows, if it is known to be whole."""
+    rows = wanted + _JPEG_BLOCK
+    if rows >= image.height or pixels.orientation_of(image) != 1:
+        return data
     if image.format == "PNG" and not image.info.get("interlace"):
-        chunk = data[12:20] + struct.pack(">I", _TOP_ROWS) + data[24:29]
+        chunk = data[12:20] + struct.pack(">I", rows) + data[24:29]
         return b"".join((data[:12], chunk, struct.pack(">I", zlib.crc32(chunk)), data[33:]))
     if data.startswith(_JPEG) and data.endswith(_JPEG_END):
         for marker, start, _ in _jpeg_segments(data):
             if marker in _JPEG_FRAMES:
-                return data[: start + 5] + struct.pack(">H", _TOP_ROWS) + data[start + 7 :]
+                return data[: start + 5] + struct.pack(">H", rows) + data[start + 7 :]
     if image.format == "TIFF":
-        return _top_tiff_rows(getattr(image, "tag_v2", {}), data)
+        return _top_tiff_rows(getattr(image, "tag_v2", {}), data, rows)
     return data
 
 
-def _top_tiff_rows(tags: Any, data: bytes) -> bytes:
+def _top_tiff_rows(tags: Any, data: bytes, rows: int) -> bytes:
     starts, lengths, rows_per_strip = tags.get(273), tags.get(279), tags.get(278, 1 << 32)
     if not starts or not lengths or tags.get(284, 1) != 1 or b"*" not in data[2:4]:
         return data  # Tiles, separate planes or BigTIFF.
     if max(map(sum, zip(starts, lengths, strict=False))) > len(data):
         return data  # Cut short or miscounted: only decoding can tell.
     order = "<" if data.startswith(b"II") else ">"
-    strips = -(-_TOP_ROWS // rows_per_strip)
+    strips = -(-rows // rows_per_strip)
     top = bytearray(data)
     for entry in range(struct.unpack_from(order + "H", data, tags.offset)[0]):
         at = tags.offset + 2 + 12 * entry
         tag, _, count = struct.unpack_from(order + "HHI", data, at)
         if tag == _TIFF_HEIGHT:
-            struct.pack_into(order + "HHII", top, at, tag, 4, 1, _TOP_ROWS)
+            struct.pack_into(order + "HHII", top, at, tag, 4, 1, rows)
         elif tag in (273, 279) and count > strips:
             kept = tags[tag][:strips]
             struct.pack_into(order + "HHII", top, at, tag, 4, strips, kept[0] if strips == 1 else len(top))

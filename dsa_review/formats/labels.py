@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dsa_review.formats.files import suffix_of
+from dsa_review.formats.readers.claims import boxes_in_words
 from dsa_review.formats.readers.class_lists import LIST_NAMES
 from dsa_review.formats.readers.collect import collect
 from dsa_review.formats.readers.matching import ImageIndex
@@ -79,10 +80,8 @@ def _what_was_found(source: Source, labelers: list[Labeler]) -> str:
         formats = " and ".join(sorted({record.file.format for record in source.records}))
         boxes = sum(labeler.tally.rejected for labeler in labelers)
         ignored = sum(labeler.tally.ignored for labeler in labelers)
-        shapes = f", {ignored:,} points, lines or tags" if ignored else ""
-        found.append(
-            f"Found {formats} labels: {len(source.records):,} image records, {boxes:,} boxes{shapes}."
-        )
+        shapes = f" and {ignored:,} points, lines or tags" if ignored else ""
+        found.append(f"Found {formats} labels with {boxes_in_words(boxes)}{shapes}.")
     if problems:
         first = next((problem for problem in problems if problem.kind == "rejected"), problems[0])
         more = f" ({len(problems) - 1:,} more problems.)" if len(problems) > 1 else ""

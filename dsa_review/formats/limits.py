@@ -9,5 +9,7 @@ LABEL_FILE_BYTES = 512 * _MB
 ONE_IMAGE_LABEL_FILE_BYTES = 16 * _MB
 """A VOC or YOLO file."""
 CLASS_LIST_BYTES = 1 * _MB
+RECORDS_PER_FILE = 500_000
+"""Images times the labelers who looked at each."""
 BOXES_PER_IMAGE = 20_000
 """For each labeler."""

@@ -134,7 +134,7 @@ def test_an_unreadable_file_is_a_problem_and_no_record(tmp_path, name, content):
     ("files", "words"),
     [
         ({"x.pdf": "", "y.pdf": ""}, r"only these files: 2 \.pdf"),
-        ({"a.xml": voc()}, "Pascal VOC labels: 1 image records, 0 boxes"),
+        ({"a.xml": voc()}, "Pascal VOC labels with 0 boxes"),
         ({"other.xml": voc(BOX)}, "No image in the image folder fits other"),
         ({"x.json": {"settings": 1}}, "not COCO"),
         ({"x.json": '{\n"images": [],\n}'}, "trailing comma in object, line 3"),
@@ -216,6 +216,12 @@ def test_an_oversized_file_is_refused_unread(tmp_path):
         file.truncate(limits.LABEL_FILE_BYTES + 1)
     with pytest.raises(UserError, match="over the limit of 512 MB"):
         read_labels(tmp_path / "x.json", IMAGES)
+
+
+def test_too_many_records_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "RECORDS_PER_FILE", 2)
+    with pytest.raises(UserError, match="limit of 2 image records"):
+        read_labels(write(tmp_path / "x.json", coco("abc", [{"bbox": [1, 2, 3, 4]}])), IMAGES)
 
 
 def test_too_many_boxes_cost_only_their_image(tmp_path):

@@ -200,9 +200,10 @@ def test_a_missing_or_changed_image_is_refused_by_name(dataset, tmp_path, change
     assert [path.name for path in tmp_path.iterdir()] == ["sem"]
 
 
-@pytest.mark.parametrize("out", ["", "images", "images/MH"])
+@pytest.mark.parametrize("out", ["", "images", "images/MH", "images/not in the dataset"])
 def test_the_originals_are_never_written_into(tmp_path, out):
     dataset = dataset_in(tmp_path / "images", ["MH/1.png"])
+    save(tmp_path / "images" / "not in the dataset" / "2.png", noise())
     before = sorted(tmp_path.rglob("*"))
     with pytest.raises(UserError, match="your images"):
         write_dataset(dataset, tmp_path / out, "yolo")

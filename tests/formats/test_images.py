@@ -129,6 +129,13 @@ def test_one_picture_in_every_lossless_form(tmp_path):
     assert pictures(tmp_path) == [same, ["z.png"]]
 
 
+def test_a_colour_jpeg_and_its_lossless_copy_are_one_picture(tmp_path):
+    for subsampling in (0, 2):
+        file = save(tmp_path / f"{subsampling}.jpg", noise(subsampling, (*TALL, 3)), subsampling=subsampling)
+        save(file.with_suffix(".tif"), np.asarray(Image.open(file)), compression="tiff_lzw")
+    assert pictures(tmp_path) == [["0.jpg", "0.tif"], ["2.jpg", "2.tif"]]
+
+
 def test_a_copy_added_later_joins_its_picture(tmp_path):
     save(tmp_path / "a.jpg", noise(1, (*TALL, 3)))
     save(tmp_path / "b.jpg", noise(2, (*TALL, 3)))
@@ -144,11 +151,13 @@ def test_a_copy_added_later_joins_its_picture(tmp_path):
 @pytest.mark.parametrize("suffixes", [["png"], ["jpg"], ["tif"], ["png", "jpg", "tif"]])
 def test_distinct_pictures_are_told_apart_without_decoding_them(tmp_path, monkeypatch, suffixes):
     for number, suffix in enumerate(suffixes * 3):
-        save(tmp_path / f"{number}.{suffix}", noise(number, TALL))
+        picture = noise(number, TALL)
+        picture[:16] = 0  # A border, so that the first rows tell nothing.
+        save(tmp_path / f"{number}.{suffix}", picture)
     heights, real = [], pixels.stored_values
     monkeypatch.setattr(pixels, "stored_values", lambda data: heights.append(len(real(data))) or real(data))
     assert len(pictures(tmp_path)) == 3 * len(suffixes)
-    assert max(heights, default=0) <= 32
+    assert max(heights, default=0) < 60
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
@@ -159,6 +168,7 @@ def test_orientation_is_applied_and_reported(tmp_path, suffix, orientation):
     stored.getexif()[0x0112] = orientation
     expected = np.asarray(ImageOps.exif_transpose(stored))
     (image,), (problem,) = scan_images(tmp_path)
+    assert scan_images(tmp_path, [image]) == ([image], [problem])
     assert np.array_equal(read_pixels(file), expected)
     assert ((image.height, image.width), image.plain) == (expected.shape, False)
     assert f"orientation {orientation}" in problem.message

@@ -7,8 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 from unicodedata import normalize
 
-from dsa_review.formats.files import suffix_of
-from dsa_review.formats.image_folder import IMAGE_SUFFIXES
+from dsa_review.formats.files import IMAGE_SUFFIXES, suffix_of
 from dsa_review.model.images import ImageInfo
 from dsa_review.model.names import name_key
 

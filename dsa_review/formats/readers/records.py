@@ -74,11 +74,15 @@ class LabelFile:
     labels: dict[str, str]
     """One string for each class name, however many boxes have it."""
     format: str = ""
+    records_begun: int = 0
 
     def record(
         self, references: Sequence[str], labeler: str = "", respell: Callable[[str], str] | None = None
     ) -> Record:
         """An empty record for the image that `references` name, the most trusted first."""
+        self.records_begun += 1
+        if self.records_begun > limits.RECORDS_PER_FILE:
+            raise UserError(f"The file is over the limit of {limits.RECORDS_PER_FILE:,} image records.")
         match = self.index.find(references, respell)
         image = self.index.images[match.fits[0]] if len(match.fits) == 1 else None
         width, height = (image.width, image.height) if image else (1, 1)
