@@ -5,7 +5,7 @@ import signal
 import sys
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, QObject
+from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QFileOpenEvent, QIcon
 from PySide6.QtWidgets import QApplication
 
@@ -44,6 +44,8 @@ def run_window(project: Path | None) -> int:
     signal.signal(signal.SIGINT, lambda *_: window.close())
     if project:
         window.open_project(project)
+    if not window.session.preferences.contains("geometry"):
+        window.setWindowState(Qt.WindowState.WindowMaximized)
     window.show()
     gc.freeze()  # A full collection would otherwise stall the window while it walks every module.
     return app.exec()

@@ -17,6 +17,8 @@ from PySide6.QtWidgets import (
 
 from dsa_review.gui.action_table import ACTION_BY_ID
 
+TAKES_SPACE = "takes_space"
+"""A property for a list whose rows Space switches on and off."""
 _ARROWS = {Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Up, Qt.Key.Key_Down}
 _ENTER = {Qt.Key.Key_Return, Qt.Key.Key_Enter}
 
@@ -60,6 +62,7 @@ class KeyGuard(QObject):
             its_own = key in _ARROWS | _ENTER or key == Qt.Key.Key_Space
         else:
             its_own = key in _ARROWS and isinstance(watched, QAbstractItemView | QAbstractSlider | QTabBar)
+        its_own |= key == Qt.Key.Key_Space and bool(watched.property(TAKES_SPACE))
         if its_own or _is_text_field(watched):
             event.accept()
             return True

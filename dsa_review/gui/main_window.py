@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QEvent, QSize, Qt, QTimer, QUrl
+from PySide6.QtCore import QEvent, QSize, Qt, QUrl
 from PySide6.QtGui import QCloseEvent, QDesktopServices
 from PySide6.QtWidgets import QApplication, QFileDialog, QMainWindow, QStackedWidget, QToolBar, QToolButton
 
@@ -16,15 +16,16 @@ from dsa_review.gui.action_table import ACTION_BY_ID, ACTIONS
 from dsa_review.gui.crashes import CrashReporter, log_file
 from dsa_review.gui.jobs import JobBar, Work, stop_all_jobs
 from dsa_review.gui.keys import KeyGuard, key_text
-from dsa_review.gui.menus import build_menus
+from dsa_review.gui.menus import build_menus, name_classes
 from dsa_review.gui.page import Page
 from dsa_review.gui.page_table import PAGES
 from dsa_review.gui.session import Session
+from dsa_review.gui.watcher import ProjectWatcher
 from dsa_review.gui.widgets import Banner, Label, column, holder, set_role, tooltip
 from dsa_review.model.places import PROJECT_FILE
+from dsa_review.project import nudging
 
 _PAGE_BY_NAME = {entry.name: entry for entry in PAGES}
-_LOOK_FOR_CHANGES_MS = 3000
 
 
 class MainWindow(QMainWindow):
@@ -50,16 +51,18 @@ class MainWindow(QMainWindow):
         app = QApplication.instance()
         assert isinstance(app, QApplication)
         app.focusChanged.connect(KeyGuard(self).follow)
+        session.may_close = self._may_close_project
+        session.closing.connect(self._drop_pages)
+        session.action_requested.connect(self.trigger)
+        session.settings_changed.connect(self._update_actions)
         session.project_changed.connect(self._show_project)
         session.changed.connect(self._show_saved)
-        session.edit_failed.connect(self._show_not_saved)
+        session.save_failed.connect(self._show_not_saved)
         session.said.connect(self.banner.say)
         session.hinted.connect(self._hint)
         session.page_requested.connect(self.open_page)
         session.job_requested.connect(self._run_job)
-        self._watch = QTimer(self, interval=_LOOK_FOR_CHANGES_MS)
-        self._watch.timeout.connect(self.take_in_changes)
-        self._watch.start()
+        self.watcher = ProjectWatcher(session)
 
         self._handlers: dict[str, Callable[[], object]] = {
             "open": self._choose_project,
@@ -111,21 +114,16 @@ class MainWindow(QMainWindow):
         if handler := self._handler(action_id):
             handler()
 
-    def take_in_changes(self) -> None:
-        """Show what another program has saved. A share that is away is no news until something is lost."""
-        if self.session.project:
-            self.session.edit(self.session.project.refresh, failed=self._hint)
-
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
         if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow():
-            self.take_in_changes()
+            self.watcher.look()
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if not self._may_close_project():
             event.ignore()
             return
-        self._watch.stop()
+        self.watcher.stop()
         self.session.preferences.setValue("geometry", self.saveGeometry())
         self._drop_pages()
         stop_all_jobs()
@@ -143,6 +141,7 @@ class MainWindow(QMainWindow):
         for entry in ACTIONS:
             can_open = entry.page and (project or not _PAGE_BY_NAME[entry.page].needs_project)
             self.actions_by_id[entry.id].setEnabled(bool(can_open or self._handler(entry.id)))
+        name_classes(self.actions_by_id, project.classes if project else ())
         for name, page_button in self._page_buttons.items():
             page_button.setChecked(name == self.page_name)
 
@@ -168,7 +167,6 @@ class MainWindow(QMainWindow):
 
     def _show_project(self) -> None:
         project = self.session.project
-        self._drop_pages()
         self.job_bar.abandon()
         self._side_bar.setVisible(project is not None)
         self._simulated.setVisible(bool(project and project.contents.catalog.simulated))
@@ -189,13 +187,12 @@ class MainWindow(QMainWindow):
         return all(page.may_close() for page in list(self.pages.values()))
 
     def _show_saved(self) -> None:
-        if self.saved_label.property("role") == "error":
+        if self.banner.property("role") == "failure":
             self.banner.clear()
         self.saved_label.setText("All saved" if self.session.project else "")
         set_role(self.saved_label, "muted")
 
-    def _show_not_saved(self, message: str) -> None:
-        self.banner.fail(message)
+    def _show_not_saved(self) -> None:
         self.saved_label.setText("Last change not saved")
         set_role(self.saved_label, "error")
 
@@ -217,7 +214,7 @@ class MainWindow(QMainWindow):
             self._hint("Nothing to undo." if back else "Nothing to redo.")
             return
         act = acts[-1]
-        if self.session.edit(review.undo if back else review.redo):
+        if self.session.edit(partial(nudging.undo if back else nudging.redo, review)):
             self._hint(f"{'Undone' if back else 'Redone'}: {act.title}")
             # The gallery shows its own place, and a change of settings has none.
             if act.decisions and self.page_name != "gallery":

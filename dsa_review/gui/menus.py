@@ -1,6 +1,6 @@
 """The action table as Qt's menus and shortcuts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from PySide6.QtCore import Qt
@@ -8,7 +8,7 @@ from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu, QToolButton
 
 from dsa_review.gui import theme
-from dsa_review.gui.action_table import ACTION_BY_ID, ACTIONS, MENUS
+from dsa_review.gui.action_table import ACTION_BY_ID, ACTIONS, DIGITS, MENUS
 from dsa_review.gui.keys import key_text
 from dsa_review.gui.widgets import literal, tooltip
 
@@ -24,6 +24,7 @@ def build_menus(window: QMainWindow, trigger: Callable[[str], None]) -> dict[str
         if entry.menu not in menus:
             menus[entry.menu] = menus[top].addMenu(inner)
         actions[entry.id] = action = QAction(literal(entry.text), window)
+        action.setObjectName(entry.id)
         action.setShortcuts([QKeySequence(key) for key in entry.keys])
         action.setAutoRepeat(entry.repeats)
         if entry.icon:
@@ -31,6 +32,14 @@ def build_menus(window: QMainWindow, trigger: Callable[[str], None]) -> dict[str
         action.triggered.connect(partial(lambda name, _checked=False: trigger(name), entry.id))
         menus[entry.menu].addAction(action)
     return actions
+
+
+def name_classes(actions: Mapping[str, QAction], classes: Sequence[str]) -> None:
+    for digit in DIGITS:
+        action = actions[f"class_{digit}"]
+        action.setVisible(digit <= len(classes))
+        if digit <= len(classes):
+            action.setText(literal(classes[digit - 1]))
 
 
 def tool_button(action_id: str, clicked: Callable[[], object], text: str = "") -> QToolButton:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ class Predictions:
 
 
 class Session(QObject):
+    closing = Signal()
     project_changed = Signal()
     """Another project is open, or none."""
     changed = Signal()
@@ -41,10 +43,11 @@ class Session(QObject):
     queues_ready = Signal()
     """`is_ready` has become true after work in the background."""
     predictions_changed = Signal()
-    edit_failed = Signal(str)
+    save_failed = Signal()
     said = Signal(str, bool, object)
     hinted = Signal(str)
     page_requested = Signal(str, object)
+    action_requested = Signal(str)
     job_requested = Signal(str, object, object)
 
     def __init__(self, parent: QObject | None = None) -> None:
@@ -55,6 +58,8 @@ class Session(QObject):
             QSettings.Format.IniFormat, QSettings.Scope.UserScope, "DSA Review", "window"
         )
         self.predictions: Predictions | None = None
+        self.may_close: Callable[[], bool] = lambda: True
+        """Asks the pages, which may ask the user. Call it before another project takes this one's place."""
         self._preparing: Job | None = None
 
     @property
@@ -82,6 +87,7 @@ class Session(QObject):
         self.run(what, work, self.set_project)
 
     def set_project(self, review: Review | None) -> None:
+        self.closing.emit()
         stop_all_jobs()
         if self.project:
             self.project.save_place()
@@ -101,11 +107,11 @@ class Session(QObject):
         """Run a change to the project and tell every page. False, with the cause shown, if it failed."""
         review = self.review
         contents, settings, lines = review.contents, review.settings, len(review.history.log)
-        problem = ""
+        problem = None
         try:
             change()
         except UserError as error:
-            problem = str(error)
+            problem = error
         finally:
             # Even a failed edit may have taken in another program's work.
             if len(review.history.log) != lines or review.contents is not contents:
@@ -119,8 +125,10 @@ class Session(QObject):
                     self.settings_changed.emit()
                 self.changed.emit()
         if problem:
-            (failed or self.edit_failed.emit)(problem)
-        return not problem
+            if str(problem).startswith("Not saved"):
+                self.save_failed.emit()
+            (failed or partial(self.say, error=True))(str(problem))
+        return problem is None
 
     def run(self, what: str, work: Work, done: Callable[[Any], object]) -> None:
         """Run a job with its progress and Cancel in the status bar, and any error in the banner."""
@@ -133,6 +141,10 @@ class Session(QObject):
     def hint(self, text: str) -> None:
         """A passing remark in the status bar."""
         self.hinted.emit(text)
+
+    def trigger(self, action_id: str) -> None:
+        """Do an action of the action table, as its key would."""
+        self.action_requested.emit(action_id)
 
     def open_page(self, name: str, **request: Any) -> None:
         """Show a page. A request goes to its `receive` as keywords."""

@@ -18,6 +18,7 @@ LINE = "#474747"
 MUTED = "#a8a8a8"
 TEXT = "#ececec"
 ACCENT = "#3574d4"
+SUGGESTED = "#243652"
 TIE = "#ffd23f"
 """Kept for open ties."""
 GOOD = "#5fe08b"
@@ -27,6 +28,7 @@ MODEL = "#c9a0ff"
 GRID = 4
 """Margins and gaps are multiples of this."""
 
+_ICONS = RESOURCES / "icons"
 _HUES = ("#56b4e9", "#ff8c42", "#f08fd0", "#2fd0b5", "#9a9cff", "#c5d86d", "#e8c4a0")
 _DASHES: tuple[tuple[float, ...], ...] = ((), (4, 2), (1, 1.5), (5, 1.5, 1, 1.5), (2.5, 2.5))
 
@@ -42,6 +44,16 @@ QPushButton[role="primary"] {{ background: {ACCENT}; border-color: {ACCENT}; col
 QPushButton[role="primary"]:hover {{ border-color: {TEXT}; }}
 QPushButton:disabled {{ background: {PANEL}; border-color: {RAISED}; color: #777777; }}
 QPushButton:focus, QToolButton:focus {{ border-color: {TEXT}; }}
+QCheckBox::indicator, QRadioButton::indicator, QAbstractItemView::indicator {{
+    width: 14px; height: 14px; border: 1px solid #777777; border-radius: 3px; background: {FIELD};
+}}
+QRadioButton::indicator {{ border-radius: 8px; }}
+QCheckBox::indicator:checked, QRadioButton::indicator:checked, QAbstractItemView::indicator:checked {{
+    border-color: {ACCENT}; background: {ACCENT}; image: url("{(_ICONS / "ticked.svg").as_posix()}");
+}}
+QCheckBox::indicator:focus, QRadioButton::indicator:focus {{ border-color: {TEXT}; }}
+QCheckBox::indicator:disabled, QRadioButton::indicator:disabled {{ border-color: {RAISED}; background: {LINE}; }}
+QToolButton::menu-indicator {{ image: none; }}
 QLabel[role="title"] {{ font-size: 20px; font-weight: 600; }}
 QLabel[role="heading"] {{ font-weight: 600; }}
 QLabel[role="muted"] {{ color: {MUTED}; }}
@@ -90,7 +102,7 @@ def dashes(number: int) -> tuple[float, ...]:
 @cache
 def icon(name: str, colour: str = TEXT) -> QIcon:
     """`name` is a file in resources/icons, without its suffix."""
-    drawing = (RESOURCES / "icons" / f"{name}.svg").read_bytes().replace(b"currentColor", colour.encode())
+    drawing = (_ICONS / f"{name}.svg").read_bytes().replace(b"currentColor", colour.encode())
     renderer, result = QSvgRenderer(QByteArray(drawing)), QIcon()
     for size in (16, 20, 40, 96):
         pixmap = QPixmap(size, size)

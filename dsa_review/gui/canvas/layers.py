@@ -8,9 +8,12 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPen, QPixmap, QTransform
 
-from dsa_review.model.boxes import Floats, Ints
+from dsa_review.gui import theme
+from dsa_review.model.boxes import Flags, Floats, Ints
+from dsa_review.model.geometry import grown
 
 _HALO = QColor(0, 0, 0, 170)
+_FAINT = 0.6
 _FINE_BOXES = 300
 """With more in view, strokes are one device pixel wide, which Qt paints many times faster."""
 _TAGS_TRIED = 150
@@ -23,13 +26,18 @@ class Layer:
     colour: str
     dashes: Sequence[float] = ()
     width: float = 2
-    """In the screen's pixels, at any zoom."""
+    """In the screen's pixels, at any zoom. With 0, only the tags show."""
     tags: Sequence[str] = ()
     """For each box, or none. Earlier layers get their tags placed first."""
     margin: float = 0
     """How far outside the box the stroke runs, in the screen's pixels."""
     crossed: bool = False
-    """Marks the corners, for boxes that are out of the labels."""
+    """Struck through, for boxes that are out of the labels."""
+    flagged: Flags | None = None
+    """The boxes that a model made. Each gets a diamond on its corner."""
+    prominent: bool = False
+    """Keeps its full stroke where the other layers are too dense for theirs."""
+    faint: bool = False
 
     @cached_property
     def rects(self) -> list[QRectF]:
@@ -40,15 +48,19 @@ def paint_layers(painter: QPainter, layers: Sequence[Layer], transform: QTransfo
     scale, shift = transform.m11(), np.array([transform.dx(), transform.dy()] * 2)
     shown = []
     for layer in layers:
-        edges = layer.xyxy * scale + shift + layer.margin * np.array([-1, -1, 1, 1])
-        inside = (edges[:, 2:] >= 0).all(1) & (edges[:, :2] <= (canvas.width(), canvas.height())).all(1)
-        if len(rows := np.flatnonzero(inside)):
-            shown.append((layer, rows, edges[rows]))
+        if len(layer.xyxy):
+            edges = grown(layer.xyxy * scale + shift, layer.margin)
+            inside = (edges[:, 2:] >= 0).all(1) & (edges[:, :2] <= (canvas.width(), canvas.height())).all(1)
+            if len(rows := np.flatnonzero(inside)):
+                shown.append((layer, rows, edges[rows]))
     painter.setBrush(Qt.BrushStyle.NoBrush)
-    if sum(len(rows) for _, rows, _ in shown) > _FINE_BOXES:
-        _paint_dense(painter, shown, transform)
-    else:
-        _paint_fine(painter, shown, canvas)
+    fine = [one for one in shown if one[0].width]
+    if sum(len(rows) for _, rows, _ in fine) > _FINE_BOXES:
+        # An outline around other boxes would run on top of them here.
+        dense = [one for one in fine if one[0].prominent or not one[0].margin]
+        fine = [one for one in fine if one[0].prominent and len(one[1]) <= _FINE_BOXES / 2]
+        _paint_dense(painter, [one for one in dense if not any(one is other for other in fine)], transform)
+    _paint_fine(painter, fine, canvas)
     _paint_tags(painter, shown, canvas)
 
 
@@ -68,15 +80,30 @@ def _paint_fine(painter: QPainter, shown: list[tuple[Layer, Ints, Floats]], canv
     reach = max(canvas.width(), canvas.height()) + 50
     rects = [_rects(edges.clip(-50, reach).round()) for _, _, edges in shown]
     for (layer, _, _), own in zip(shown, rects, strict=True):
-        painter.setPen(pen(_HALO, layer.width + 2))
-        painter.drawRects(own)
+        if not layer.faint:
+            painter.setPen(pen(_HALO, layer.width + 2))
+            painter.drawRects(own)
     for (layer, _, _), own in zip(shown, rects, strict=True):
+        painter.setOpacity(_FAINT if layer.faint else 1)
         painter.setPen(pen(layer.colour, layer.width, layer.dashes))
         painter.drawRects(own)
         if layer.crossed:
             painter.setPen(pen(layer.colour, 1))
             for rect in own:
-                painter.drawLine(rect.bottomLeft(), rect.topRight())
+                # Only the ends of the stroke, to leave the middle in sight.
+                across = (rect.topRight() - rect.bottomLeft()) / 4
+                painter.drawLine(rect.bottomLeft(), rect.bottomLeft() + across)
+                painter.drawLine(rect.topRight(), rect.topRight() - across)
+    painter.setOpacity(1)
+    for layer, rows, edges in shown:
+        if layer.flagged is not None:
+            for x, y in edges[layer.flagged[rows], 2:].tolist():
+                painter.setPen(pen("black", 1))
+                painter.setBrush(QColor(theme.MODEL))
+                painter.drawPolygon(
+                    [QPointF(x + dx, y + dy) for dx, dy in ((-5, 0), (0, -5), (5, 0), (0, 5))]
+                )
+    painter.setBrush(Qt.BrushStyle.NoBrush)
 
 
 def _paint_dense(painter: QPainter, shown: list[tuple[Layer, Ints, Floats]], transform: QTransform) -> None:
@@ -93,10 +120,10 @@ def _paint_dense(painter: QPainter, shown: list[tuple[Layer, Ints, Floats]], tra
 
 
 def _paint_tags(painter: QPainter, shown: list[tuple[Layer, Ints, Floats]], canvas: QSize) -> None:
-    """Above the box or else below it, and only where it covers no other tag and no other box."""
+    """Above the box or else below it, and only where it covers no other tag."""
     tagged = [one for one in shown if len(one[0].tags)]
-    if not tagged or sum(len(rows) for _, rows, _ in tagged) > _TAGS_TRIED:
-        return
+    if sum(len(rows) for _, rows, _ in tagged) > _TAGS_TRIED:
+        tagged = [one for one in tagged if one[0].prominent and len(one[1]) <= _TAGS_TRIED / 3]
     ratio = painter.device().devicePixelRatioF()
     placed: list[QRectF] = []
     for layer, rows, edges in tagged:
@@ -112,7 +139,7 @@ def _paint_tags(painter: QPainter, shown: list[tuple[Layer, Ints, Floats]], canv
                     placed.append(place)
                     painter.drawPixmap(place.topLeft(), tag)
                     break
-                if x2 - x1 < 24:  # Around a small box, a second tag is only clutter.
+                if x2 - x1 < 24 and not layer.prominent:  # Around a small box, a second tag is only clutter.
                     break
 
 

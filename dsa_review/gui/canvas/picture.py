@@ -1,6 +1,7 @@
 """An image's pixels, painted at any zoom and contrast."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 from PySide6.QtCore import QRectF, Qt
@@ -20,6 +21,7 @@ class Picture:
         self.pixels = pixels
         self._halved = {0: as_qimage(pixels)}
 
+    @cached_property
     def stretched_levels(self) -> Levels:
         step = max(1, max(self.pixels.shape) // 256)
         low, high = np.percentile(self.pixels[::step, ::step], (0.5, 99.5)).astype(int).tolist()

@@ -1,0 +1,129 @@
+"""A canvas on which boxes are drawn, moved and resized with the mouse."""
+
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QMouseEvent, QPainter
+from PySide6.QtWidgets import QApplication
+
+from dsa_review.gui import theme
+from dsa_review.gui.canvas.layers import pen
+from dsa_review.gui.canvas.view import Canvas
+from dsa_review.gui.canvas.viewport import Viewport
+from dsa_review.gui.images import ImageCache
+from dsa_review.model.boxes import Corners
+
+Grip = tuple[bool, bool, bool, bool]
+"""Which of a box's four sides follow the mouse."""
+_WHOLE: Grip = (True, True, True, True)
+_REACH = 6
+
+
+class EditCanvas(Canvas):
+    drawn = Signal(object)
+    reshaped = Signal(object)
+
+    def __init__(self, images: ImageCache, viewport: Viewport) -> None:
+        super().__init__(images, viewport)
+        self.editable: Corners | None = None
+        """The box that has handles."""
+        self.is_drawing = False
+        self._drag: tuple[QPointF, Grip, Corners] | None = None
+        self._dragged: Corners | None = None
+        self._pointer: QPointF | None = None
+        self.setMouseTracking(True)
+
+    def set_editing(self, box: Corners | None, drawing: bool) -> None:
+        """Ends any drag, which began on something else."""
+        if (box, drawing) != (self.editable, self.is_drawing):
+            self.editable, self.is_drawing = box, drawing
+            self._drag = self._dragged = None
+            self.setCursor(Qt.CursorShape.CrossCursor if drawing else Qt.CursorShape.ArrowCursor)
+            self.update()
+
+    def paint_over(self, painter: QPainter) -> None:
+        if self.is_drawing and self._pointer and not self._dragged:
+            x, y = round(self._pointer.x()), round(self._pointer.y())
+            painter.setPen(pen(QColor(255, 255, 255, 120), 1))
+            painter.drawLine(x, 0, x, self.height())
+            painter.drawLine(0, y, self.width(), y)
+        if (box := self._dragged or self.editable) is None:
+            return
+        rect = self.to_canvas(box)
+        for colour, width in (("black", 4), (theme.TEXT, 2)):
+            painter.setPen(pen(colour, width))
+            painter.drawRect(rect)
+        painter.setPen(pen("black", 1))
+        painter.setBrush(QColor(theme.TEXT))
+        # The handles stand outside the box, to leave a small defect in sight.
+        for x in (rect.left() - _REACH, rect.right()):
+            for y in (rect.top() - _REACH, rect.bottom()):
+                painter.drawRect(QRectF(x, y, _REACH, _REACH))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        at, is_left = event.position(), event.button() == Qt.MouseButton.LeftButton
+        if is_left and self.is_drawing:
+            start = self.to_image(at)
+            self._drag = at, (False, False, True, True), (start.x(), start.y(), start.x(), start.y())
+        elif is_left and self.editable and (grip := self._grip(at)):
+            self._drag = at, grip, self.editable
+        else:
+            super().mousePressEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        self._pointer = at = event.position()
+        if self._drag:
+            start, grip, box = self._drag
+            if self._dragged or (at - start).manhattanLength() >= QApplication.startDragDistance() / 2:
+                self._dragged = self._stretched(box, grip, (at - start) / self.viewport.scale(self.size()))
+        elif event.buttons() != Qt.MouseButton.NoButton:
+            super().mouseMoveEvent(event)
+        else:
+            self.setCursor(Qt.CursorShape.CrossCursor if self.is_drawing else _cursor(self._grip(at)))
+        if self._drag or self.is_drawing:
+            self.update()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if self._drag is None:
+            super().mouseReleaseEvent(event)
+            return
+        box, self._drag, self._dragged = self._dragged, None, None
+        self.update()
+        if box:
+            (self.drawn if self.is_drawing else self.reshaped).emit(box)
+        elif not self.is_drawing:
+            self.clicked.emit(self.to_image(event.position()), event.modifiers())
+
+    def leaveEvent(self, _event: QEvent) -> None:
+        self._pointer = None
+        if self.is_drawing:
+            self.update()
+
+    def _grip(self, at: QPointF) -> Grip | None:
+        if self.editable is None:
+            return None
+        rect = self.to_canvas(self.editable)
+        if not rect.adjusted(-_REACH, -_REACH, _REACH, _REACH).contains(at):
+            return None
+        inset = min(_REACH, rect.width() / 4, rect.height() / 4)
+        inner = rect.adjusted(inset, inset, -inset, -inset)
+        grip = at.x() < inner.left(), at.y() < inner.top(), at.x() > inner.right(), at.y() > inner.bottom()
+        return grip if any(grip) else _WHOLE
+
+    def _stretched(self, box: Corners, grip: Grip, by: QPointF) -> Corners:
+        sides = []
+        for axis, (step, size) in enumerate(zip((by.x(), by.y()), self.viewport.image_size, strict=True)):
+            if grip == _WHOLE:
+                step = min(max(step, -box[axis]), size - box[axis + 2])
+            sides.append(
+                sorted(min(max(box[side] + step * grip[side], 0), size) for side in (axis, axis + 2))
+            )
+        (x1, x2), (y1, y2) = sides
+        return x1, y1, x2, y2
+
+
+def _cursor(grip: Grip | None) -> Qt.CursorShape:
+    if grip is None or grip == _WHOLE:
+        return Qt.CursorShape.SizeAllCursor if grip else Qt.CursorShape.ArrowCursor
+    left, top, right, bottom = grip
+    if (left or right) and (top or bottom):
+        return Qt.CursorShape.SizeFDiagCursor if left == top else Qt.CursorShape.SizeBDiagCursor
+    return Qt.CursorShape.SizeHorCursor if left or right else Qt.CursorShape.SizeVerCursor

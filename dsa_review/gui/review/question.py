@@ -1,0 +1,226 @@
+"""The queue, its current question and the answers to it."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QComboBox, QWidget
+
+from dsa_review.gui import theme
+from dsa_review.gui.keys import key_text
+from dsa_review.gui.menus import tool_button
+from dsa_review.gui.review.choices import Choice, ChoiceButton, Examples
+from dsa_review.gui.session import Session
+from dsa_review.gui.widgets import STRETCH, Label, button, column, literal, row
+from dsa_review.model.wording import counted
+from dsa_review.project.cursor import Cursor
+from dsa_review.project.items import BLOCKING, JOIN, KINDS, REJECT, TITLES, Item, Kind
+from dsa_review.project.provenance import Explanation, reason
+
+OTHER = ""
+"""The answer that opens the list of all classes."""
+_QUESTIONS: dict[Kind, str] = {
+    "tie": "The vote is tied. Which class is it?",
+    "stray": "Its class is not one of the project's. Which is it?",
+    "stale": "Your decision no longer fits. What is it?",
+    "flagged": "It changed after you decided. What is it?",
+    "lone": "Few labelers drew this. Is it a defect?",
+    "near_miss": "Are these two boxes one object?",
+    "overruled": "A labeler was outvoted. Which class is it?",
+    "moot": "No answer here changes the final labels.",
+    "false": "The models see nothing here. Is it a defect?",
+    "misclassified": "The models see another class. Which is it?",
+    "missed": "Nobody drew this. Is it a defect?",
+}
+_ALL_CLASSES_UP_TO = 5
+_WITH_EXAMPLES = 4
+
+
+class QuestionPanel(QWidget):
+    answered = Signal(str)
+    queue_chosen = Signal(str)
+    asked_for = Signal(str)
+    """The id of an action."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self.examples = Examples(session, self)
+        self.queues = QComboBox()
+        self.queues.setAccessibleName("Queue")
+        self.queues.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.queues.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.queues.setMaxVisibleItems(len(KINDS))
+        self.queues.activated.connect(lambda: self.queue_chosen.emit(self.queues.currentData()))
+        gallery = tool_button(
+            "go_gallery", lambda: session.open_page("gallery", queue=self.queues.currentData())
+        )
+        gallery.setToolTip("Decide many of this queue at once, in the gallery")
+        self.heading, self.question = Label(role="title"), Label(wrap=True)
+        self._steps = [
+            tool_button(name, partial(self.asked_for.emit, name)) for name in ("previous_item", "next_item")
+        ]
+        self._choices = column(gap=1)
+        self.buttons: list[ChoiceButton] = []
+        self.suggestion, self.reason = Label(role="heading", wrap=True), Label(role="muted", wrap=True)
+        self._onward = ["", ""]
+        self.onward_buttons = [
+            button("", partial(self._go_onward, place), primary=not place)
+            for place in range(len(self._onward))
+        ]
+        top = row(self.queues, gallery, gap=1)
+        top.setStretch(0, 1)
+        self.setLayout(
+            column(
+                top,
+                row(self.heading, STRETCH, *self._steps, gap=0),
+                self.question,
+                self._choices,
+                column(self.suggestion, self.reason, *self.onward_buttons, gap=1),
+            )
+        )
+
+    def show_waiting(self) -> None:
+        self._show("Merging…", "The queues follow in a moment. Meanwhile you can look through the images.")
+        self.setEnabled(False)
+
+    def show_state(self, cursor: Cursor, selected: Explanation | None, styles: Mapping[str, int]) -> None:
+        review, item = self._session.review, cursor.item
+        self.setEnabled(True)
+        self.examples.keep_current()
+        self._list_queues(cursor.kind)
+        for step in self._steps:
+            step.setEnabled(bool(cursor.queue))
+        if item:
+            votes: dict[str, list[str]] = {}
+            for name, label in item.votes.items():
+                votes.setdefault(label, []).append(name)
+            place, total = cursor.position()
+            choices = self._choices_for(votes, styles, item)
+            self._show(
+                f"{place:,} of {total:,}",
+                _question(item, review.classes),
+                choices,
+                (_suggestion(item), reason(review, item)),
+            )
+        elif selected:
+            several = len(cursor.selection) > 1
+            heading = f"{len(cursor.selection)} boxes" if several else "Selected box"
+            choices = self._choices_for({} if several else selected.votes, styles, None)
+            self._show(heading, "Give it another class, or reject it.", choices)
+        elif cursor.queue:
+            text = "Click a box to see why it is there, or go on with the queue."
+            onward = [(f"Next item ({key_text('next_item')})", "next_item")]
+            self._show(f"{len(cursor.queue):,} open", text, onward=onward)
+        else:
+            self._show_finished(cursor)
+
+    def _show_finished(self, cursor: Cursor) -> None:
+        ledger = self._session.review.ledger
+        answered = ledger.answered[cursor.kind]
+        heading = f"All {answered:,} decided" if answered > 1 else "Nothing open here"
+        onward = []
+        if following := cursor.next_queue():
+            title = f"{TITLES[following]}: {len(ledger.queues[following]):,} ({key_text('next_queue')})"
+            onward.append((title, "next_queue"))
+        if blocking := sum(len(ledger.queues[kind]) for kind in BLOCKING):
+            text = f"{counted(blocking, 'item')} in other queues must be decided before an export."
+        else:
+            text = "The labels are ready to export." + " Checking the other queues can improve them." * bool(
+                onward
+            )
+            onward.insert(0, (f"Export… ({key_text('go_export')})", "go_export"))
+        self._show(heading, text, onward=onward)
+
+    def _show(
+        self,
+        heading: str,
+        question: str,
+        choices: Sequence[Choice] = (),
+        advice: tuple[str, str] = ("", ""),
+        onward: Sequence[tuple[str, str]] = (),
+    ) -> None:
+        self.heading.setText(heading)
+        self.question.setText(question)
+        while len(self.buttons) < len(choices):
+            self.buttons.append(new := ChoiceButton(self.examples))
+            new.clicked.connect(partial(self._answer, new))
+            self._choices.addWidget(new)
+            self.setTabOrder(self.buttons[-2] if len(self.buttons) > 1 else self._steps[-1], new)
+        for place, choice_button in enumerate(self.buttons):
+            if place < len(choices):
+                choice_button.show_choice(choices[place])
+            choice_button.setVisible(place < len(choices))
+        for label, text in zip((self.suggestion, self.reason), advice, strict=True):
+            label.setText(text)
+            label.setVisible(bool(text))
+        for place, onward_button in enumerate(self.onward_buttons):
+            if place < len(onward):
+                title, self._onward[place] = onward[place]
+                onward_button.setText(literal(title))
+                onward_button.setAccessibleName(title)
+            onward_button.setVisible(place < len(onward))
+
+    def _choices_for(
+        self, votes: Mapping[str, Sequence[str]], styles: Mapping[str, int], item: Item | None
+    ) -> list[Choice]:
+        classes, suggested = self._session.review.classes, item.suggestion if item else None
+        ranked = sorted(classes, key=lambda name: (name != suggested, -len(votes.get(name, ()))))
+        likely = [name for name in ranked if name in votes or name == suggested]
+        listed = ranked if len(classes) <= _ALL_CLASSES_UP_TO else (likely or ranked)[:_ALL_CLASSES_UP_TO]
+        # With few classes every row keeps its place from item to item, for the mouse's sake.
+        tall = ranked if len(classes) <= _WITH_EXAMPLES else likely[:_WITH_EXAMPLES]
+        choices = [
+            Choice(
+                name,
+                str(digit) if digit <= 9 else "",
+                name,
+                tuple((voter, theme.hue(styles.get(voter, 0))) for voter in votes.get(name, ())),
+                name == suggested,
+                name in tall,
+            )
+            for digit, name in enumerate(classes, 1)
+            if name in listed
+        ]
+        if len(listed) < len(classes):
+            choices.append(Choice(OTHER, key_text("other_class"), "Another class…"))
+        if item and item.partner:
+            choices.append(Choice(JOIN, key_text("join"), "One object: join them", is_suggested=True))
+        return [
+            *choices,
+            Choice(REJECT, key_text("reject"), "Not a defect", is_suggested=suggested == REJECT),
+        ]
+
+    def _list_queues(self, current: Kind) -> None:
+        ledger = self._session.review.ledger
+        kinds = [kind for kind in KINDS if kind in ("tie", current) or ledger.queues[kind]]
+        if kinds != [self.queues.itemData(place) for place in range(self.queues.count())]:
+            self.queues.clear()
+            for kind in kinds:
+                self.queues.addItem("", kind)
+        for place, kind in enumerate(kinds):
+            self.queues.setItemText(place, f"{TITLES[kind]}: {len(ledger.queues[kind]):,} open")
+        self.queues.setCurrentIndex(kinds.index(current))
+
+    def _answer(self, pressed: ChoiceButton) -> None:
+        self.answered.emit(pressed.choice.answer)
+
+    def _go_onward(self, place: int) -> None:
+        self.asked_for.emit(self._onward[place])
+
+
+def _question(item: Item, classes: Sequence[str]) -> str:
+    if item.set_aside:
+        return f"Set aside, since few drew it. {key_text('restore')} restores it."
+    strays = [f"{name} wrote {label}" for name, label in item.votes.items() if label not in classes]
+    return _QUESTIONS[item.kind] + (f" {', '.join(strays[:3])}." if strays else "")
+
+
+def _suggestion(item: Item) -> str:
+    answer = {REJECT: "not a defect", JOIN: "join them"}.get(item.suggestion, item.suggestion)
+    sure = (
+        f" ({min(item.chance, 0.99):.0%} sure)".replace("%", " %")
+        if item.kind in ("tie", "stray", "lone", "overruled")
+        else ""
+    )
+    return f"{key_text('accept')} takes the suggestion: {answer}{sure}"

@@ -1,0 +1,55 @@
+"""Takes in what another program saves to the open project."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QTimer
+
+from dsa_review.gui.jobs import Job
+from dsa_review.gui.session import Session
+from dsa_review.model.errors import Progress
+from dsa_review.model.places import PROJECT_FILE
+
+_INTERVAL_MS = 2000
+
+
+class ProjectWatcher(QObject):
+    """It polls, since network shares announce no changes, and in a thread, since they can hang."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._session = session
+        self._job: Job | None = None
+        self._seen: tuple[int, int] | None = None
+        self._timer = QTimer(self, interval=_INTERVAL_MS)
+        self._timer.timeout.connect(self.look)
+        self._timer.start()
+        session.closing.connect(self._forget)
+
+    def look(self) -> None:
+        if self._session.project and self._timer.isActive() and not self._job:
+            self._job = Job(self, partial(_stamp, self._session.project.folder / PROJECT_FILE))
+            self._job.succeeded.connect(self._compare)
+            self._job.start()
+
+    def stop(self) -> None:
+        self._timer.stop()
+
+    def _forget(self) -> None:
+        self._job = self._seen = None
+
+    def _compare(self, stamp: tuple[int, int] | None) -> None:
+        session, self._job = self._session, None
+        if stamp is None:
+            session.hint("The project's folder is out of reach. Nothing can be saved until it is back.")
+        elif stamp != self._seen:
+            self._seen = stamp
+            session.edit(session.review.refresh)
+
+
+def _stamp(file: Path, _progress: Progress) -> tuple[int, int] | None:
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size

@@ -1,0 +1,179 @@
+"""The sets of boxes that can be shown on one image, and which box a click or a key means."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dsa_review.consensus.basis import Basis
+from dsa_review.consensus.derivation import Derivation
+from dsa_review.consensus.evidence import Evidence
+from dsa_review.consensus.fusion import OPEN
+from dsa_review.model.boxes import Boxes, Corners, Flags, Floats, Ints
+from dsa_review.model.geometry import area, covers, grown
+from dsa_review.project.editor import Spot
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    boxes: Boxes
+    tags: list[str]
+    merged: bool = False
+    """Each stands for a whole final box, and not for one cluster."""
+
+
+def tagged(boxes: Boxes, names: Sequence[str], merged: bool = False) -> Marks:
+    tags = ["?" if label == OPEN else names[label] for label in boxes.label.tolist()]
+    for row in np.flatnonzero(boxes.model_made).tolist():
+        tags[row] += f" (model {boxes.score[row]:.2f})"
+    return Marks(boxes, tags, merged)
+
+
+def labelers_marks(evidence: Evidence, image: int) -> dict[int, Marks]:
+    """For each labeler who has a record for the image."""
+    boxes = evidence.boxes[evidence.boxes.rows_of_image(image)]
+    present = evidence.witnesses(np.array([image]))[1].tolist()
+    return {labeler: tagged(boxes[boxes.labeler == labeler], evidence.names) for labeler in present}
+
+
+class Overlay:
+    def __init__(self, derivation: Derivation) -> None:
+        self._derivation, self._clusters = derivation, derivation.clusters
+        self._names = derivation.clusters.evidence.names
+        clusters, ruling = derivation.clusters, derivation.ruling
+        self._outlines = clusters.fused.xyxy.copy()
+        self._outlines[: clusters.imported] = covers(
+            clusters.members.xyxy, clusters.cluster_of, clusters.imported
+        )
+        self._is_out: Flags = ~ruling.alive[ruling.heir] & ~derivation.ties & ~clusters.stale
+
+    @cached_property
+    def clusters(self) -> Marks:
+        """Around the members of each cluster that is neither a tie nor removed."""
+        return self._outlined(~self._is_out & ~self._derivation.ties & ~self._clusters.drawn)
+
+    @cached_property
+    def is_single(self) -> Flags:
+        """For each of `clusters`: it has one member, so that an outline would say nothing."""
+        kept = ~self._is_out & ~self._derivation.ties & ~self._clusters.drawn
+        return np.bincount(self._clusters.cluster_of, minlength=len(kept))[kept] < 2
+
+    @cached_property
+    def ties(self) -> Marks:
+        return self._outlined(self._derivation.ties)
+
+    @cached_property
+    def removed(self) -> Marks:
+        clusters, marks = self._clusters, self._outlined(self._is_out)
+        causes = np.select([clusters.rejected, clusters.set_aside], ["rejected", "set aside"], "removed")
+        return Marks(
+            marks.boxes,
+            [f"{tag}, {cause}" for tag, cause in zip(marks.tags, causes[self._is_out], strict=True)],
+        )
+
+    @cached_property
+    def unresolved(self) -> Marks:
+        """Besides ties, these stop an export."""
+        stale = self._clusters.stale
+        rows = self._derivation.strays | stale
+        marks = tagged(self._derivation.ruling.boxes[rows], self._names, merged=True)
+        causes = np.where(stale[rows], "stale", "stray")
+        return Marks(
+            marks.boxes, [f"{tag}, {cause}" for tag, cause in zip(marks.tags, causes, strict=True)], True
+        )
+
+    @cached_property
+    def combined(self) -> Marks:
+        return tagged(self._derivation.combined, self._names)
+
+    @cached_property
+    def final(self) -> Marks:
+        return tagged(self._derivation.final, self._names, merged=True)
+
+    @cached_property
+    def corrected(self) -> Marks:
+        """The final boxes that the expert drew or moved."""
+        rows = self._derivation.is_final & (self._clusters.drawn | self._clusters.moved)
+        return tagged(self._derivation.ruling.boxes[rows], self._names, merged=True)
+
+    def box_of(self, spot: Spot) -> Corners:
+        row, ruling = self._row(spot), self._derivation.ruling
+        x1, y1, x2, y2 = (
+            ruling.boxes.xyxy[ruling.heir[row]] if spot.merged else self._clusters.placed[row]
+        ).tolist()
+        return x1, y1, x2, y2
+
+    def same(self, a: Spot, b: Spot) -> bool:
+        owner = self._derivation.ruling.heir if a.merged and b.merged else self._clusters.part_of
+        return bool(owner[self._row(a)] == owner[self._row(b)])
+
+    def at(self, shown: Sequence[Marks], x: float, y: float, reach: float) -> list[Spot]:
+        """What lies under a point, the smallest first."""
+        xyxy, spots = self._candidates(shown)
+        near = grown(xyxy, reach)
+        rows = np.flatnonzero(((near[:, :2] <= (x, y)) & (near[:, 2:] >= (x, y))).all(axis=1))
+        return self._spots(spots, rows[np.argsort(area(xyxy[rows]), kind="stable")])
+
+    def in_reading_order(self, shown: Sequence[Marks], after: Spot | None, by: int) -> Spot | None:
+        """The next box down the image, or the previous one."""
+        _, spots = self._candidates(shown)
+        if not len(spots):
+            return None
+        placed = self._clusters.placed[spots[:, 0]]
+        order = np.lexsort((placed[:, 0], placed[:, 1]))
+        order = order[np.sort(np.unique(spots[order, 0], return_index=True)[1])]
+        here = np.flatnonzero(spots[order, 0] == self._row(after)) if after else []
+        place = (here[0] + by) % len(order) if len(here) else min(by, 0)
+        return self._spots(spots, order[[place]])[0]
+
+    def nearest(self, shown: Sequence[Marks], chosen: Sequence[Spot]) -> Spot | None:
+        """The box whose middle is closest to that of the last chosen one."""
+        xyxy, spots = self._candidates(shown)
+        offset = xyxy - self.box_of(chosen[-1])
+        order = np.argsort(np.hypot(*(offset[:, :2] + offset[:, 2:]).T), kind="stable")
+        others = (self._spots(spots, order[[place]])[0] for place in range(len(order)))
+        return next((spot for spot in others if not any(self.same(spot, one) for one in chosen)), None)
+
+    def _row(self, spot: Spot) -> int:
+        row = self._clusters.row_of(spot.box_id)
+        assert row is not None
+        return row
+
+    def _candidates(self, shown: Sequence[Marks]) -> tuple[Floats, Ints]:
+        """The shown boxes, and for each its cluster and whether it is merged."""
+        clusters, boxes = self._clusters, Boxes.concat([marks.boxes for marks in shown])
+        ids = np.concatenate([clusters.members.id, clusters.fused.id[clusters.imported :]])
+        rows = np.concatenate([clusters.cluster_of, np.arange(clusters.imported, len(clusters))])
+        order = np.argsort(ids)
+        merged = (
+            np.repeat([marks.merged for marks in shown], [len(marks.boxes) for marks in shown])
+            if shown
+            else []
+        )
+        found = rows[order[np.searchsorted(ids, boxes.id, sorter=order)]]
+        return boxes.xyxy, np.column_stack([found, np.array(merged, np.int64)])
+
+    def _spots(self, spots: Ints, rows: Ints) -> list[Spot]:
+        fused, first = self._clusters.fused, {}
+        for row, merged in spots[rows].tolist():
+            # A piece of a merged box and the whole of it are two things to choose from.
+            is_whole = bool(merged) and (self._derivation.ruling.heir == row).sum() > 1
+            spot = Spot(int(fused.image[row]), int(fused.id[row]), bool(merged))
+            first.setdefault((row, is_whole), spot)
+        return list(first.values())
+
+    def _outlined(self, rows: Flags) -> Marks:
+        clusters = self._clusters
+        marks = tagged(clusters.fused.with_columns(xyxy=self._outlines)[rows], self._names)
+        numbers = np.flatnonzero(rows)
+        for place in np.flatnonzero(marks.boxes.label == OPEN).tolist():
+            votes = np.unique(clusters.members.label[clusters.cluster_of == numbers[place]])
+            marks.tags[place] = " or ".join(self._names[label] for label in votes) or "?"
+        return marks
+
+
+def usual_box(basis: Basis, name: str, x: float, y: float) -> Corners:
+    """A square of the class's usual size around a point, for drawing without a mouse."""
+    half = max(float(np.exp(basis.reliability.log_size[basis.evidence.label_of(name), 0] / 2)), 8) / 2
+    return x - half, y - half, x + half, y + half
