@@ -1,0 +1,279 @@
+"""The Rules page: which rule is in hand, and what happens to the project's list."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+from PySide6.QtGui import QHideEvent
+from PySide6.QtWidgets import QFileDialog, QSplitter
+
+from dsa_review.consensus.rules.examples import rules_from_example
+from dsa_review.consensus.rules.files import save_rules
+from dsa_review.consensus.rules.kinds import Rule
+from dsa_review.consensus.rules.offers import Offer, Reach, inserted, position_for
+from dsa_review.consensus.rules.proposals import propose
+from dsa_review.consensus.rules.sentences import form_of
+from dsa_review.gui.action_table import ARROWS
+from dsa_review.gui.jobs import Latest
+from dsa_review.gui.page import Page
+from dsa_review.gui.rules.editor import RuleEditor
+from dsa_review.gui.rules.shelf import Shelf
+from dsa_review.gui.session import Session
+from dsa_review.gui.widgets import column
+from dsa_review.model.wording import counted
+from dsa_review.project import rule_edits
+from dsa_review.project.editor import Spot
+from dsa_review.project.rule_preview import Difference, blank_rules, latest_snapshot
+
+_FILES = "Rule files (*.toml);;All files (*)"
+_WELCOME = (
+    "A rule corrects one kind of mistake on every image. Choose a rule on the left to see what it does, "
+    "or select a wrong box below and make a rule from it."
+)
+
+
+class RulesPage(Page):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._snapshot = self.review.snapshot()
+        # In hand is a rule of the project, by its id, or an offer, or neither.
+        self._rule_id = next((rule.id for rule in self._rules), "")
+        self._offer: Offer | None = None
+        self._offers: Sequence[Offer] | None = None
+        self._example: list[int] = []
+        self._takes_first_offer = not self._rules
+        self._is_new = True
+        self._search, self._consequence = Latest(self), Latest(self)
+        self._search.succeeded.connect(self._take_offers)
+        self._search.failed.connect(self._search_failed)
+        self._consequence.succeeded.connect(session.hint)
+
+        self.editor = editor = RuleEditor(session)
+        self.handlers = self._handlers()
+        self.shelf = shelf = Shelf(self.handlers)
+        splitter = QSplitter(childrenCollapsible=False)
+        for side in shelf, editor:
+            side.setContentsMargins(12, 12, 12, 8)
+            splitter.addWidget(side)
+        splitter.setStretchFactor(1, 1)
+        splitter.setSizes([350, 900])
+        self.setLayout(column(splitter))
+        self.setFocusProxy(editor)
+
+        shelf.rules.chosen.connect(lambda number: self._hold(self._rules[number].id))
+        shelf.rules.toggled.connect(lambda _number: self._switch())
+        shelf.rules.moved.connect(lambda old, new: self._move(new - old))
+        shelf.offers.chosen.connect(lambda number: self._hold(offer=(self._offers or [])[number]))
+        shelf.add_button.choices.aboutToShow.connect(self._list_forms)
+        editor.finished.connect(self._save_draft)
+        editor.accepted.connect(self._accept)
+        editor.discarded.connect(self._hold)
+        editor.proposal_wanted.connect(self._next_proposal)
+        editor.example_chosen.connect(self._from_selection)
+        editor.previewed.connect(self._show_lists)
+
+    def refresh(self) -> None:
+        old, self._snapshot = self._snapshot, latest_snapshot(self.review, self._snapshot)
+        if self._offer and (old.settings.rules != self._rules or old.contents is not self._snapshot.contents):
+            self._offer = None  # Its place and its count were for another list.
+        if old is not self._snapshot or self._is_new:
+            self._find_offers([])
+            self._show(seek=self._is_new, draft=self.editor.rule if self._offer else None)
+            self._is_new = False
+
+    def receive(self, examples: Sequence[Spot] = (), **_others: Any) -> None:
+        if examples:
+            here = [spot.box_id for spot in examples if spot.image == examples[0].image]
+            self._hold()
+            self.editor.viewer.show_image(examples[0].image, here)
+            self._find_offers([spot.box_id for spot in examples])
+
+    def may_close(self) -> bool:
+        self._save_draft()
+        return True
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        super().hideEvent(event)
+        if self.session.project and self.session.project.contents is self._snapshot.contents:
+            self._save_draft()
+
+    @property
+    def _rules(self) -> tuple[Rule, ...]:
+        return self._snapshot.settings.rules
+
+    @property
+    def _index(self) -> int | None:
+        return next((number for number, rule in enumerate(self._rules) if rule.id == self._rule_id), None)
+
+    def _handlers(self) -> dict[str, Callable[[], object]]:
+        editor, viewer = self.editor, self.editor.viewer
+        return {
+            "add_rule": lambda: self.shelf.add_button.showMenu(),
+            "switch_rule": self._switch,
+            "rule_up": partial(self._move, -1),
+            "rule_down": partial(self._move, 1),
+            "delete_rule": partial(self._change_held, rule_edits.delete_rule),
+            "next_proposal": self._next_proposal,
+            "load_rules": self._load,
+            "save_rules": self._save,
+            "paper_rules": partial(self._replace, "paper"),
+            "accept": self._accept,
+            "escape": lambda: (
+                viewer.select_nothing() if viewer.selected and not self._offer else self._hold()
+            ),
+            "rule_from_boxes": self._from_selection,
+            "except": editor.toggle_exception,
+            "next_item": partial(editor.step, 1),
+            "previous_item": partial(editor.step, -1),
+            "next_image": lambda: viewer.show_image(viewer.image + 1),
+            "previous_image": lambda: viewer.show_image(viewer.image - 1),
+            "next_box": partial(viewer.select_next, 1),
+            "previous_box": partial(viewer.select_next, -1),
+            "add_nearest": viewer.add_nearest,
+            "fit": viewer.toggle_fit,
+            "zoom_in": partial(viewer.canvas.zoom, 1.25),
+            "zoom_out": partial(viewer.canvas.zoom, 0.8),
+            **{f"pan_{way}": partial(viewer.pan, *step) for way, step in ARROWS.items()},
+        }
+
+    def _hold(self, rule_id: str = "", offer: Offer | None = None) -> None:
+        self._save_draft()
+        self._rule_id, self._offer, self._takes_first_offer = rule_id, offer, False
+        self._show(seek=True)
+        if offer and self._example:
+            self.editor.stay()
+
+    def _show(self, seek: bool = False, draft: Rule | None = None) -> None:
+        rules, index, offer = self._rules, self._index, self._offer
+        if offer:
+            rules, index = inserted(rules, draft or offer.rule, offer.position), offer.position
+            self.editor.show_heading(f"Not applied yet: {offer.title}", offer.evidence, True)
+        elif index is not None:
+            self.editor.show_heading(f"Rule {index + 1}: {form_of(rules[index]).title}", "", False)
+        else:
+            self.editor.show_heading("The final labels", _WELCOME, False)
+        self.editor.show_rules(self._snapshot, rules, index, seek)
+        self._show_lists()
+
+    def _show_lists(self) -> None:
+        preview, offer, offers = self.editor.preview, self._offer, self._offers
+        rules = list(self.editor.rules)
+        reaches: list[Reach | None] = [*preview.reaches] if preview else [None] * len(rules)
+        if offer:
+            del rules[offer.position], reaches[offer.position]
+        self.shelf.show_rules(self._snapshot, rules, reaches, self._index)
+        self.shelf.show_offers(
+            offers, offers.index(offer) if offers and offer in offers else None, bool(self._example)
+        )
+        self.editor.proposal_button.setVisible(bool(offers) and not offer and not self._example)
+        if preview:
+            total = counted(preview.final_boxes, "final box") + (" with the new rule" if offer else "")
+            self.shelf.total.setText(f"{total}." if rules else f"None yet. {total}.")
+
+    def _find_offers(self, example: list[int]) -> None:
+        """The proposals, or with box ids the rules that would fix those boxes."""
+        snapshot, self._example, self._offers = self._snapshot, example, None
+        if example:
+            self._takes_first_offer = True
+            self._search.run(lambda progress: rules_from_example(snapshot.whole, example, progress))
+        else:
+            self._search.run(lambda progress: propose(snapshot.clusters, snapshot.settings.rules, progress))
+        self.shelf.show_offers(None, None, bool(example))
+
+    def _take_offers(self, offers: Sequence[Offer]) -> None:
+        self._offers = offers
+        if offers and self._takes_first_offer:
+            self._hold(offer=offers[0])
+        self._takes_first_offer = False
+        self._show_lists()
+
+    def _search_failed(self, message: str) -> None:
+        self.session.say(message, error=True)
+        self._takes_first_offer = False
+        self._find_offers([]) if self._example else self._take_offers([])
+
+    def _from_selection(self) -> None:
+        if self.editor.viewer.selected:
+            self._find_offers(list(self.editor.viewer.selected))
+        else:
+            self.session.say("Click the wrong box on the image first. Shift+click adds a second.")
+
+    def _next_proposal(self) -> None:
+        if self._example:
+            self._hold()
+            self._find_offers([])
+        if offers := self._offers:
+            self._hold(
+                offer=offers[(offers.index(self._offer) + 1) % len(offers) if self._offer in offers else 0]
+            )
+        self._takes_first_offer = offers is None
+
+    def _list_forms(self) -> None:
+        menu = self.shelf.add_button.choices
+        menu.clear()
+        for rule in blank_rules(self._snapshot):
+            offer = Offer(rule, position_for(rule, self._rules), Reach(), form_of(rule).title)
+            menu.addAction(offer.title, partial(self._hold, "", offer))
+
+    def _accept(self) -> None:
+        offer, rule = self._offer, self.editor.rule
+        if offer and rule and self._change(lambda: rule_edits.add_rule(self.review, rule, offer.position)):
+            self._hold(self._rules[offer.position].id)
+            self.editor.setFocus()
+
+    def _save_draft(self) -> None:
+        rule, index = self.editor.rule, self._index
+        is_draft = rule and index is not None and rule.id == self._rule_id and rule != self._rules[index]
+        if rule and is_draft and not self.session.edit(lambda: rule_edits.change_rule(self.review, rule)):
+            self._show()  # The fields must not show what was not saved.
+
+    def _switch(self) -> None:
+        self._change_held(
+            lambda review, rule: rule_edits.change_rule(review, replace(rule, enabled=not rule.enabled))
+        )
+
+    def _move(self, steps: int) -> None:
+        self._change_held(partial(rule_edits.move_rule, position=(self._index or 0) + steps))
+
+    def _change_held(self, change: Callable[..., None]) -> None:
+        if (index := self._index) is None:
+            self.session.hint("Choose one of your rules first.")
+        else:
+            self._change(lambda: change(self.review, self._rules[index]))
+
+    def _change(self, change: Callable[[], object], failed: Callable[[str], object] | None = None) -> bool:
+        """Make a change to the list, and then say what it did to the labels."""
+        self._save_draft()
+        old = self._rules
+        done = self.session.edit(change, failed)
+        if done and (new := self._rules) != old:
+            snapshot, title = self._snapshot, self.review.history.done[-1].title
+            self._consequence.run(lambda _: f"{title}. {Difference(snapshot.clusters, old, new).summary()}.")
+        return done
+
+    def _replace(self, source: str | Path) -> None:
+        failed = partial(self.session.say, error=True)
+        had_rules = bool(self._rules)
+        if self._change(lambda: rule_edits.replace_rules(self.review, source), failed):
+            self._hold(self._rules[0].id)
+            undo = " They replace your earlier rules, which Undo brings back." if had_rules else ""
+            self.session.say(f"Loaded {counted(len(self._rules), 'rule')}.{undo}")
+
+    def _load(self) -> None:
+        file, _ = QFileDialog.getOpenFileName(self, "Load rules", str(self.review.folder), _FILES)
+        if file:
+            self._replace(Path(file))
+
+    def _save(self) -> None:
+        self._save_draft()
+        if not self._rules:
+            self.session.say("There are no rules to save yet.")
+            return
+        file, _ = QFileDialog.getSaveFileName(
+            self, "Save rules", str(self.review.folder / "rules.toml"), _FILES
+        )
+        failed = partial(self.session.say, error=True)
+        if file and self.session.edit(lambda: save_rules(self._rules, Path(file)), failed):
+            self.session.say(f"Saved {counted(len(self._rules), 'rule')} to {file}")

@@ -1,0 +1,84 @@
+"""The Rules page's left side: the project's rules, and the rules on offer."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from PySide6.QtWidgets import QWidget
+
+from dsa_review.consensus.rules.kinds import Rule
+from dsa_review.consensus.rules.offers import Offer, Reach
+from dsa_review.consensus.rules.sentences import sentence
+from dsa_review.gui import theme
+from dsa_review.gui.action_table import ACTION_BY_ID
+from dsa_review.gui.menus import tool_button
+from dsa_review.gui.rules.cards import Card, CardList
+from dsa_review.gui.rules.fields import MenuButton
+from dsa_review.gui.widgets import STRETCH, Label, button, column, row
+from dsa_review.project.rule_preview import unknown_names
+from dsa_review.project.snapshot import Snapshot
+
+_TOOLS = "rule_up", "rule_down", "delete_rule"
+
+
+class Shelf(QWidget):
+    def __init__(self, handlers: Mapping[str, Callable[[], object]]) -> None:
+        super().__init__()
+        self.rules, self.offers = CardList("Your rules", movable=True), CardList("Rules on offer")
+        self.add_button, self.sets_button = MenuButton("Add a rule"), MenuButton("Load or save")
+        self.add_button.setIcon(theme.icon("add"))
+        for name in "load_rules", "save_rules", "paper_rules":
+            self.sets_button.choices.addAction(ACTION_BY_ID[name].text, handlers[name])
+        self.tools = {name: tool_button(name, handlers[name]) for name in _TOOLS}
+        self.total = Label(role="muted", wrap=True)
+        self.offers_title, self.offers_note = Label(role="heading"), Label(role="muted", wrap=True)
+        self.back_button = button("Back", handlers["next_proposal"])
+        self.back_button.setAccessibleName("Back to the proposed rules")
+        layout = column(
+            row(Label("Your rules, in order", "heading"), STRETCH, *self.tools.values(), gap=0),
+            self.rules,
+            self.total,
+            row(self.add_button, self.sets_button, STRETCH),
+            row(self.offers_title, STRETCH, self.back_button),
+            self.offers_note,
+            self.offers,
+            STRETCH,
+        )
+        layout.insertSpacing(4, 12)
+        self.setLayout(layout)
+        self.setMinimumWidth(260)
+
+    def show_rules(
+        self, snapshot: Snapshot, rules: Sequence[Rule], reaches: Sequence[Reach | None], current: int | None
+    ) -> None:
+        cards = []
+        for number, (rule, reach) in enumerate(zip(rules, reaches, strict=True), 1):
+            note = "Switched off" if not rule.enabled else "…" if reach is None else f"Changes {reach}"
+            if unknown := unknown_names(snapshot, rule):
+                note = f"This project has no {', '.join(unknown)}"
+            cards.append(Card("", f"{number}. {sentence(rule)}", note, rule.enabled, bool(unknown)))
+        self.rules.show_cards(cards, current)
+        usable = bool(current), current is not None and current < len(rules) - 1, current is not None
+        for name, is_usable in zip(_TOOLS, usable, strict=True):
+            self.tools[name].setEnabled(is_usable)
+            self.tools[name].setIcon(
+                theme.icon(ACTION_BY_ID[name].icon, theme.TEXT if is_usable else theme.LINE)
+            )
+
+    def show_offers(self, offers: Sequence[Offer] | None, current: int | None, from_example: bool) -> None:
+        """None while they are being looked for."""
+        self.offers_title.setText(
+            "Rules that fix the selection" if from_example else "Proposed from your labels"
+        )
+        self.back_button.setVisible(from_example)
+        if offers is None:
+            note = "Looking…"
+        elif from_example:
+            note = "No rule fits. Correct the box on the Review page."
+        else:
+            note = "No further pattern was found. Select a wrong box on the image to make a rule from it."
+        self.offers_note.setText(note)
+        self.offers_note.setVisible(not offers)
+        cards = [
+            Card("" if from_example else offer.title, sentence(offer.rule), f"Would change {offer.reach}")
+            for offer in offers or ()
+        ]
+        self.offers.show_cards(cards, current)
