@@ -138,6 +138,7 @@ def test_an_unreadable_file_is_a_problem_and_no_record(tmp_path, name, content):
         ({"other.xml": voc(BOX)}, "No image in the image folder fits other"),
         ({"x.json": {"settings": 1}}, "not COCO"),
         ({"x.json": '{\n"images": [],\n}'}, "trailing comma in object, line 3"),
+        ({"x.json": [[1, 2], [3, 4]]}, "not COCO"),
         ({"x.json": coco([], [])}, "lists no labelled image"),
         ({"x.json": [{"image_id": 1, "bbox": [1, 2, 3, 4]}]}, "results list"),
     ],

@@ -11,6 +11,7 @@ from dsa_review.formats.readers.json_values import parse
 from dsa_review.formats.readers.records import LabelFile, NotLabels, Record, text_of
 from dsa_review.model.errors import UserError
 
+_LIST_OF_OTHER_THINGS = re.compile(rb"\s*\[\s*[^\s{]")
 _STRING_OR_NOT_FINITE = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(-?Infinity|NaN)')
 
 
@@ -40,6 +41,9 @@ def _by_line(message: str, data: bytes) -> str:
 
 
 def _top_level(data: bytes) -> dict[str, Raw] | list[Raw]:
+    if _LIST_OF_OTHER_THINGS.match(data):  # Measurements, say, which could be too many to list.
+        parse(data, Raw)
+        return []
     either = dict[str, Raw] | list[Raw]
     try:
         return msgspec.json.decode(data, type=either)

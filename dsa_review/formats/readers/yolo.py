@@ -16,7 +16,7 @@ def read(
     record = file.record([original, file.place] if original else [file.place])
     if original and not record.match.fits:
         record.reference = file.place
-    if data.count(b"\n") > 3 * limits.BOXES_PER_IMAGE:
+    if len(data) > limits.ONE_IMAGE_LABEL_FILE_BYTES or data.count(b"\n") > 3 * limits.BOXES_PER_IMAGE:
         raise UserError(f"The file is over the limit of {limits.BOXES_PER_IMAGE:,} boxes on one image.")
     rows = [
         (line, cells)
