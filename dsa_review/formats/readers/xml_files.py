@@ -20,6 +20,7 @@ _SAFE: dict[str, Any] = {
 }
 _PARSER = etree.XMLParser(**_SAFE)
 _PARSED_WHOLE_BYTES = 1 << 20
+_HAS_ENTITIES = "The XML declares entities, which no labeling tool writes and which are not expanded."
 
 
 def read(data: bytes, file: LabelFile) -> list[Record]:
@@ -36,6 +37,8 @@ def read(data: bytes, file: LabelFile) -> list[Record]:
         root = etree.fromstring(data, _PARSER)
         return voc.read(root, file) if _kind(root) == "annotation" else cvat.read(root, file)
     except etree.XMLSyntaxError as error:
+        if "amplification" in error.msg:
+            raise UserError(_HAS_ENTITIES) from error
         if "Excessive depth" in error.msg:
             raise UserError("The XML is nested too deeply to be labels.") from error
         raise UserError(f"The XML is damaged or cut short ({error.msg}).") from error
@@ -44,9 +47,7 @@ def read(data: bytes, file: LabelFile) -> list[Record]:
 def _kind(root: Any) -> str:
     declarations = root.getroottree().docinfo.internalDTD
     if declarations is not None and declarations.entities():
-        raise UserError(
-            "The XML declares entities, which no labeling tool writes and which are not expanded."
-        )
+        raise UserError(_HAS_ENTITIES)
     if root.tag not in ("annotation", "annotations"):
         raise NotLabels(f"The XML is not Pascal VOC or CVAT labels: it starts with <{root.tag[:40]}>.")
     return root.tag
