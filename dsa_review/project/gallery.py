@@ -188,12 +188,12 @@ def final_boxes_of(snapshot: Snapshot, name: str) -> BoxList:
     return BoxList(f"Class {name}", boxes, snapshot.evidence.names)
 
 
-def boxes_in_project(snapshot: Snapshot, title: str, boxes: Boxes, owner: Dataset) -> BoxList:
-    """A model's mistakes, which point into `owner`'s images and classes."""
-    index_of = {image.path: index for index, image in enumerate(snapshot.images)}
-    places = np.array([index_of[image.path] for image in owner.images], np.int64)
+def boxes_in_project(review: Review, title: str, boxes: Boxes, owner: Dataset) -> BoxList:
+    """A model's predictions or missed labels, which point into `owner`'s images and classes."""
+    places = np.array([review.index_of.get(image.path, -1) for image in owner.images], np.int64)
     ids = np.where(boxes.model_made, 0, boxes.id)
-    return BoxList(title, boxes.with_columns(image=places[boxes.image], id=ids), owner.classes, True)
+    boxes = boxes.with_columns(image=places[boxes.image], id=ids)
+    return BoxList(title, boxes[boxes.image >= 0], owner.classes, prompted_by_model=True)
 
 
 def act_title(answer: str | None, count: int) -> str:

@@ -84,11 +84,10 @@ class CropGrid(QListView):
             self.selectionModel().setCurrentIndex(index, self.selectionModel().SelectionFlag.ClearAndSelect)
 
     def selected_rows(self) -> list[int]:
-        spans = [range(span.top(), span.bottom() + 1) for span in self.selectionModel().selection()]
-        return sorted(set().union(*spans))
+        return sorted(set().union(*self._selected_spans()))
 
     def selected_count(self) -> int:
-        return sum(span.height() for span in self.selectionModel().selection())
+        return sum(map(len, self._selected_spans()))
 
     def tile_size(self) -> QSize:
         return QSize(self.side + 2 * _PADDING, self.side + 3 * _PADDING + 2 * self.fontMetrics().height())
@@ -131,6 +130,10 @@ class CropGrid(QListView):
             QToolTip.showText(event.globalPos(), tooltip(text), self)
             return True
         return super().viewportEvent(event)
+
+    def _selected_spans(self) -> list[range]:
+        selection = self.selectionModel().selection()
+        return [range(span.top(), span.bottom() + 1) for span in map(selection.at, range(selection.count()))]
 
     def _pixels(self) -> int:
         return round(self.side * self.devicePixelRatioF())

@@ -33,7 +33,8 @@ class GalleryPage(Page):
         self._choices: list[Choice] = []
         self._choice: Choice | None = None
         self._sent: BoxList | None = None
-        self.chooser = QComboBox(maxVisibleItems=24, accessibleName="What to show")
+        self.chooser = QComboBox(maxVisibleItems=24)
+        self.chooser.setAccessibleName("What to show")
         self.chooser.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.chooser.setMaximumWidth(480)
         self.chooser.activated.connect(lambda number: self._choose(self._choices[number]))

@@ -1,0 +1,69 @@
+"""The audit's tab: models that never saw an image say which of its labels they doubt."""
+
+from functools import partial
+
+from PySide6.QtWidgets import QGridLayout, QPushButton, QStackedWidget
+
+from dsa_review.detector.audit import Audit, audit
+from dsa_review.gui import theme
+from dsa_review.gui.detector.series_tab import SeriesTab
+from dsa_review.gui.session import Session
+from dsa_review.gui.widgets import STRETCH, EmptyState, Label, button, column, holder
+from dsa_review.project.items import TITLES, Kind
+
+_PURPOSE = (
+    "Three models are trained, and each judges only images that it has not seen. "
+    "What they doubt goes into three queues. No label changes until you decide."
+)
+_QUEUES: dict[Kind, str] = {
+    "false": "Labels where the models see no defect.",
+    "misclassified": "Labels that the models take for another class.",
+    "missed": "Defects that the models see and nobody labelled.",
+}
+
+
+class AuditTab(SeriesTab):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "The audit", "Look for label errors")
+        self.counts: dict[Kind, Label] = {}
+        self.steps: dict[Kind, tuple[QPushButton, QPushButton]] = {}
+        self.notes = Label(role="muted", wrap=True)
+        grid = QGridLayout()
+        grid.setSpacing(4 * theme.GRID)
+        grid.setColumnStretch(4, 1)
+        for line, (kind, meaning) in enumerate(_QUEUES.items()):
+            self.counts[kind] = Label(role="title")
+            self.steps[kind] = (
+                button("One by one", partial(session.show_queue, kind), icon="review"),
+                button("In the gallery", partial(session.open_page, "gallery", queue=kind), icon="gallery"),
+            )
+            words = holder(column(Label(TITLES[kind], "heading"), Label(meaning, "muted"), gap=0))
+            for place, widget in enumerate((self.counts[kind], words, *self.steps[kind])):
+                grid.addWidget(widget, line, place)
+        self._body = QStackedWidget()
+        self._body.addWidget(EmptyState("No doubts to go through", "Press “Look for label errors”."))
+        heading = Label("Left to decide, the likeliest errors first", "heading")
+        self._body.addWidget(holder(column(heading, grid, self.notes, STRETCH, margin=2, gap=4)))
+        self.lay_out("Audit the labels", _PURPOSE, self._body)
+
+    def refresh(self) -> None:
+        review = self.session.review
+        self._body.setCurrentIndex(bool(review.contents.findings or self.notes.text()))
+        if self.session.is_ready:
+            for kind, count in self.counts.items():
+                count.setText(f"{len(review.ledger.queues[kind]):,}")
+                for step in self.steps[kind]:
+                    step.setEnabled(bool(review.ledger.queues[kind]))
+
+    def start(self) -> None:
+        review, settings, machines = self.session.review, self.settings(), self.device.machines()
+        self.runner.start(
+            "Preparing the labels",
+            lambda watch, _ties: audit(review, settings, machines=machines(), watch=watch),
+            self._take,
+        )
+
+    def _take(self, result: Audit) -> None:
+        self.notes.setText("\n".join(result.notes))
+        if self.session.edit(lambda: self.session.review.set_findings(result.findings)):
+            self.runner.tell(f"The audit is done. {result.describe()}")

@@ -1,0 +1,213 @@
+"""The fields that several of these pages share."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDoubleSpinBox,
+    QFileDialog,
+    QFormLayout,
+    QLayout,
+    QListWidget,
+    QListWidgetItem,
+    QScrollArea,
+    QSpinBox,
+    QWidget,
+)
+
+from dsa_review.detector.recipes import SCRATCH, Size
+from dsa_review.detector.weights import download_weights, pretrained_weights
+from dsa_review.gui import theme
+from dsa_review.gui.detector.runner import Runner
+from dsa_review.gui.widgets import STRETCH, Label, Part, button, column, holder, row, scrolling
+from dsa_review.project.datasets import dataset_names
+from dsa_review.project.review import Review
+
+SIZE_TITLES = {
+    "n": "n: smallest and quickest",
+    "s": "s: small",
+    "m": "m: medium",
+    "l": "l: large, for a GPU",
+    "x": "x: largest, for a GPU",
+}
+RECIPE_TITLES = {"fast": "Fast: patches around the labels", "paper": "Paper: whole frames, for a GPU"}
+_DATASET_TITLES = {"final": "Final labels", "combined": "Combined labels, before the rules"}
+_SIDE_WIDTH = 340
+_ROWS_IN_VIEW = 4
+
+
+class Chooser(QComboBox):
+    """A list of values with titles. It never grows with its longest title."""
+
+    def __init__(self, name: str, titles: Mapping[Any, str] | None = None) -> None:
+        super().__init__()
+        self.values: list[Any] = []
+        self.setAccessibleName(name)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(14)
+        self.offer(titles or {})
+
+    @property
+    def value(self) -> Any:
+        return self.values[self.currentIndex()] if self.values else None
+
+    def offer(self, titles: Mapping[Any, str]) -> None:
+        """The choice stays, if it is still among them."""
+        if list(titles.items()) != [(value, self.itemText(row)) for row, value in enumerate(self.values)]:
+            chosen, self.values = self.value, list(titles)
+            self.blockSignals(True)
+            self.clear()
+            self.addItems(list(titles.values()))
+            self.choose(chosen)
+            self.blockSignals(False)
+
+    def choose(self, value: Any) -> None:
+        if value in self.values:
+            self.setCurrentIndex(self.values.index(value))
+
+
+class Ticks(QListWidget):
+    """A short list of values to tick."""
+
+    def __init__(self, name: str, ticked_at_first: bool) -> None:
+        super().__init__()
+        self._values: list[str] = []
+        self._ticked_at_first = ticked_at_first
+        self.setAccessibleName(name)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+
+    def offer(self, titles: Mapping[str, str]) -> None:
+        if list(titles) == self._values:
+            return
+        earlier = {value: value in self.ticked() for value in self._values}
+        self._values = list(titles)
+        self.clear()
+        for title in titles.values():
+            self.addItem(QListWidgetItem(title))
+        self.tick(tuple(value for value in titles if earlier.get(value, self._ticked_at_first)))
+        rows = len(titles) if len(titles) <= _ROWS_IN_VIEW + 1 else _ROWS_IN_VIEW + 0.5
+        self.setFixedHeight(round(rows * self.sizeHintForRow(0)) + 2 * self.frameWidth() + 2)
+
+    def tick(self, values: tuple[str, ...]) -> None:
+        for number, value in enumerate(self._values):
+            self.item(number).setCheckState(
+                Qt.CheckState.Checked if value in values else Qt.CheckState.Unchecked
+            )
+
+    def ticked(self, wanted: bool = True) -> tuple[str, ...]:
+        states = (self.item(number).checkState() == Qt.CheckState.Checked for number in range(self.count()))
+        return tuple(value for value, state in zip(self._values, states, strict=True) if state == wanted)
+
+
+class MinutesField(QDoubleSpinBox):
+    def __init__(self, name: str) -> None:
+        super().__init__(decimals=1, maximum=100_000, suffix=" min")
+        self.setSpecialValueText("No limit")
+        self.setAccessibleName(name)
+
+    @property
+    def minutes(self) -> float | None:
+        return self.value() or None
+
+
+class EpochsField(QSpinBox):
+    def __init__(self) -> None:
+        super().__init__(maximum=100_000)
+        self.setSpecialValueText("Automatic")
+        self.setAccessibleName("Epochs")
+        self.setToolTip("How often training goes through the labels.")
+
+    @property
+    def epochs(self) -> int | None:
+        return self.value() or None
+
+
+class WeightsField(QWidget):
+    """Pretrained weights are the default once the user has them. Only the button uses the network."""
+
+    def __init__(self, runner: Runner, size: Chooser) -> None:
+        super().__init__()
+        self._runner, self._size = runner, size
+        self._file: Path | None = None
+        self.chooser, self.note = Chooser("Starting weights"), Label(role="muted", wrap=True)
+        self.download_button = button("Download", self.download, icon="download")
+        self.download_button.setToolTip("Fetches the pretrained weights from huggingface.co. Sends no data.")
+        self.file_button = button("File…", self.choose_file, icon="file")
+        self.setLayout(column(self.chooser, row(self.download_button, self.file_button, STRETCH), gap=1))
+        size.currentIndexChanged.connect(self.look_again)
+        self.chooser.activated.connect(self._explain)
+        self._has_pretrained = False
+        self.look_again()
+
+    @property
+    def weights(self) -> str | None:
+        return self.chooser.value
+
+    def look_again(self) -> None:
+        had, self._has_pretrained = self._has_pretrained, pretrained_weights(self._size.value) is not None
+        titles: dict[str | None, str] = {None: "Pretrained on COCO"} if self._has_pretrained else {}
+        titles[SCRATCH] = "Nothing: from scratch"
+        if self._file:
+            titles[str(self._file)] = self._file.name
+        self.chooser.offer(titles)
+        if self._has_pretrained and not had and self.weights == SCRATCH:
+            self.chooser.choose(None)
+        self.download_button.setVisible(not self._has_pretrained)
+        self._explain()
+
+    def download(self) -> None:
+        size: Size = self._size.value
+        self._runner.start(
+            "Connecting", lambda watch, _ties: download_weights(size, watch.progress), self._downloaded
+        )
+
+    def choose_file(self) -> None:
+        file, _ = QFileDialog.getOpenFileName(self, "Choose starting weights", "", "YOLOv8 weights (*.pt)")
+        if file:
+            self._file = Path(file)
+            self.look_again()
+            self.chooser.choose(str(self._file))
+            self._explain()
+
+    def _downloaded(self, file: Path) -> None:
+        self.look_again()
+        self._runner.tell(f"Saved {file.name}. Trainings of that size now start from it.")
+
+    def _explain(self) -> None:
+        lacking = self.weights == SCRATCH and not self._has_pretrained
+        self.note.setText("Training starts from scratch. Pretrained weights usually learn sooner.")
+        self.note.setVisible(lacking)
+
+
+def dataset_titles(review: Review) -> dict[str, str]:
+    return {name: _DATASET_TITLES.get(name, f"Labels of {name}") for name in dataset_names(review)}
+
+
+def partition_titles(review: Review) -> dict[str, str]:
+    return {name: name or "(top folder)" for name in review.evidence.partitions}
+
+
+def form(*rows: tuple[str, QWidget | QLayout] | QWidget) -> QFormLayout:
+    layout = QFormLayout()
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(2 * theme.GRID)
+    layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    for entry in rows:
+        if isinstance(entry, tuple):
+            layout.addRow(Label(entry[0]), entry[1])
+        else:
+            layout.addRow(entry)
+    return layout
+
+
+def side_panel(*parts: Part) -> QScrollArea:
+    panel = scrolling(holder(column(*parts, STRETCH, margin=1, gap=3)))
+    panel.setFixedWidth(_SIDE_WIDTH)
+    return panel
+
+
+def skipped_rules_note(rules: tuple[str, ...]) -> list[str]:
+    return [f"Skipped, since predictions have no labelers: {rule}." for rule in rules]

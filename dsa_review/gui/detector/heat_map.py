@@ -1,0 +1,98 @@
+"""A study's results: every model and labeler against every dataset, with the classes of the chosen cell."""
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QWidget
+
+from dsa_review.detector.scores import Estimate, Scores
+from dsa_review.detector.study import Cell, Study
+from dsa_review.detector.study_tables import caption, tables
+from dsa_review.gui.detector.fields import Chooser
+from dsa_review.gui.detector.tables import Figure, FigureTable, show_scores
+from dsa_review.gui.widgets import STRETCH, Label, button, column, row
+from dsa_review.model.wording import counted
+
+Metric = tuple[str | None, bool]
+"""A class or the mean, and whether at IoU 0.5:0.95."""
+
+
+class HeatMap(QWidget):
+    opened = Signal(object, int)
+    """A cell, and which of its sizes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.study: Study | None = None
+        self.cells: list[tuple[Cell | None, ...]] = []
+        self.figure_choice, self.size_choice = Chooser("Figure to show"), Chooser("Size of the model to show")
+        self.figure_choice.setMinimumContentsLength(20)
+        self.size_choice.setMinimumContentsLength(6)
+        self.figure_choice.currentIndexChanged.connect(self._fill)
+        self.table, self.classes = FigureTable("Heat map"), FigureTable("Scores by class")
+        self.table.currentCellChanged.connect(self._show_cell)
+        self.table.opened.connect(self._open)
+        self.caption, self.cell_title = Label(role="muted", wrap=True), Label(role="heading", wrap=True)
+        self.open_button = button("Show its boxes over the test labels", self._open, icon="eye")
+        self.tools = row(self.figure_choice, self.caption)
+        self.tools.setStretch(1, 1)
+        below = row(self.cell_title, STRETCH, self.size_choice, self.open_button)
+        below.setStretch(0, 100)
+        self.setLayout(column(self.tools, self.table, below, self.classes))
+
+    @property
+    def cell(self) -> Cell | None:
+        line, place = self.table.currentRow(), self.table.currentColumn()
+        return self.cells[line][place] if line >= 0 and self.cells[line] else None
+
+    def show_study(self, study: Study) -> None:
+        self.study = study
+        titles: dict[Metric, str] = {(None, False): "mAP@0.5", (None, True): "mAP@0.5:0.95"}
+        names = dict.fromkeys(name for cell in study.cells for name in cell.scores.classes)
+        self.figure_choice.offer(titles | {(name, False): f"AP@0.5 of {name}" for name in names})
+        self.size_choice.offer({number: f"Size {size}" for number, size in enumerate(study.design.sizes)})
+        self.caption.setText(" ".join([caption(study), *study.notes]))
+        self.table.setCurrentCell(-1, -1)
+        self._fill()
+        self.table.setCurrentCell(1, 0)
+
+    def _fill(self) -> None:
+        assert self.study
+        self.cells, names, figures = [], [], []
+        for table in tables(self.study):
+            self.cells += [(), *table.rows.values()]
+            names += ["", *table.rows]
+            figures.append([Figure(table.title, bold=True)])
+            figures += [[self._figure(cell) for cell in cells] for cells in table.rows.values()]
+        self.table.fill([f"on {source.title}" for source in self.study.sources], names, figures)
+
+    def _figure(self, cell: Cell | None) -> Figure:
+        estimate = _estimate(cell.scores, self.figure_choice.value) if cell else None
+        if estimate is None:
+            return Figure("–", hint="No test label to score against.")
+        text = f"{estimate.value:.2f}  ({estimate.low:.2f}–{estimate.high:.2f})"
+        return Figure(text, estimate.value**2, str(estimate))
+
+    def _show_cell(self) -> None:
+        cell = self.cell
+        self.open_button.setEnabled(cell is not None)
+        self.classes.setEnabled(cell is not None)
+        self.size_choice.setVisible(cell is not None and len(cell.runs) > 1)
+        if cell:
+            self.cell_title.setText(cell_title(cell))
+            show_scores(self.classes, {"": cell.scores})
+
+    def _open(self) -> None:
+        if self.cell:
+            self.opened.emit(self.cell, self.size_choice.value)
+
+
+def cell_title(cell: Cell) -> str:
+    who = f"Labeler {cell.train.title}" if cell.kind == "labeler" else f"The model of {cell.train.title}"
+    rules = ", with the rules," if cell.kind == "model with rules" else ""
+    return f"{who}{rules} on {counted(cell.scores.images, 'test image')} of {cell.test.title}"
+
+
+def _estimate(scores: Scores, metric: Metric) -> Estimate | None:
+    name, strict = metric
+    if name is None:
+        return scores.map50_95 if strict else scores.map50
+    return scores.classes[name].ap50 if name in scores.classes else None

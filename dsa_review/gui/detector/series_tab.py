@@ -1,0 +1,46 @@
+"""What the study, the audit and label once have in common: settings on the left, results on the right."""
+
+from PySide6.QtWidgets import QWidget
+
+from dsa_review.detector.recipes import Settings
+from dsa_review.gui.detector import fields
+from dsa_review.gui.detector.fields import EpochsField, MinutesField
+from dsa_review.gui.detector.hardware import DeviceField
+from dsa_review.gui.detector.runner import Runner
+from dsa_review.gui.session import Session
+from dsa_review.gui.widgets import Label, button, column, row
+
+_AFTER_CLOSING = (
+    "The models that are trained by now are kept. Start it again later, and it goes on from there."
+)
+
+
+class SeriesTab(QWidget):
+    def __init__(self, session: Session, name: str, start_text: str, time_text: str = "Time in all") -> None:
+        super().__init__()
+        self.session, self._time_text = session, time_text
+        self.runner = Runner(session, name, _AFTER_CLOSING)
+        self.minutes, self.epochs = MinutesField(time_text), EpochsField()
+        self.device = DeviceField(for_many_models=True)
+        self.start_button = button(start_text, self.start, primary=True, icon="play")
+        self.runner.busy_changed.connect(lambda: self.start_button.setEnabled(not self.runner.is_busy))
+
+    def lay_out(self, title: str, purpose: str, results: QWidget, *own_rows: tuple[str, QWidget]) -> None:
+        common = (self._time_text, self.minutes), ("Epochs", self.epochs), ("Run on", self.device)
+        self.form = fields.form(*own_rows, *common, self.device.advice)
+        self.buttons = column(self.start_button)
+        side = fields.side_panel(
+            Label(title, "title"), Label(purpose, "muted", wrap=True), self.form, self.buttons
+        )
+        right = column(self.runner, results)
+        right.setStretch(1, 1)
+        self.setLayout(row(side, right, margin=3, gap=4))
+
+    def settings(self) -> Settings:
+        return Settings(epochs=self.epochs.epochs, minutes=self.minutes.minutes)
+
+    def start(self) -> None:
+        """Begin the tab's job."""
+
+    def refresh(self) -> None:
+        """Show the project as it is now."""

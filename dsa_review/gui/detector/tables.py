@@ -1,0 +1,112 @@
+"""Small read-only tables of figures, whose cells may be tinted as a heat map."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QColor, QKeyEvent
+from PySide6.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
+
+from dsa_review.detector.scores import Scores
+from dsa_review.gui import theme
+from dsa_review.gui.widgets import tooltip
+
+_HOT = QColor("#1f7a5c")
+_ROW_HEIGHT = 26
+
+
+class Figure(NamedTuple):
+    text: str
+    heat: float = 0
+    """0..1."""
+    hint: str = ""
+    bold: bool = False
+
+
+class FigureTable(QTableWidget):
+    opened = Signal(int, int)
+    """By a double click or Enter."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
+        self.setSelectionMode(QTableWidget.SelectionMode.SingleSelection)
+        self.setTabKeyNavigation(False)
+        self.setCornerButtonEnabled(False)
+        self.setWordWrap(False)
+        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.verticalHeader().setDefaultSectionSize(_ROW_HEIGHT)
+        self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        self.verticalHeader().setMaximumWidth(200)
+        for header in (self.horizontalHeader(), self.verticalHeader()):
+            header.setSectionsClickable(False)
+            header.setHighlightSections(False)
+            header.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.cellDoubleClicked.connect(self.opened)
+
+    def fill(self, columns: Sequence[str], rows: Sequence[str], cells: Sequence[Sequence[Figure]]) -> None:
+        self.clearSpans()
+        self.setColumnCount(len(columns))
+        self.setRowCount(len(rows))
+        self.setHorizontalHeaderLabels(list(columns))
+        self.setVerticalHeaderLabels(list(rows))
+        widest = ""
+        for row, figures in enumerate(cells):
+            for column in range(len(columns)):
+                self.setItem(
+                    row, column, self._item(figures[column] if column < len(figures) else Figure(""))
+                )
+            if len(figures) < len(columns):  # A heading between the rows.
+                self.setSpan(row, 0, 1, len(columns))
+            else:
+                widest = max([widest, *(figure.text for figure in figures)], key=len)
+        self.horizontalHeader().setMinimumSectionSize(
+            max(self.fontMetrics().horizontalAdvance(widest) + 12, 48)
+        )
+
+    def fit_rows(self, at_most: int) -> None:
+        header = self.horizontalHeader().sizeHint().height()
+        self.setFixedHeight(header + min(self.rowCount(), at_most) * _ROW_HEIGHT + 2 * self.frameWidth())
+
+    def text(self, row: int, column: int) -> str:
+        item = self.item(row, column)
+        return item.text() if item else ""
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.currentItem():
+            self.opened.emit(self.currentRow(), self.currentColumn())
+        else:
+            super().keyPressEvent(event)
+
+    def _item(self, figure: Figure) -> QTableWidgetItem:
+        item = QTableWidgetItem(figure.text)
+        item.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
+        item.setToolTip(tooltip(figure.hint))
+        cold, hot = QColor(theme.FIELD), _HOT
+        ends = zip((cold.red(), cold.green(), cold.blue()), (hot.red(), hot.green(), hot.blue()), strict=True)
+        item.setBackground(QColor(*(round(low + (high - low) * figure.heat) for low, high in ends)))
+        if figure.bold:
+            font = self.font()
+            font.setBold(True)
+            item.setFont(font)
+        return item
+
+
+def show_scores(table: FigureTable, variants: dict[str, Scores]) -> None:
+    """A row per class and one for the mean. `variants` are by what to add to their columns' names."""
+    first = next(iter(variants.values()))
+    columns = [f"{metric}{variant}" for metric in ("AP@0.5", "AP@0.5:0.95") for variant in variants]
+    labels = [own.labels for own in first.classes.values()]
+    estimates = [
+        [one.classes[name].ap50 for one in variants.values()]
+        + [one.classes[name].ap50_95 for one in variants.values()]
+        for name in first.classes
+    ]
+    means = [one.map50 for one in variants.values()] + [one.map50_95 for one in variants.values()]
+    cells = [
+        [Figure(f"{count:,}", bold=not row), *(Figure(str(one), one.value**2, bold=not row) for one in own)]
+        for row, (count, own) in enumerate(zip([sum(labels), *labels], [means, *estimates], strict=True))
+    ]
+    table.fill(["Test labels", *columns], ["Mean (mAP)", *first.classes], cells)
+    table.fit_rows(6)
