@@ -29,7 +29,7 @@ def crop(pixels: Pixels, box: Corners, size: int, outline: str = "", context: fl
     """A square of `size` pixels around the box, `context` times as wide. Safe in any thread."""
     x1, y1, x2, y2 = box
     side = max(x2 - x1, y2 - y1, 4)
-    side = min(side * context, side * 1.2 + 40 * context)  # A large object needs little around it.
+    side = min(side * context, side * 1.3 + 12 * context)  # A large object needs little around it.
     left, top = (x1 + x2 - side) / 2, (y1 + y2 - side) / 2
     x, y = max(int(left), 0), max(int(top), 0)
     part = np.ascontiguousarray(pixels[y : max(int(top + side) + 1, 0), x : max(int(left + side) + 1, 0)])

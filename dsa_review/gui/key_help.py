@@ -1,6 +1,5 @@
 """All keys, from the action table: as a window, and as the manual's page."""
 
-import re
 from collections.abc import Callable
 from html import escape
 from itertools import groupby
@@ -31,7 +30,7 @@ def key_rows(menu: str, spell: Callable[[str], str]) -> list[tuple[str, str]]:
         first = actions[0].keys[0]
         if submenu and first.endswith("Left"):
             rows.append((spell(first).replace(spell("Left"), "arrows"), submenu))
-        elif submenu and re.search(r"\d$", first):
+        elif submenu and first.rpartition("+")[2] == "1":
             rows.append((f"{spell(first)} to {actions[-1].keys[0][-1]}", submenu))
         else:
             rows += [
@@ -71,7 +70,7 @@ class KeyHelp(QDialog):
         notes = "".join(f"<p style='color: {theme.MUTED}'>{escape(note)}</p>" for note in _NOTES)
         self.text.setHtml(f"<table width='100%'><tr>{columns}</tr></table>{notes}")
         self.setLayout(column(self.text, row(STRETCH, button("Close", self.close)), margin=2))
-        self.resize(min(1100, parent.width()), min(720, parent.height()))
+        self.resize(min(1100, parent.width()), min(600, parent.height()))
 
 
 def _section(menu: str) -> str:

@@ -37,7 +37,7 @@ class MainWindow(QMainWindow):
         self.banner, self.job_bar, self._stack = Banner(), JobBar(), QStackedWidget()
         self.setCentralWidget(holder(column(self.banner, self._stack, gap=0)))
         self.actions_by_id = build_menus(self, self.trigger)
-        self._side_bar, self._page_buttons = self._build_side_bar()
+        self._side_bar, self.page_buttons = self._build_side_bar()
         self.saved_label, self._simulated = Label(), Label("Simulated data", "muted")
         self.job_bar.setFixedWidth(480)
         for widget in (self.job_bar, self._simulated, self.saved_label):
@@ -142,7 +142,7 @@ class MainWindow(QMainWindow):
             can_open = entry.page and (project or not _PAGE_BY_NAME[entry.page].needs_project)
             self.actions_by_id[entry.id].setEnabled(bool(can_open or self._handler(entry.id)))
         name_classes(self.actions_by_id, project.classes if project else ())
-        for name, page_button in self._page_buttons.items():
+        for name, page_button in self.page_buttons.items():
             page_button.setChecked(name == self.page_name)
 
     def _build_side_bar(self) -> tuple[QToolBar, dict[str, QToolButton]]:

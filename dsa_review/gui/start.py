@@ -32,7 +32,9 @@ class StartPage(Page):
         )
         self.buttons, steps = {}, column(gap=2)
         for name, title, icon, text in _STEPS:
-            self.buttons[name] = step = button(title, partial(session.trigger, name), name == "new", icon)
+            self.buttons[name] = step = button(
+                f" {title}", partial(session.trigger, name), name == "new", icon
+            )
             step.setFixedSize(180, 40)
             steps.addLayout(row(step, Label(text, "muted"), STRETCH, gap=4))
 

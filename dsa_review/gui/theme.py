@@ -52,7 +52,7 @@ QCheckBox::indicator:checked, QRadioButton::indicator:checked, QAbstractItemView
     border-color: {ACCENT}; background: {ACCENT}; image: url("{(_ICONS / "ticked.svg").as_posix()}");
 }}
 QCheckBox::indicator:focus, QRadioButton::indicator:focus {{ border-color: {TEXT}; }}
-QCheckBox::indicator:disabled, QRadioButton::indicator:disabled {{ border-color: {RAISED}; background: {LINE}; }}
+QCheckBox::indicator:disabled, QRadioButton::indicator:disabled {{ background: {LINE}; }}
 QToolButton::menu-indicator {{ image: none; }}
 QLabel[role="title"] {{ font-size: 20px; font-weight: 600; }}
 QLabel[role="heading"] {{ font-weight: 600; }}

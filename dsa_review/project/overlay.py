@@ -1,7 +1,7 @@
 """The sets of boxes that can be shown on one image, and which box a click or a key means."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +21,9 @@ class Marks:
     tags: list[str]
     merged: bool = False
     """Each stands for a whole final box, and not for one cluster."""
+
+    def noted(self, notes: Sequence[str]) -> "Marks":
+        return replace(self, tags=[f"{tag}, {note}" for tag, note in zip(self.tags, notes, strict=True)])
 
 
 def tagged(boxes: Boxes, names: Sequence[str], merged: bool = False) -> Marks:
@@ -64,13 +67,16 @@ class Overlay:
         return self._outlined(self._derivation.ties)
 
     @cached_property
+    def dropped(self) -> Marks:
+        """Rejected or set aside."""
+        rejected = self._clusters.rejected
+        rows = rejected | self._clusters.set_aside
+        return self._outlined(rows).noted(np.where(rejected[rows], "rejected", "set aside").tolist())
+
+    @cached_property
     def removed(self) -> Marks:
-        clusters, marks = self._clusters, self._outlined(self._is_out)
-        causes = np.select([clusters.rejected, clusters.set_aside], ["rejected", "set aside"], "removed")
-        return Marks(
-            marks.boxes,
-            [f"{tag}, {cause}" for tag, cause in zip(marks.tags, causes[self._is_out], strict=True)],
-        )
+        """By a rule, or sure to be whichever way their tie goes."""
+        return self._outlined(self._is_out & self._clusters.kept)
 
     @cached_property
     def unresolved(self) -> Marks:
@@ -78,10 +84,7 @@ class Overlay:
         stale = self._clusters.stale
         rows = self._derivation.strays | stale
         marks = tagged(self._derivation.ruling.boxes[rows], self._names, merged=True)
-        causes = np.where(stale[rows], "stale", "stray")
-        return Marks(
-            marks.boxes, [f"{tag}, {cause}" for tag, cause in zip(marks.tags, causes, strict=True)], True
-        )
+        return marks.noted(np.where(stale[rows], "stale", "stray").tolist())
 
     @cached_property
     def combined(self) -> Marks:
@@ -169,7 +172,9 @@ class Overlay:
         numbers = np.flatnonzero(rows)
         for place in np.flatnonzero(marks.boxes.label == OPEN).tolist():
             votes = np.unique(clusters.members.label[clusters.cluster_of == numbers[place]])
-            marks.tags[place] = " or ".join(self._names[label] for label in votes) or "?"
+            classes = votes[votes < clusters.evidence.class_count]
+            named = classes if len(classes) > 1 else votes
+            marks.tags[place] = " or ".join(self._names[label] for label in named) or "?"
         return marks
 
 

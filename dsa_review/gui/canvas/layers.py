@@ -10,14 +10,15 @@ from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPen, QPixmap, 
 
 from dsa_review.gui import theme
 from dsa_review.model.boxes import Flags, Floats, Ints
-from dsa_review.model.geometry import grown
+from dsa_review.model.geometry import area, grown, intersection
 
 _HALO = QColor(0, 0, 0, 170)
 _FAINT = 0.6
 _FINE_BOXES = 300
 """With more in view, strokes are one device pixel wide, which Qt paints many times faster."""
 _TAGS_TRIED = 150
-_TAG_HEIGHT = 15
+_TAG_HEIGHT = 16
+_SMALL_BOX = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,33 +121,39 @@ def _paint_dense(painter: QPainter, shown: list[tuple[Layer, Ints, Floats]], tra
 
 
 def _paint_tags(painter: QPainter, shown: list[tuple[Layer, Ints, Floats]], canvas: QSize) -> None:
-    """Above the box or else below it, and only where it covers no other tag."""
+    """Each goes on the first side where it covers no other tag and no small box, or else is left out."""
     tagged = [one for one in shown if len(one[0].tags)]
     if sum(len(rows) for _, rows, _ in tagged) > _TAGS_TRIED:
         tagged = [one for one in tagged if one[0].prominent and len(one[1]) <= _TAGS_TRIED / 3]
+    if not tagged:
+        return
     ratio = painter.device().devicePixelRatioF()
+    tags = [_tag(layer.tags[row], layer.colour, ratio) for layer, rows, _ in tagged for row in rows.tolist()]
+    insists = [layer.prominent for layer, rows, _ in tagged for _ in rows]
+    boxes = np.concatenate([edges for _, _, edges in tagged])
+    x1, y1, x2, y2 = boxes.T
+    width = np.array([tag.width() / ratio for tag in tags])
+    start, top = np.clip(x1 - 1, 0, canvas.width() - width), np.maximum(y1, 0)
+    x = np.column_stack([start, start, x2 + 3, x1 - width - 3]).round()
+    y = np.column_stack([y1 - _TAG_HEIGHT - 2, y2 + 2, top, top]).round()
+    places = np.stack([x, y, x + width[:, None], y + _TAG_HEIGHT], axis=-1)
+    fits = (places[..., :2] >= 0).all(-1) & (places[..., 2:] <= (canvas.width(), canvas.height())).all(-1)
+    small = boxes[area(boxes) < _SMALL_BOX**2]
+    is_clear = ~(intersection(places[:, :, None], small) > 0.15 * area(small)).any(-1)
     placed: list[QRectF] = []
-    for layer, rows, edges in tagged:
-        for row, (x1, y1, x2, y2) in zip(rows.tolist(), edges.tolist(), strict=True):
-            if not layer.tags[row]:
-                continue
-            tag = _tag(layer.tags[row], layer.colour, ratio)
-            width = tag.width() / ratio
-            left = min(max(x1 - 1, 0), canvas.width() - width)
-            for x, y in ((left, y1 - _TAG_HEIGHT - 2), (left, y2 + 2), (x2 + 3, y1), (x1 - width - 3, y1)):
-                place = QRectF(round(x), round(y), width, _TAG_HEIGHT)
-                if y >= 0 and not any(map(place.intersects, placed)):
-                    placed.append(place)
-                    painter.drawPixmap(place.topLeft(), tag)
-                    break
-                if x2 - x1 < 24 and not layer.prominent:  # Around a small box, a second tag is only clutter.
-                    break
+    for number, sides in enumerate((fits & (is_clear | np.array(insists)[:, None])).tolist()):
+        for side in np.flatnonzero(sides):
+            place = QRectF(x[number, side], y[number, side], width[number], _TAG_HEIGHT)
+            if not any(map(place.intersects, placed)):
+                placed.append(place)
+                painter.drawPixmap(place.topLeft(), tags[number])
+                break
 
 
 @lru_cache(maxsize=1024)
 def _tag(text: str, colour: str, ratio: float) -> QPixmap:
     font = QFont()
-    font.setPixelSize(11)
+    font.setPixelSize(12)
     metrics = QFontMetrics(font)
     text = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, 160)
     pixmap = QPixmap(QSize(metrics.horizontalAdvance(text) + 6, _TAG_HEIGHT) * ratio)
@@ -155,5 +162,5 @@ def _tag(text: str, colour: str, ratio: float) -> QPixmap:
     with QPainter(pixmap) as painter:
         painter.setFont(font)
         painter.setPen(QColor(colour))
-        painter.drawText(QPointF(3, 11.5), text)
+        painter.drawText(QPointF(3, 12), text)
     return pixmap

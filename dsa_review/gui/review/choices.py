@@ -16,7 +16,7 @@ from dsa_review.model.boxes import Boxes
 from dsa_review.model.errors import UserError
 from dsa_review.project.exemplars import exemplars
 
-_CROP = 48
+_CROP = 56
 _CROPS = 3
 _PAD = theme.GRID
 

@@ -7,13 +7,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Qt, QTimer
-from PySide6.QtWidgets import QMenu
+from PySide6.QtCore import QObject, QTimer
 
 from dsa_review.gui.action_table import ARROWS, DIGITS
 from dsa_review.gui.keys import key_text
+from dsa_review.gui.review.class_picker import ClassPicker
 from dsa_review.gui.review.question import OTHER
-from dsa_review.gui.widgets import literal
 from dsa_review.model.boxes import Corners
 from dsa_review.project import edits, nudging
 from dsa_review.project.editor import Spot
@@ -145,13 +144,9 @@ class Commands(QObject):
             self.answer(self._review.classes[digit - 1])
 
     def _list_classes(self) -> None:
-        menu = QMenu(self._page)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        for name in self._review.classes:
-            menu.addAction(literal(name), partial(self.answer, name))
-        menu.setActiveAction(menu.actions()[0])
-        heading = self._page.question.heading
-        menu.popup(heading.mapToGlobal(heading.rect().bottomLeft()))
+        picker = ClassPicker(self._review.classes, self._page.question.question)
+        picker.picked.connect(self.answer)
+        picker.show()
 
     def _accept(self) -> None:
         if self.is_drawing:

@@ -34,7 +34,7 @@ LAYER_COLOURS = {
     "removed": theme.ERROR,
     "predictions": theme.MODEL,
 }
-VIEWS = {"Labelers": {"labelers", "clusters", "removed"}, "Combined": {"combined"}, "Final": {"final"}}
+VIEWS = {"Labelers": {"labelers", "clusters"}, "Combined": {"combined"}, "Final": {"final"}}
 FEW_LABELERS = 9
 _OUTSIDE = 5
 
@@ -88,8 +88,13 @@ class Scene:
                     add(marks, theme.TEXT, width=0, margin=_OUTSIDE * (not single.all()))
                 else:
                     shown.append(marks)
+            struck = {"width": 1, "margin": _OUTSIDE * bool(labelers), "crossed": True}
+            if "removed" in on or "clusters" in on:
+                add(overlay.dropped, theme.ERROR, **struck)
             if "removed" in on:
-                add(overlay.removed, theme.ERROR, width=1, margin=_OUTSIDE * bool(labelers), crossed=True)
+                add(overlay.removed.noted(["removed"] * len(overlay.removed.tags)), theme.ERROR, **struck)
+            elif "clusters" in on and labelers:
+                add(overlay.removed, theme.MUTED, width=0)
         for labeler in labelers:
             if labeler in self.drawn_by:
                 layers.append(self.labeler_layer(labeler, tags=not overlay or "clusters" not in on))

@@ -1,0 +1,58 @@
+from tests.builders import final
+
+BOX, SHIFTED, LONE = (100, 100, 120, 120), (108, 100, 128, 120), (500, 500, 520, 520)
+
+
+def test_the_other_method_is_previewed_and_then_applied(page_of, press, settle):
+    page = page_of({"A": [("MH", BOX)], "B": [("MH", SHIFTED)]})
+    press("N", "Ctrl+Shift+M")
+    page.merge.methods["paper"].click()
+    settle()
+    assert page.comparison.counts["Final boxes"] == (1, 2)
+    assert "1 come and 0 go, on 1 image" in page.merge.summary.text()
+    assert "MH comes" in [tag for layer in page.stage.canvas.layers for tag in layer.tags]
+    press("X", "Space")
+    assert not page.review.history.done
+    assert not page.stage.viewport.shows_whole_image
+    page.merge.apply_button.click()
+    assert final(page.review) == [("MH", BOX), ("MH", SHIFTED)]
+    assert not page.is_merging
+    press("Ctrl+Z")
+    assert page.review.settings.method == "matched"
+
+
+def test_threshold_weights_and_keep_are_previewed_and_closing_applies_nothing(page_of, press, settle):
+    page = page_of({"A": [("MH", BOX), ("MH", LONE)], "B": [("PCH", SHIFTED)]})
+    press("Ctrl+Shift+M")
+    merge = page.merge
+    merge.weights["B"].setValue(2)
+    settle()
+    assert page.comparison.counts["Open ties"] == (1, 0)
+    merge.keep.setCurrentIndex(merge.keep.findData("all"))
+    settle()
+    assert page.comparison.counts["Set aside"] == (0, 1)
+    merge.threshold.setValue(90)
+    settle()
+    assert page.comparison.counts["Set aside"] == (0, 3)
+    press("Esc")
+    assert page.comparison is None
+    assert not page.review.history.done
+    assert page.place.item.kind == "tie"
+
+
+def test_a_large_project_is_merged_in_the_background(page_of, press, settle, monkeypatch):
+    page = page_of({"A": [("MH", BOX)], "B": [("PCH", BOX)]})
+    monkeypatch.setattr("dsa_review.gui.session._BOXES_WITHOUT_A_THREAD", 0)
+    monkeypatch.setattr("dsa_review.gui.jobs.Job.start", lambda job: waiting.append(job))
+    waiting = []
+    page.session.edit(lambda: page.review.change_settings("Paper", method="paper"))
+    press("1")
+    assert page.question.heading.text() == "Merging…"
+    assert not page.review.is_prepared
+    monkeypatch.undo()
+    for job in waiting:
+        job.start()
+    settle()
+    assert final(page.review) == []
+    press("1")
+    assert final(page.review) == [("CP", BOX)]
