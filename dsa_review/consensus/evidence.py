@@ -97,8 +97,9 @@ def gather(images: Sequence[ImageInfo], labelers: Sequence[Labeler], settings: S
         score = np.nan_to_num(own.score, nan=1.0) if labeler.is_model else np.nan
         table = Boxes.of(own.xyxy, seen[own.image], labels[own.label], number, score, box_ids(labeler))
         tables.append(table if labels.min(initial=0) >= 0 else table[table.label >= 0])
-        recorded = np.arange(len(images)) if labeler.name in settings.checked_everything else seen
-        records.append(recorded * len(labelers) + number)
+        if labeler.name in settings.checked_everything:
+            seen = np.setdiff1d(np.arange(len(images)), [image_of.get(path, -1) for path in labeler.unread])
+        records.append(seen * len(labelers) + number)
 
     boxes = Boxes.concat(tables)
     del tables

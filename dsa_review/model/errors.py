@@ -10,6 +10,10 @@ class UserError(Exception):
     """Something the user can mend. The message names the cause and the remedy in a line or two."""
 
 
+class NotSaved(UserError):
+    """A change did not reach the disk, and so was not made."""
+
+
 class Cancelled(Exception):
     """Raised by a progress callback to stop the work that called it."""
 

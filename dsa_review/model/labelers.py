@@ -39,6 +39,12 @@ class Labeler:
     is_model: bool = False
     """The boxes are a model's, with scores, and not a person's."""
 
+    @property
+    def unread(self) -> set[str]:
+        """Images whose record could not be read. Nothing may count them as checked and empty."""
+        named = {problem.image for problem in self.problems if problem.image and problem.kind == "rejected"}
+        return named - set(self.images) if named else named
+
     def file_of(self, image: str) -> str:
         """The file that holds the record for an image."""
         return self._file_by_image.get(image, "")

@@ -113,7 +113,7 @@ def _rescanned(catalog: Catalog, progress: Progress) -> tuple[Catalog, list[str]
     # A missing image stays listed, so that its labels and decisions are kept.
     images = tuple(image for _, image in sorted((old | new).items()))
     # The scan does not read unchanged files again, so what was found in them still holds.
-    unchanged = {path for path, image in new.items() if old.get(path) == image}
+    unchanged = {path for path, image in new.items() if path in old and old[path].digest == image.digest}
     standing = [problem for problem in catalog.image_problems if problem.image in unchanged]
     lost = old.keys() - new.keys()
     problems = list(dict.fromkeys(standing + [one for one in problems if one.image not in lost]))

@@ -76,7 +76,10 @@ def build_dataset(project: Review | Snapshot, name: str = "final", open_ties: Op
     if name not in MERGED_DATASETS:
         return _labelers_own(snapshot, name)
     derivation, open_items = snapshot.whole, blockers(snapshot, name)
-    included = (np.diff(evidence.record_starts) > 0) | snapshot.settings.unlabelled_are_clean
+    included = np.diff(evidence.record_starts) > 0
+    if snapshot.settings.unlabelled_are_clean:
+        unread = {path for labeler in snapshot.contents.labelers for path in labeler.unread}
+        included |= [image.path not in unread for image in snapshot.images]
     if open_items and open_ties == "refuse":
         raise Unsettled(open_items)
     if open_items and open_ties == "suggested":

@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from dsa_review.consensus.contradictions import contradictions
 from dsa_review.consensus.rules.kinds import class_names
 from dsa_review.formats.image_folder import scan_images
 from dsa_review.model.errors import Problem, Progress, no_progress
+from dsa_review.model.labelers import Labeler
 from dsa_review.model.places import PROJECT_FILE
 from dsa_review.model.wording import counted
 from dsa_review.project.snapshot import Snapshot
@@ -18,7 +21,7 @@ def all_problems(snapshot: Snapshot, progress: Progress = no_progress) -> list[P
     if images_are_gone(snapshot):
         message = f"None of the {counted(len(troubles), 'image')} is here. If they moved, locate them."
         troubles = [Problem(contents.catalog.image_root, message, kind="rejected")]
-    imported = [problem for labeler in contents.labelers for problem in labeler.problems]
+    imported = [problem for labeler in contents.labelers for problem in _under_source(labeler)]
     found = [
         *troubles,
         *_contradictions(snapshot),
@@ -53,6 +56,15 @@ def image_troubles(snapshot: Snapshot, progress: Progress = no_progress) -> list
             Problem(image.path, f"{cause} Its labels and decisions are kept.", image.path, "rejected")
         )
     return troubles
+
+
+def _under_source(labeler: Labeler) -> list[Problem]:
+    """With the source folder's name in front, since two labelers' files often share their names."""
+    source = Path(labeler.source).name
+    return [
+        problem if problem.file == source else replace(problem, file=f"{source}/{problem.file}")
+        for problem in labeler.problems
+    ]
 
 
 def _contradictions(snapshot: Snapshot) -> list[Problem]:

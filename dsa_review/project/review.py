@@ -26,6 +26,8 @@ from dsa_review.project.snapshot import Snapshot
 from dsa_review.project.store import Store, Transaction
 
 _REMEMBERED_IMAGES = 32
+_FEW_IMAGES = 25
+"""So many can be derived again one by one without a noticeable wait."""
 
 
 class Review:
@@ -100,8 +102,13 @@ class Review:
 
     @property
     def is_prepared(self) -> bool:
-        """False after opening or a change of settings, when `ledger` would go through the whole project."""
-        return self._ledger is not None and self._ledger[0] is self._now
+        """False when `ledger` would go through the whole project: after opening, or a sweeping change."""
+        ledger = self._ledger
+        return (
+            ledger is not None
+            and ledger[0] is self._now
+            and len(set(self._touched[ledger[1] :])) <= _FEW_IMAGES
+        )
 
     def prepare(self, progress: Progress = no_progress) -> None:
         """Do that work now. Safe in another thread while the expert goes on deciding."""
@@ -116,11 +123,7 @@ class Review:
         self.prepare()
         assert self._ledger is not None
         now, seen, ledger = self._ledger
-        behind = set(self._touched[seen:])
-        if len(behind) > 50 + len(self.images) // 50:
-            self._ledger = None
-            return self.ledger
-        for image in behind:
+        for image in set(self._touched[seen:]):
             ledger.update(now, image, self.image(image))
         self._ledger = now, len(self._touched), ledger
         return ledger

@@ -15,7 +15,7 @@ from pathlib import Path
 import msgspec
 import xxhash
 
-from dsa_review.model.errors import UserError
+from dsa_review.model.errors import NotSaved, UserError
 from dsa_review.model.places import PROJECT_FILE
 from dsa_review.project.history import Entry
 
@@ -126,7 +126,7 @@ class Store:
     @contextmanager
     def writing(self) -> Iterator[Transaction]:
         """All of it is on disk when the block ends, or none of it and a UserError says why."""
-        with self._connected(f"Not saved to {self.file}") as db:
+        with self._connected(f"Not saved to {self.file}", NotSaved) as db:
             db.execute("PRAGMA synchronous = EXTRA")
             db.execute("BEGIN IMMEDIATE")
             yield Transaction(db)
@@ -150,7 +150,9 @@ class Store:
         db.execute("COMMIT")
 
     @contextmanager
-    def _connected(self, failure: str) -> Iterator[sqlite3.Connection]:
+    def _connected(
+        self, failure: str, error_type: type[UserError] = UserError
+    ) -> Iterator[sqlite3.Connection]:
         # mode=rw never makes an empty file where a share has gone. The empty host keeps UNC paths legal.
         address = self.file.absolute().as_uri().removeprefix("file://")
         uri = f"file://{'' if address.startswith('/') else '//'}{address}?mode=rw"
@@ -160,7 +162,7 @@ class Store:
         except (sqlite3.Error, msgspec.DecodeError, UnicodeDecodeError) as error:
             cause = _CAUSES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
             damage = f"it is damaged or not a project ({error}). It is untouched: restore it from a copy"
-            raise UserError(f"{failure}: {cause or damage}.") from None
+            raise error_type(f"{failure}: {cause or damage}.") from None
 
 
 def refuse_existing(folder: Path) -> None:

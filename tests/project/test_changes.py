@@ -170,3 +170,13 @@ def test_missing_changed_and_broken_images_keep_their_labels(demo, tmp_path):
     assert "on 3 images" in export(demo, tmp_path / "out", open_ties="suggested", skip_missing=True).lines[0]
     assert "1 new image added" in change(demo, rescan=True, reimport=["A", "B", "C"])
     assert (final(demo), demo.contents.catalog.splits[:6]) == (before, splits)
+
+
+def test_an_unreadable_file_is_never_taken_for_an_empty_image(demo):
+    broken = demo.images[0].path
+    (demo.folder / "labels" / "B" / broken).with_suffix(".xml").write_text("<annotation><obj")
+    change(demo, reimport=["B"], remove=["A", "C"])
+    demo.change_settings("Trusting", checked_everything=("B",), unlabelled_are_clean=True)
+    assert f"B/{broken.removesuffix('png')}xml" in [problem.file for problem in all_problems(demo.snapshot())]
+    for name in ("B", "final"):
+        assert build_dataset(demo, name).images == demo.images[1:]
