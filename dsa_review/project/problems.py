@@ -21,7 +21,7 @@ def all_problems(snapshot: Snapshot, progress: Progress = no_progress) -> list[P
     if images_are_gone(snapshot):
         message = f"None of the {counted(len(troubles), 'image')} is here. If they moved, locate them."
         troubles = [Problem(contents.catalog.image_root, message, kind="rejected")]
-    imported = [problem for labeler in contents.labelers for problem in _under_source(labeler)]
+    imported = [problem for labeler in contents.labelers for problem in labeler_problems(labeler)]
     found = [
         *troubles,
         *_contradictions(snapshot),
@@ -58,7 +58,7 @@ def image_troubles(snapshot: Snapshot, progress: Progress = no_progress) -> list
     return troubles
 
 
-def _under_source(labeler: Labeler) -> list[Problem]:
+def labeler_problems(labeler: Labeler) -> list[Problem]:
     """With the source folder's name in front, since two labelers' files often share their names."""
     source = Path(labeler.source).name
     return [
