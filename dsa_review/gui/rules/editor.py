@@ -23,7 +23,7 @@ from dsa_review.gui.widgets import Label, button, column, literal, row, set_role
 from dsa_review.model.wording import counted
 from dsa_review.project import edits
 from dsa_review.project.editor import Spot
-from dsa_review.project.rule_preview import Difference, Preview, exceptions, image_difference, preview
+from dsa_review.project.rule_preview import Difference, Places, Preview, exceptions, image_difference, preview
 from dsa_review.project.snapshot import Snapshot
 
 _MOST_EXCEPTIONS_LISTED = 200
@@ -49,6 +49,8 @@ class RuleEditor(QWidget):
         self.index: int | None = None
         self.preview: Preview | None = None
         """Of `rules`. None while it is being worked out."""
+        self._places: Places | None = None
+        """The latest known, so that stepping goes on while new totals are counted."""
         self._seeks_example = self._seeks_first = self._is_edited = False
         self._totals = Latest(self)
         self._totals.succeeded.connect(self._show_totals)
@@ -93,8 +95,10 @@ class RuleEditor(QWidget):
     ) -> None:
         """Try `rules`, with rule `index` in the fields. With `seek`, go to a place that it changes."""
         self._seeks_example |= seek
+        if self._snapshot and self._snapshot.images is not snapshot.images:
+            self._places = None
         if seek:
-            self._seeks_first = True
+            self._seeks_first, self._places = True, None
             self.chart.show_sizes(None)
         if seek or (snapshot, rules, index) != (self._snapshot, self.rules, self.index):
             self._snapshot, self.rules, self.index = snapshot, rules, index
@@ -118,7 +122,7 @@ class RuleEditor(QWidget):
     def step(self, way: int) -> None:
         if self.index is None:
             self.viewer.show_image(self.viewer.image + way)
-        elif self.preview and len(places := self.preview.places):
+        elif places := self._places:
             now = places.index_at(self.viewer.place) if self.viewer.place else None
             index = places.nearest(self.viewer.image) + min(way, 0) if now is None else now + way
             self.viewer.show_place(places[index % len(places)])
@@ -159,7 +163,7 @@ class RuleEditor(QWidget):
     def _edit(self, name: str, value: Any) -> None:
         if self.index is not None and (rule := with_field(self.rules[self.index], name, value)) != self.rule:
             self.rules = (*self.rules[: self.index], rule, *self.rules[self.index + 1 :])
-            self._is_edited = True
+            self._is_edited = self._seeks_example = True
             if name == "size":
                 self.chart.show_limits((value,))
             self._try()
@@ -177,9 +181,8 @@ class RuleEditor(QWidget):
 
     def _finish(self) -> None:
         if self._is_edited:
-            self._is_edited, self._seeks_example = False, True
+            self._is_edited = False
             self.finished.emit()
-            self._seek()
 
     def _try(self) -> None:
         """The image at once, the totals when they come."""
@@ -187,7 +190,7 @@ class RuleEditor(QWidget):
         assert snapshot
         self.preview = None
         set_role(self.summary, "muted")
-        if self._seeks_example or len(snapshot.evidence.boxes) > _BOXES_COUNTED_AT_ONCE:
+        if self._seeks_first or len(snapshot.evidence.boxes) > _BOXES_COUNTED_AT_ONCE:
             self.summary.setText("Counting across the project…")
         self.viewer.redraw()
         self._totals.run(lambda _progress: preview(snapshot, rules, index))
@@ -199,7 +202,7 @@ class RuleEditor(QWidget):
         return image_difference(snapshot, self.rules, self.index, image), self.rule.id if self.rule else ""
 
     def _show_totals(self, result: Preview) -> None:
-        self.preview = result
+        self.preview, self._places = result, result.places
         text = result.summary
         if self.rule is None:
             text = f"Together: {text[0].lower()}{text[1:]}" if self.rules else "No rule applies yet"
@@ -227,15 +230,16 @@ class RuleEditor(QWidget):
         viewer, rule = self.viewer, self.rule
         if rule is None:
             self.position.setText(f"Image {viewer.image + 1:,} of {len(self._session.review.images):,}")
-        elif self.preview:
-            places = self.preview.places
+        elif (places := self._places) is None:
+            self.position.clear()
+        else:
             now = places.index_at(viewer.place) if viewer.place else None
             text = (
                 counted(len(places), "example") if now is None else f"Example {now + 1:,} of {len(places):,}"
             )
             self.position.setText(text)
         for stepper in self._steppers:
-            stepper.setEnabled(rule is None or not self.preview or len(self.preview.places) > 0)
+            stepper.setEnabled(rule is None or bool(self._places))
 
         rows, is_saved = viewer.selected_rows(), bool(rule and rule.id)
         ends = is_saved and viewer.selection_is_excepted()

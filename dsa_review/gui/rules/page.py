@@ -16,17 +16,18 @@ from dsa_review.consensus.rules.offers import Offer, Reach, inserted, position_f
 from dsa_review.consensus.rules.proposals import propose
 from dsa_review.consensus.rules.sentences import form_of
 from dsa_review.gui.action_table import ARROWS
-from dsa_review.gui.jobs import Latest
+from dsa_review.gui.jobs import Latest, Work
 from dsa_review.gui.page import Page
 from dsa_review.gui.rules.editor import RuleEditor
 from dsa_review.gui.rules.shelf import Shelf
 from dsa_review.gui.session import Session
-from dsa_review.gui.widgets import column
+from dsa_review.gui.widgets import column, scrolling
 from dsa_review.model.wording import counted
 from dsa_review.project import rule_edits
 from dsa_review.project.editor import Spot
 from dsa_review.project.rule_preview import Difference, blank_rules, latest_snapshot
 
+_SHELF_WIDTH = 350
 _FILES = "Rule files (*.toml);;All files (*)"
 _WELCOME = (
     "A rule corrects one kind of mistake on every image. Choose a rule on the left to see what it does, "
@@ -49,6 +50,7 @@ class RulesPage(Page):
         self._search.succeeded.connect(self._take_offers)
         self._search.failed.connect(self._search_failed)
         self._consequence.succeeded.connect(session.hint)
+        self._waiting: dict[Latest, Work] = {}
 
         self.editor = editor = RuleEditor(session)
         self.handlers = self._handlers()
@@ -56,9 +58,10 @@ class RulesPage(Page):
         splitter = QSplitter(childrenCollapsible=False)
         for side in shelf, editor:
             side.setContentsMargins(12, 12, 12, 8)
-            splitter.addWidget(side)
+        splitter.addWidget(shelf)
+        splitter.addWidget(scrolling(editor))
         splitter.setStretchFactor(1, 1)
-        splitter.setSizes([350, 900])
+        splitter.setSizes([_SHELF_WIDTH if self.screen().size().width() > 1200 else 0, 600])
         self.setLayout(column(splitter))
         self.setFocusProxy(editor)
 
@@ -73,6 +76,7 @@ class RulesPage(Page):
         editor.proposal_wanted.connect(self._next_proposal)
         editor.example_chosen.connect(self._from_selection)
         editor.previewed.connect(self._show_lists)
+        editor.previewed.connect(self._start_waiting)
 
     def refresh(self) -> None:
         old, self._snapshot = self._snapshot, latest_snapshot(self.review, self._snapshot)
@@ -82,6 +86,7 @@ class RulesPage(Page):
             self._find_offers([])
             self._show(seek=self._is_new, draft=self.editor.rule if self._offer else None)
             self._is_new = False
+        self._start_waiting()
 
     def receive(self, examples: Sequence[Spot] = (), **_others: Any) -> None:
         if examples:
@@ -175,17 +180,29 @@ class RulesPage(Page):
     def _find_offers(self, example: list[int]) -> None:
         """The proposals, or with box ids the rules that would fix those boxes."""
         snapshot, self._example, self._offers = self._snapshot, example, None
+        self._search.cancel()
+        self._waiting.pop(self._search, None)
         if example:
             self._takes_first_offer = True
             self._search.run(lambda progress: rules_from_example(snapshot.whole, example, progress))
         else:
-            self._search.run(lambda progress: propose(snapshot.clusters, snapshot.settings.rules, progress))
+            self._waiting[self._search] = lambda progress: propose(
+                snapshot.clusters, snapshot.settings.rules, progress
+            )
         self.shelf.show_offers(None, None, bool(example))
+
+    def _start_waiting(self) -> None:
+        """What is not urgent waits for the totals and the queues. Threads side by side slow the window."""
+        while self._waiting and self.editor.preview and self.session.is_ready:
+            runner, work = self._waiting.popitem()
+            runner.run(work)
 
     def _take_offers(self, offers: Sequence[Offer]) -> None:
         self._offers = offers
         if offers and self._takes_first_offer:
             self._hold(offer=offers[0])
+            if self._example and self.isVisible():
+                self.shelf.offers.setFocus()  # The arrows then try each in turn.
         self._takes_first_offer = False
         self._show_lists()
 
@@ -193,6 +210,7 @@ class RulesPage(Page):
         self.session.say(message, error=True)
         self._takes_first_offer = False
         self._find_offers([]) if self._example else self._take_offers([])
+        self._start_waiting()
 
     def _from_selection(self) -> None:
         if self.editor.viewer.selected:
@@ -250,7 +268,10 @@ class RulesPage(Page):
         done = self.session.edit(change, failed)
         if done and (new := self._rules) != old:
             snapshot, title = self._snapshot, self.review.history.done[-1].title
-            self._consequence.run(lambda _: f"{title}. {Difference(snapshot.clusters, old, new).summary()}.")
+            self._consequence.cancel()
+            self._waiting[self._consequence] = lambda _: (
+                f"{title}. {Difference(snapshot.clusters, old, new).summary()}."
+            )
         return done
 
     def _replace(self, source: str | Path) -> None:

@@ -44,7 +44,7 @@ class Shelf(QWidget):
         )
         layout.insertSpacing(4, 12)
         self.setLayout(layout)
-        self.setMinimumWidth(260)
+        self.setMinimumWidth(284)
 
     def show_rules(
         self, snapshot: Snapshot, rules: Sequence[Rule], reaches: Sequence[Reach | None], current: int | None

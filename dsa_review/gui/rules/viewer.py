@@ -47,6 +47,7 @@ class DifferenceViewer(QWidget):
             canvas.setMinimumSize(80, 60)
         for canvas in self.canvas, self.before, self.after:
             canvas.clicked.connect(self._click)
+        self.canvas.setMinimumHeight(160)
         self._problem = Label(role="error", wrap=True)
         self._problem.hide()
         self.canvas.loaded.connect(self._show_problem)
@@ -198,7 +199,7 @@ class DifferenceViewer(QWidget):
                 Layer(difference.clusters.placed[difference.clusters.ties], theme.TIE, (2, 2), 1),
             ]
             ring = Layer(before.ruling.boxes.xyxy[self.selected_rows()], _SELECTED, margin=4)
-            gone = Layer(before.ruling.boxes.xyxy[difference.removed], _OLD, width=1, crossed=True)
+            gone = Layer(before.ruling.boxes.xyxy[difference.removed], _OLD, crossed=True)
             pieces = Layer(before.ruling.boxes.xyxy[difference.merged], _OLD, (3, 2), 1)
             result = _layer(after, new, _NEW)
             shown = Layer(
