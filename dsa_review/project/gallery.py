@@ -13,21 +13,22 @@ import xxhash
 
 from dsa_review.consensus.derivation import Derivation
 from dsa_review.consensus.fusion import OPEN
-from dsa_review.model.boxes import Boxes, Corners
+from dsa_review.model.boxes import Boxes, Corners, Ints
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.decisions import Decision
 from dsa_review.model.errors import Progress, UserError, no_progress
-from dsa_review.model.geometry import area, iou
+from dsa_review.model.geometry import area, iou, pairs_between
 from dsa_review.model.names import name_key
 from dsa_review.project import edits
-from dsa_review.project.editor import Editor, Spot
+from dsa_review.project.editor import VERDICTS, Editor, Spot
 from dsa_review.project.items import JOIN, REJECT, TITLES, Item, Kind
 from dsa_review.project.review import Review
 from dsa_review.project.snapshot import Snapshot
 
 AS_SHOWN = None
 """As an answer: each item's own suggestion, or each box's own class."""
-_SAME_DEFECT_IOU = 0.5
+_SAME_DEFECT_IOU = 0.2
+"""Well below the 0.5 of scoring: a prediction that only fits its label badly must not be drawn too."""
 
 
 class Crop(NamedTuple):
@@ -83,8 +84,11 @@ class BoxList:
     boxes: Boxes
     """`image` points into the project's images. `id` is 0 for a box that is not one of the project's."""
     names: Sequence[str]
-    prompted_by_model: bool = False
-    """Decisions then count as an audit's do, so the report can tell which test labels a model has swayed."""
+    labelled: Ints | None = None
+    """Only where a model prompted the list: the class of the label at each box, or OPEN.
+
+    Decisions then count as an audit's do, so the report can tell which test labels a model has swayed.
+    """
 
 
 class BoxSheet:
@@ -107,7 +111,12 @@ class BoxSheet:
             caption += f", model {score:.2f}"
         box = boxes.corners(row)
         size = f"{box[2] - box[0]:.0f} × {box[3] - box[1]:.0f} px"
-        return Crop(self._review.image_root / path, box, caption, path, f"{path}\n{size}", self._verdict(row))
+        detail = path
+        if self.listed.labelled is not None and not boxes.id[row]:
+            label = self.listed.labelled[row]
+            detail = "no label here" if label == OPEN else f"labelled {self.listed.names[label]}"
+        file = self._review.image_root / path
+        return Crop(file, box, caption, detail, f"{caption}\n{path}\n{size}", self._verdict(row))
 
     def place(self, row: int) -> Place:
         return Place(int(self._boxes.image[row]), self._boxes.corners(row), int(self._boxes.id[row]))
@@ -134,20 +143,18 @@ class BoxSheet:
         image, box, box_id, _ = self.place(row)
         box_id = box_id or _label_under(derivation, box)
         queue = "false" if label is None else "misclassified" if box_id else "missed"
-        editor.stamp = {"item": self._key(row), "queue": queue if self.listed.prompted_by_model else ""}
-        if not box_id:
-            editor.add("dismiss", box=box)
-            if label is not None:
+        editor.stamp = {"item": self._key(row), "queue": "" if self.listed.labelled is None else queue}
+        if not box_id or (label is None and not self._boxes.id[row] and not self._drew(row, box_id)):
+            # That a prediction is false says nothing of a person's label under it.
+            editor.add("dismiss", box=box, label=label or "")
+            if label is not None and not _is_drawn(editor, box):
                 editor.draw(box, label)
         elif settled.isdisjoint(clusters := editor.rows(Spot(image, box_id))):
             settled.update(clusters)
             now = int(derivation.ruling.boxes.label[derivation.ruling.heir[clusters[0]]])
             # Only a correction outranks the rules. Confirming a box must not freeze it.
             corrects = now != OPEN and derivation.clusters.evidence.names[now] != label
-            if label is None and not self._boxes.id[row]:
-                editor.add("dismiss", box=box)  # The prediction is false, which says nothing of the label.
-            else:
-                editor.settle(clusters, label, firm=corrects and label is not None)
+            editor.settle(clusters, label, firm=corrects and label is not None)
 
     def _label(self, snapshot: Snapshot, row: int, answer: str | None) -> str | None:
         if answer == REJECT:
@@ -169,12 +176,17 @@ class BoxSheet:
 
     def _verdict(self, row: int) -> str:
         box_id, key = int(self._boxes.id[row]), self._key(row)
-        for made in reversed(self._review.history.live(self._images[self._boxes.image[row]].path)):
-            if made.kind in ("answer", "reject") and (box_id in made.boxes or made.item == key):
+        for made in reversed(self._made_on_image(row)):
+            if (not box_id and made.item == key) or (made.kind in VERDICTS and box_id in made.boxes):
                 return made.label or REJECT
-            if made.kind == "dismiss" and made.item == key:
-                return REJECT
         return ""
+
+    def _drew(self, row: int, box_id: int) -> bool:
+        """Whether that box is this very prediction, taken earlier."""
+        return any((made.id, made.item) == (box_id, self._key(row)) for made in self._made_on_image(row))
+
+    def _made_on_image(self, row: int) -> tuple[Decision, ...]:
+        return self._review.history.live(self._images[self._boxes.image[row]].path)
 
 
 Sheet = QueueSheet | BoxSheet
@@ -188,17 +200,34 @@ def final_boxes_of(snapshot: Snapshot, name: str) -> BoxList:
     return BoxList(f"Class {name}", boxes, snapshot.evidence.names)
 
 
-def boxes_in_project(review: Review, title: str, boxes: Boxes, owner: Dataset) -> BoxList:
-    """A model's predictions or missed labels, which point into `owner`'s images and classes."""
+def on_project_images(review: Review, boxes: Boxes, owner: Dataset) -> Boxes:
+    """Boxes that point into `owner`'s images, numbered as the project's."""
     places = np.array([review.index_of.get(image.path, -1) for image in owner.images], np.int64)
-    ids = np.where(boxes.model_made, 0, boxes.id)
-    boxes = boxes.with_columns(image=places[boxes.image], id=ids)
-    return BoxList(title, boxes[boxes.image >= 0], owner.classes, prompted_by_model=True)
+    boxes = boxes.with_columns(image=places[boxes.image])
+    return boxes[boxes.image >= 0]
+
+
+def judged_by_model(review: Review, title: str, boxes: Boxes, truth: Dataset) -> BoxList:
+    """A model's predictions, or the labels that it missed. They point into `truth`."""
+    boxes, labels = (on_project_images(review, table, truth) for table in (boxes, truth.boxes))
+    own, other = pairs_between(boxes.xyxy, boxes.image, labels.xyxy, labels.image)
+    overlap = iou(boxes.xyxy[own], labels.xyxy[other])
+    best_last = np.argsort(overlap)[np.count_nonzero(overlap < _SAME_DEFECT_IOU) :]
+    labelled = np.full(len(boxes), OPEN)
+    labelled[own[best_last]] = labels.label[other[best_last]]
+    boxes = boxes.with_columns(id=np.where(boxes.model_made, 0, boxes.id))
+    return BoxList(title, boxes, truth.classes, labelled)
 
 
 def act_title(answer: str | None, count: int) -> str:
     what = "Confirm" if answer is AS_SHOWN else "Reject" if answer == REJECT else f"Answer {answer} for"
     return f"{what} {count:,} in the gallery"
+
+
+def _is_drawn(editor: Editor, box: Corners) -> bool:
+    """Whether this very act has already drawn the defect, from another prediction of it."""
+    drawn = np.array([made.box for made in editor.decisions if made.kind == "draw"]).reshape(-1, 4)
+    return bool((iou(drawn, np.array(box)) >= _SAME_DEFECT_IOU).any())
 
 
 def _label_under(derivation: Derivation, box: Corners) -> int:

@@ -47,6 +47,7 @@ class AuditTab(SeriesTab):
         self.lay_out("Audit the labels", _PURPOSE, self._body)
 
     def refresh(self) -> None:
+        super().refresh()
         review = self.session.review
         self._body.setCurrentIndex(bool(review.contents.findings or self.notes.text()))
         if self.session.is_ready:

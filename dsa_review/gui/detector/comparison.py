@@ -68,6 +68,7 @@ class ComparisonTab(SeriesTab):
         self._show_state()
 
     def refresh(self) -> None:
+        super().refresh()
         review = self.session.review
         self.without.offer(fields.partition_titles(review))
         self.form.setRowVisible(self.without, self.without.count() > 1)

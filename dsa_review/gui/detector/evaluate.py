@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from PySide6.QtWidgets import QCheckBox, QStackedWidget, QTabWidget, QWidget
+from PySide6.QtWidgets import QCheckBox, QStackedWidget, QWidget
 
 from dsa_review.detector.dispatch import Watch
 from dsa_review.detector.evaluation import Evaluation, Mistakes, evaluate
@@ -15,6 +15,7 @@ from dsa_review.gui.detector.plots import LinePlot
 from dsa_review.gui.detector.run_lists import RunChooser, no_model_yet
 from dsa_review.gui.detector.runner import Runner
 from dsa_review.gui.detector.tables import Figure, FigureTable, show_scores
+from dsa_review.gui.files.fields import tab_widget
 from dsa_review.gui.jobs import Latest
 from dsa_review.gui.page import Page
 from dsa_review.gui.session import Session
@@ -22,7 +23,7 @@ from dsa_review.gui.widgets import STRETCH, EmptyState, Label, button, column, h
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.wording import counted
 from dsa_review.project.datasets import OpenTies
-from dsa_review.project.gallery import boxes_in_project
+from dsa_review.project.gallery import judged_by_model
 
 _READING = "AP runs from 0 to 1, where 1 is perfect. In brackets, 95 % intervals over the test images."
 
@@ -89,8 +90,7 @@ class EvaluatePage(Page):
         lower.setStretch(1, 3)
         figures = column(self.title, self.scores, self.notes, lower, margin=2)
         figures.setStretch(3, 1)
-        self.tabs = QTabWidget()
-        self.tabs.setAccessibleName("Results")
+        self.tabs = tab_widget("Results")
         self.tabs.addTab(holder(figures), "Scores")
         self.tabs.addTab(holder(column(self.browser, margin=2)), "Test images")
         return self.tabs
@@ -184,5 +184,5 @@ class EvaluatePage(Page):
             )
 
     def _open(self, title: str, boxes: Boxes) -> None:
-        listed = boxes_in_project(self.review, f"{self.shown.run}: {title}", boxes, self.shown.truth)
+        listed = judged_by_model(self.review, f"{self.shown.run}: {title}", boxes, self.shown.truth)
         self.session.open_page("gallery", boxes=listed)

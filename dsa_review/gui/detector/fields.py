@@ -6,11 +6,13 @@ from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
+    QAbstractSpinBox,
     QComboBox,
     QDoubleSpinBox,
     QFileDialog,
     QFormLayout,
     QLayout,
+    QLineEdit,
     QListWidget,
     QListWidgetItem,
     QScrollArea,
@@ -77,6 +79,7 @@ class Ticks(QListWidget):
         self._values: list[str] = []
         self._ticked_at_first = ticked_at_first
         self.setAccessibleName(name)
+        self.setStyleSheet("QListView::item { height: 22px; }")
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
 
     def offer(self, titles: Mapping[str, str]) -> None:
@@ -102,10 +105,19 @@ class Ticks(QListWidget):
         return tuple(value for value, state in zip(self._values, states, strict=True) if state == wanted)
 
 
+def _select_on_click(field: QAbstractSpinBox) -> None:
+    """So that typing replaces words such as "No limit", which the field would not let one type into."""
+    if text := field.findChild(QLineEdit):
+        text.cursorPositionChanged.connect(
+            lambda: field.text() == field.specialValueText() and field.hasFocus() and text.selectAll()
+        )
+
+
 class MinutesField(QDoubleSpinBox):
     def __init__(self, name: str) -> None:
         super().__init__(decimals=1, maximum=100_000, suffix=" min")
         self.setSpecialValueText("No limit")
+        _select_on_click(self)
         self.setAccessibleName(name)
 
     @property
@@ -117,6 +129,7 @@ class EpochsField(QSpinBox):
     def __init__(self) -> None:
         super().__init__(maximum=100_000)
         self.setSpecialValueText("Automatic")
+        _select_on_click(self)
         self.setAccessibleName("Epochs")
         self.setToolTip("How often training goes through the labels.")
 

@@ -28,6 +28,7 @@ class LabelOnceTab(SeriesTab):
         self.lay_out("Label each image once", _PURPOSE, self._body)
 
     def refresh(self) -> None:
+        super().refresh()
         models = ", ".join(labeler.name for labeler in self.session.review.labelers if labeler.is_model)
         self._empty.title.setText(f"In use: {models}" if models else "No stand-ins yet")
         self._empty.text.setText(

@@ -58,7 +58,7 @@ class LinePlot(QWidget):
                 name=html.escape(name) if number < _LEGEND_ENTRIES else None,
                 pen=stroke,
                 antialias=True,
-                symbol="o" if len(xs) <= _MARKED_POINTS else None,
+                symbol="o" if 0 < len(xs) <= _MARKED_POINTS else None,
                 symbolSize=5,
                 symbolPen=None,
                 symbolBrush=theme.hue(number),

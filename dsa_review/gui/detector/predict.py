@@ -22,7 +22,7 @@ from dsa_review.gui.widgets import STRETCH, EmptyState, Label, button, column, h
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.wording import counted
 from dsa_review.project.datasets import OpenTies
-from dsa_review.project.gallery import boxes_in_project
+from dsa_review.project.gallery import on_project_images
 
 _FAINTEST_SHOWN = 0.01
 _PROBLEMS_NAMED = 3
@@ -138,7 +138,7 @@ class PredictPage(Page):
     def _lay_on_review_page(self) -> None:
         if self.result:
             found = self.result.found
-            boxes = boxes_in_project(self.review, self._title, found.boxes, found).boxes
+            boxes = on_project_images(self.review, found.boxes, found)
             confidence = self.browser.slider.confidence
             self.session.show_predictions(Predictions(self._title, boxes, found.classes, confidence))
 

@@ -28,6 +28,7 @@ class RunTable(QTreeWidget):
         self.setHeaderLabels(["Run", "Labels", "Model", "State", "Validation mAP@0.5", ""])
         self.setRootIsDecorated(False)
         self.setUniformRowHeights(True)
+        self.setStyleSheet("QTreeView::item { padding: 3px 12px 3px 4px; }")
         self.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.currentItemChanged.connect(self.chosen)
         # Comparing the labels takes a pass over the project, which the list does not wait for.

@@ -79,6 +79,8 @@ class Runner(QWidget):
             else:
                 done(result)
 
+        if self.isVisible():
+            self.setFocus()  # Or it would pass on to Cancel, for a second Enter to press.
         self.banner.clear()
         self.ties.hide()
         job = self.bar.run(what, work, finish, partial(self.tell, error=True))

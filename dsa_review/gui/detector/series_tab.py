@@ -2,7 +2,8 @@
 
 from PySide6.QtWidgets import QWidget
 
-from dsa_review.detector.recipes import Settings
+from dsa_review.detector.recipes import SIZES, Settings
+from dsa_review.detector.weights import pretrained_weights
 from dsa_review.gui.detector import fields
 from dsa_review.gui.detector.fields import EpochsField, MinutesField
 from dsa_review.gui.detector.hardware import DeviceField
@@ -22,12 +23,13 @@ class SeriesTab(QWidget):
         self.runner = Runner(session, name, _AFTER_CLOSING)
         self.minutes, self.epochs = MinutesField(time_text), EpochsField()
         self.device = DeviceField(for_many_models=True)
+        self.weights_note = Label(role="muted", wrap=True)
         self.start_button = button(start_text, self.start, primary=True, icon="play")
         self.runner.busy_changed.connect(lambda: self.start_button.setEnabled(not self.runner.is_busy))
 
     def lay_out(self, title: str, purpose: str, results: QWidget, *own_rows: tuple[str, QWidget]) -> None:
         common = (self._time_text, self.minutes), ("Epochs", self.epochs), ("Run on", self.device)
-        self.form = fields.form(*own_rows, *common, self.device.advice)
+        self.form = fields.form(*own_rows, *common, self.device.advice, self.weights_note)
         self.buttons = column(self.start_button)
         side = fields.side_panel(
             Label(title, "title"), Label(purpose, "muted", wrap=True), self.form, self.buttons
@@ -44,3 +46,9 @@ class SeriesTab(QWidget):
 
     def refresh(self) -> None:
         """Show the project as it is now."""
+        sizes = ", ".join(size for size in SIZES if pretrained_weights(size))
+        self.weights_note.setText(
+            f"Pretrained weights are used for size {sizes}."
+            if sizes
+            else "Training starts from scratch. The Train page can download pretrained weights."
+        )

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtWidgets import QTabWidget
-
 from dsa_review.gui.detector.audit import AuditTab
 from dsa_review.gui.detector.comparison import ComparisonTab
 from dsa_review.gui.detector.label_once import LabelOnceTab
+from dsa_review.gui.files.fields import tab_widget
 from dsa_review.gui.page import Page
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import column
@@ -19,8 +18,7 @@ class StudyPage(Page):
         self.comparison, self.audit = ComparisonTab(session), AuditTab(session)
         self.label_once = LabelOnceTab(session)
         self._parts = (self.comparison, self.audit, self.label_once)
-        self.tabs = QTabWidget()
-        self.tabs.setAccessibleName("Kind of study")
+        self.tabs = tab_widget("Kind of study")
         for part, title in zip(self._parts, ("Compare the datasets", "Audit", "Label once"), strict=True):
             self.tabs.addTab(part, title)
         self.tabs.currentChanged.connect(self.refresh)

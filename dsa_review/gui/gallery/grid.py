@@ -1,10 +1,21 @@
 """A grid of crops of any length. Only those in view are looked up, read and painted."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from PySide6.QtCore import QEvent, QModelIndex, QPersistentModelIndex, QRect, QSize, Qt, Signal
+import numpy as np
+from PySide6.QtCore import (
+    QEvent,
+    QItemSelection,
+    QModelIndex,
+    QPersistentModelIndex,
+    QRect,
+    QSize,
+    Qt,
+    Signal,
+)
 from PySide6.QtGui import QColor, QHelpEvent, QImage, QPainter, QPaintEvent, QPen, QStandardItemModel
 from PySide6.QtWidgets import QFrame, QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QToolTip
 
@@ -82,6 +93,14 @@ class CropGrid(QListView):
         if len(self.crops):
             index = self._rows.index(min(max(row, 0), len(self.crops) - 1), 0)
             self.selectionModel().setCurrentIndex(index, self.selectionModel().SelectionFlag.ClearAndSelect)
+
+    def select_rows(self, rows: Sequence[int]) -> None:
+        """`rows` are sorted."""
+        self.select(rows[0])
+        selection, last = QItemSelection(), len(self.crops) - 1
+        for span in np.split(np.array(rows), np.flatnonzero(np.diff(rows) > 1) + 1):
+            selection.select(self._rows.index(int(span[0]), 0), self._rows.index(min(int(span[-1]), last), 0))
+        self.selectionModel().select(selection, self.selectionModel().SelectionFlag.ClearAndSelect)
 
     def selected_rows(self) -> list[int]:
         return sorted(set().union(*self._selected_spans()))

@@ -33,6 +33,8 @@ class GalleryPage(Page):
         self._choices: list[Choice] = []
         self._choice: Choice | None = None
         self._sent: BoxList | None = None
+        self._rows_of_act: dict[int, list[int]] = {}
+        """By an act's first decision, so that undoing it can select its crops again."""
         self.chooser = QComboBox(maxVisibleItems=24)
         self.chooser.setAccessibleName("What to show")
         self.chooser.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
@@ -88,6 +90,11 @@ class GalleryPage(Page):
             self._show(QueueSheet(self.review, self.sheet.kind), first)
         else:
             self._show_grid()
+        history = self.review.history
+        if history.undone and history.log[-1].action == "undo" and history.undone[-1].decisions:
+            rows = self._rows_of_act.get(history.undone[-1].decisions[0].id)
+            if rows:
+                self.grid.select_rows(rows)
 
     def receive(self, **request: Any) -> None:
         """Takes `boxes`, a BoxList, or `queue`, a queue's kind."""
@@ -107,7 +114,7 @@ class GalleryPage(Page):
         self.banner.clear()
         snapshot = self.review.snapshot()
         work = partial(sheet.decisions, snapshot, rows, answer)
-        save = partial(self._save, snapshot, gallery.act_title(answer, len(rows)), rows[-1] + 1)
+        save = partial(self._save, snapshot, gallery.act_title(answer, len(rows)), rows)
         if len(rows) > _DECIDED_WITHOUT_A_THREAD:
             self.job_bar.run("Deciding", work, save, self.banner.fail)
             return
@@ -116,13 +123,14 @@ class GalleryPage(Page):
         except UserError as error:
             self.banner.fail(str(error))
 
-    def _save(self, basis: Snapshot, title: str, following: int, decisions: list[Decision]) -> None:
+    def _save(self, basis: Snapshot, title: str, rows: list[int], decisions: list[Decision]) -> None:
         if self.review.snapshot() is not basis:
             self.banner.fail("Not done: the labels changed meanwhile. Look, and try again.")
         elif self.session.edit(lambda: self.review.record(title, decisions)):
             self.session.hint(f"{title}. {key_text('undo')} takes it back.")
+            self._rows_of_act[decisions[0].id] = rows
             if isinstance(self.sheet, BoxSheet):
-                self.grid.select(following)
+                self.grid.select(rows[-1] + 1)
 
     def _decide_digit(self, digit: int) -> None:
         if digit <= len(self.review.classes):
@@ -177,6 +185,7 @@ class GalleryPage(Page):
 
     def _choose(self, choice: Choice) -> None:
         self._choice = kind, name = choice
+        self._rows_of_act.clear()
         self.chooser.setCurrentIndex(self._choices.index(choice))
         self.banner.clear()
         self.job_bar.abandon()

@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QImage
+
+from dsa_review.gui.gallery.grid import CropGrid
+from dsa_review.model.errors import UserError
+from dsa_review.project import edits
+from dsa_review.project.gallery import BoxList, Crop
+from dsa_review.project.items import REJECT
+from tests.builders import final
+
+
+@pytest.fixture
+def page(window):
+    return window.open_page("gallery")
+
+
+def test_a_digit_answers_every_selected_tie_and_one_undo_brings_them_back_selected(page, demo, press):
+    ties = list(demo.ledger.queues["tie"])
+    press("Right", "Shift+Right", "Shift+Right", "2")
+    assert {(made.item, made.label) for made in demo.history.done[0].decisions} == {
+        (int(item.id, 16), demo.classes[1]) for item in ties[1:4]
+    }
+    assert len(page.grid.crops) == len(ties) - 3
+    assert page.sheet.place(page.grid.selected_rows()[0]).item == ties[4]
+    press("Ctrl+Z")
+    assert demo.ledger.queues["tie"] == ties
+    assert page.isVisible()
+    assert page.grid.selected_rows() == [1, 2, 3]
+
+
+def test_a_whole_queue_takes_its_suggestions_as_one_act(page, demo, press, settle):
+    suggested = {(int(item.id, 16), item.suggestion) for item in demo.ledger.queues["tie"]}
+    press("Ctrl+A", "Return")
+    settle()
+    (act,) = demo.history.done
+    assert {(made.item, made.label) for made in act.decisions} == suggested
+    assert page.empty.isVisible()
+    press("X")
+    assert len(demo.history.done) == 1
+    press("Q")
+    settle()
+    assert page.grid.hasFocus()
+
+
+def test_a_bulk_answer_is_refused_if_the_labels_changed_while_it_was_worked_out(page, demo, window, settle):
+    page.grid.selectAll()
+    page.decide(REJECT)
+    window.session.edit(lambda: edits.decide(demo, [(demo.ledger.queues["tie"][0], "MH")]))
+    settle()
+    assert len(demo.history.done) == 1
+    assert "changed meanwhile" in page.banner.text()
+
+
+def test_a_class_keeps_a_rejected_crop_in_place_and_moves_on(page, demo, press, settle):
+    before = final(demo)
+    page.chooser.activated.emit(page.chooser.findText("Class MH"))
+    settle()
+    assert len(page.sheet) == sum(name == "MH" for name, _ in before)
+    press("X")
+    assert set(before) - set(final(demo)) == {("MH", tuple(np.round(page.sheet[0].box, 3)))}
+    assert (page.sheet[0].verdict, page.grid.selected_rows()) == (REJECT, [1])
+
+
+def test_a_sent_list_opens_a_crop_on_the_review_page(window, demo, press, qtbot):
+    boxes = demo.evidence.boxes[-3:]
+    page = window.open_page("gallery", {"boxes": BoxList("<b>Sent</b>", boxes, demo.evidence.names)})
+    assert page.chooser.currentText() == "<b>Sent</b>"
+    press("Space")
+    with qtbot.waitSignal(window.session.page_requested) as requested:
+        press("O")
+    assert requested.args == [
+        "review",
+        {"image": boxes.image[1], "box": boxes.corners(1), "box_id": boxes.id[1]},
+    ]
+
+
+def test_a_sent_list_is_dropped_when_the_projects_contents_change(window, demo):
+    sent = BoxList("Sent", demo.evidence.boxes, demo.evidence.names)
+    page = window.open_page("gallery", {"boxes": sent})
+    window.session.edit(lambda: demo.set_findings([]))
+    assert page.chooser.findText("Sent") == -1
+    assert page.sheet.kind == "tie"
+
+
+def test_of_100000_crops_only_those_in_view_are_looked_up(window, demo, qtbot):
+    asked = set()
+
+    class Many:
+        def __len__(self):
+            return 100_000
+
+        def __getitem__(self, row):
+            asked.add(row)
+            file = demo.image_file(0) if row < 99_999 else demo.folder / "gone.png"
+            return Crop(file, (row % 900, 0, row % 900 + 20, 20), str(row))
+
+    grid = CropGrid(window.session.images)
+    qtbot.addWidget(grid)
+    grid.resize(600, 400)
+    grid.set_crops(Many())
+    grid.show()
+    qtbot.keyClick(grid, Qt.Key.Key_End, Qt.KeyboardModifier.ShiftModifier)
+    assert grid.selected_count() == 100_000
+    qtbot.waitUntil(lambda: isinstance(grid.picture(grid.crops[99_998]), QImage))
+    qtbot.waitUntil(lambda: isinstance(grid.picture(grid.crops[99_999]), UserError))
+    assert len(asked) < 50
