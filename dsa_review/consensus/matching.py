@@ -4,7 +4,7 @@ import numpy as np
 
 from dsa_review.model.boxes import Boxes, Floats, Ints
 from dsa_review.model.geometry import grown, iou, touching_pairs
-from dsa_review.model.groups import distinct_pairs, maxima, minima
+from dsa_review.model.groups import distinct_pairs, maxima, minima, mixed
 
 HAND_SLACK = 1.5
 """Pixels added around each box. A hand's slip matters to a 20 px defect and not to a large one."""
@@ -23,6 +23,7 @@ def match(boxes: Boxes, class_count: int, threshold: float) -> Ints:
     i, j = touching_pairs(mean, boxes.image)
     members, label, drawn_by = np.ones(count), boxes.label.copy(), _labeler_bits(boxes)
     parent = np.arange(count)
+    place = parent - np.searchsorted(boxes.image, boxes.image)
     while True:
         free = np.flatnonzero(~(drawn_by.take(i, 0) & drawn_by.take(j, 0)).any(axis=1))
         i, j = i[free], j[free]
@@ -31,7 +32,7 @@ def match(boxes: Boxes, class_count: int, threshold: float) -> Ints:
         enough = np.flatnonzero(overlap >= threshold)
         if not len(enough):
             break
-        a, b = _mutual_best(i[enough], j[enough], overlap[enough], count)
+        a, b = _mutual_best(i[enough], j[enough], overlap[enough], place, boxes.labeler)
         total = members[a] + members[b]
         mean[a] += (mean.take(b, 0) - mean.take(a, 0)) * (members[b] / total)[:, None]
         label[a] = np.where((label[a] >= class_count) | (members[b] > members[a]), label[b], label[a])
@@ -44,13 +45,17 @@ def match(boxes: Boxes, class_count: int, threshold: float) -> Ints:
     return parent
 
 
-def _mutual_best(i: Ints, j: Ints, overlap: Floats, count: int) -> tuple[Ints, Ints]:
-    """The pairs that are the best of both their ends. Equal overlaps go to the earlier rows."""
+def _mutual_best(i: Ints, j: Ints, overlap: Floats, place: Ints, labeler: Ints) -> tuple[Ints, Ints]:
+    """The pairs that are the best of both their ends. `place` is each box's row within its image."""
+    count = len(place)
     best = np.maximum(maxima(i, overlap, count), maxima(j, overlap, count))
     top = np.flatnonzero((overlap == best[i]) & (overlap == best[j]))
     i, j = i[top], j[top]
-    partner = np.minimum(minima(i, j, count), minima(j, i, count))
-    mutual = (partner[i] == j) & (partner[j] == i)
+    # Equal overlaps go to the first two labelers, then by a fixed lot: taking the earliest rows would
+    # settle a pile of copies one pair a round.
+    lot = (labeler[i] + labeler[j]) << 43 | mixed(place[i] << 32, place[j]) >> 20
+    drawn = np.minimum(minima(i, lot, count), minima(j, lot, count))
+    mutual = (drawn[i] == lot) & (drawn[j] == lot)
     return i[mutual], j[mutual]
 
 

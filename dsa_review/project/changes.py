@@ -14,6 +14,7 @@ from dsa_review.model.errors import Progress, UserError, no_progress
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.names import name_key
 from dsa_review.model.wording import counted
+from dsa_review.project.checks import refuse_piles
 from dsa_review.project.contents import Catalog, Contents
 from dsa_review.project.importing import Source, read_source, refuse_same_names
 from dsa_review.project.review import Review
@@ -69,6 +70,7 @@ def plan_change(
         lines += _differences(earlier, new)
     if not labelers:
         raise UserError("A project needs at least one labeler. Add another before removing this one.")
+    refuse_piles(list(labelers.values()))
 
     if catalog is not before.catalog:
         settled = dict(

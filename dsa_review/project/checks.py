@@ -1,13 +1,21 @@
-"""Settings are checked before they are saved, so that a project always opens again."""
+"""Settings and labels are checked before they are saved, so that a project always opens again."""
 
 import secrets
+from collections import Counter
+from collections.abc import Sequence
 
 import msgspec
+import numpy as np
 
 from dsa_review.consensus.rules.files import checked_rule
 from dsa_review.consensus.settings import Settings
 from dsa_review.model.errors import UserError
+from dsa_review.model.geometry import touching_pairs
+from dsa_review.model.labelers import Labeler
 from dsa_review.model.names import name_key
+
+MOST_OVERLAPS = 2_000_000
+_SAMPLE = 500
 
 
 def checked_settings(settings: Settings) -> Settings:
@@ -28,3 +36,23 @@ def checked_settings(settings: Settings) -> Settings:
         return msgspec.convert(fields, Settings)
     except msgspec.ValidationError as error:
         raise UserError(f"That setting is out of range: {str(error).replace('$.', '')}.") from None
+
+
+def refuse_piles(labelers: Sequence[Labeler]) -> None:
+    """Thousands of boxes on one spot, as from a model without suppression, would exhaust the memory."""
+    totals: Counter[str] = Counter()
+    for labeler in labelers:
+        totals.update(dict(zip(labeler.images, np.bincount(labeler.boxes.image).tolist(), strict=False)))
+    for path in (path for path, total in totals.items() if total**2 > 2 * MOST_OVERLAPS):
+        own = [
+            one.boxes.xyxy[one.boxes.image == one.images.index(path)]
+            for one in labelers
+            if path in one.images
+        ]
+        sample = np.random.default_rng(0).permutation(np.concatenate(own))[:_SAMPLE]
+        overlaps = len(touching_pairs(sample, np.zeros(_SAMPLE, np.int64))[0]) * (totals[path] / _SAMPLE) ** 2
+        if overlaps > MOST_OVERLAPS:
+            raise UserError(
+                f"The {totals[path]:,} boxes on {path} lie on each other in about {overlaps:,.0f} pairs, over the "
+                f"limit of {MOST_OVERLAPS:,}. Remove the repeated boxes from the label files."
+            )

@@ -16,7 +16,7 @@ from dsa_review.model.errors import Problem, Progress, UserError, no_progress
 from dsa_review.model.images import ImageInfo
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.names import name_key
-from dsa_review.project.checks import checked_settings
+from dsa_review.project.checks import checked_settings, refuse_piles
 from dsa_review.project.contents import Catalog, Contents
 from dsa_review.project.history import Entry, signature
 from dsa_review.project.review import Review
@@ -113,6 +113,7 @@ def create_project(
     if not (min(split_shares) >= 0 and split_shares[0] > 0 and np.isfinite(split_shares).all()):
         raise UserError("A split is three shares for train, val and test, such as 70:15:15.")
     refuse_same_names(labelers)
+    refuse_piles(labelers)
     if not settings.classes:
         settings = msgspec.structs.replace(settings, classes=propose_classes(labelers, settings.renames)[0])
     labelled = {path for labeler in labelers for path in labeler.images}

@@ -180,3 +180,16 @@ def test_an_unreadable_file_is_never_taken_for_an_empty_image(demo):
     assert f"B/{broken.removesuffix('png')}xml" in [problem.file for problem in all_problems(demo.snapshot())]
     for name in ("B", "final"):
         assert build_dataset(demo, name).images == demo.images[1:]
+
+
+def test_a_pile_of_copies_merges_and_a_huge_one_is_refused(tmp_path):
+    assert len(final(review_of(tmp_path / "pile", dict.fromkeys("ABC", [("MH", BOX)] * 300)))) == 300
+    with pytest.raises(UserError, match=r"9,000 boxes on one\.png .* over the limit"):
+        review_of(tmp_path / "huge", dict.fromkeys("ABC", [("MH", BOX)] * 3000))
+    assert not (tmp_path / "huge").exists()
+
+
+def test_a_project_with_every_name_left_out_is_empty_and_usable(decided):
+    decided.change_settings("Leave out", renames={"mh": "", "pch": ""})
+    edits.draw(decided, 0, BOX, "MH")
+    assert (final(decided), all_problems(decided.snapshot())[1:]) == ([("MH", BOX)], [])

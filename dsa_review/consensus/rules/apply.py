@@ -117,7 +117,8 @@ class Ruling:
                 # Of two boxes that could each remove the other, the larger stays.
                 mutual = containers[inner] & marked(rows, len(scope))[outer]
                 lead = geometry.area(self.boxes.xyxy[outer]) - geometry.area(self.boxes.xyxy[inner])
-                self._remove(rule, np.unique(inner[~mutual | (lead > 0) | ((lead == 0) & (outer < inner))]))
+                doomed = inner[~mutual | (lead > 0) | ((lead == 0) & (outer < inner))]
+                self._remove(rule, np.flatnonzero(marked(doomed, len(scope))))
             case kinds.Rename():
                 self._relabel(rule, rows, np.full(len(rows), self._label(rule.to)))
             case kinds.ReclassifyBySize():
