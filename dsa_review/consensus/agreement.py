@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from dsa_review.consensus.derivation import Clusters
 from dsa_review.model.boxes import Flags, Floats, Ints
@@ -62,6 +61,8 @@ class Votes:
 
     @cached_property
     def pairs(self) -> Pairs:
+        from scipy.sparse import csr_array  # Slow to import, and the window gets here in a thread.
+
         evidence = self._evidence
 
         def by_labeler(row: Ints, labeler: Ints, rows: int = 0) -> csr_array:

@@ -77,7 +77,8 @@ class ClassPlan:
         """The name's synonyms follow it. An empty target leaves its boxes out."""
         key, plan = name_key(name), self.as_stray(name)
         renames = {other: target if name_key(to) == key else to for other, to in plan.renames.items()}
-        return replace(plan, renames=renames | ({key: target} if key in self.found else {}))
+        # A name that no file has is mapped too: the expert's decisions may use it.
+        return replace(plan, renames=renames | {key: target})
 
     def renamed(self, name: str, new: str) -> ClassPlan:
         """A class under another name, on the same key. Onto an existing class, the two are joined."""

@@ -17,6 +17,7 @@ from dsa_review import __version__
 from dsa_review.consensus.rules.sentences import sentence
 from dsa_review.formats.whole_file import write_whole
 from dsa_review.model.assets import RESOURCES
+from dsa_review.model.decisions import DecisionKind
 from dsa_review.model.errors import Progress, UserError, no_progress
 from dsa_review.model.images import SPLITS
 from dsa_review.project import insights as figures
@@ -29,7 +30,7 @@ from dsa_review.project.snapshot import Snapshot
 
 _IN_CHARTS, _IN_PAIRS = 8, 14
 """How many labelers fit. The other tables list them all."""
-_DECISIONS = {
+_DECISIONS: dict[DecisionKind, str] = {
     "answer": "Class chosen",
     "reject": "Rejected",
     "draw": "Drawn",

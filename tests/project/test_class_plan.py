@@ -42,9 +42,9 @@ def test_synonyms_follow_their_class():
     assert plan.classes == ("CP", "Missing", "PCH")
     assert plan.renames == {"hole": "Missing", "mh": "Missing", "md": ""}
     back = plan.renamed("Missing", "MH").as_stray("MD")
-    assert (back.classes, back.renames) == (("CP", "MH", "PCH"), {"hole": "MH"})
+    assert (back.classes, back.renames) == (("CP", "MH", "PCH"), {"hole": "MH", "missing": "MH"})
     joined = back.renamed("MH", "pch")
-    assert (joined.classes, joined.renames) == (("CP", "PCH"), {"hole": "pch", "mh": "pch"})
+    assert (joined.classes, joined.renames) == (("CP", "PCH"), {"hole": "pch", "missing": "pch", "mh": "pch"})
 
 
 def test_a_class_needs_a_name():

@@ -1,0 +1,1 @@
+"""The pages that take files in and give them out: new project, labelers, problems and export."""

@@ -1,0 +1,184 @@
+"""The Export page: a dataset, a format and a folder; what stops the export, and what it wrote."""
+
+from dataclasses import replace
+from functools import partial
+
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QCheckBox, QFormLayout, QFrame
+
+from dsa_review.gui import theme
+from dsa_review.gui.files.fields import Choice, FolderField
+from dsa_review.gui.files.report import reveal, save_report
+from dsa_review.gui.jobs import JobBar, Latest
+from dsa_review.gui.page import Page
+from dsa_review.gui.session import Session
+from dsa_review.gui.widgets import STRETCH, Banner, Label, button, column, holder, row, scrolling, set_role
+from dsa_review.model.wording import counted
+from dsa_review.project.datasets import OpenTies
+from dsa_review.project.export_outlook import Outlook, default_export_folder, export_outlook
+from dsa_review.project.exporting import Exported, export
+from dsa_review.project.items import Kind
+
+_MERGED = {
+    "final": "Final: merged, with the rules and your edits",
+    "combined": "Combined: merged, before the rules",
+}
+_FORMATS = {"yolo": "YOLO: ready for Ultralytics", "coco": "COCO JSON", "voc": "Pascal VOC"}
+_ABOUT = (
+    "The folder gets copies of the images, their labels, a manifest and the log of your decisions. "
+    "It replaces only what an earlier export wrote there."
+)
+_REPORT = (
+    "How the labelers differ, with the settings, rules and decisions, as one web page without any image."
+)
+_WIDTH = 820
+
+
+class ExportPage(Page):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._outlook: Outlook | None = None
+        self._looking = self._arriving = False
+        self.dataset, self.format = Choice("Dataset", _MERGED), Choice("Format", _FORMATS)
+        self.folder = FolderField("Export folder")
+        self.summary, self.stoppers = Label(wrap=True), Label(role="tie", wrap=True)
+        self.skip_missing = QCheckBox()
+        self.export_button = button("Export", self._export, primary=True, icon="export")
+        self.resolve_button = button("Resolve them now", self._resolve, primary=True)
+        self.suggested_button = button("Export with the suggestions", partial(self._export, "suggested"))
+        self.skip_button = button("Export without those images", partial(self._export, "skip"))
+        self.banner, self.job_bar = Banner(), JobBar()
+        self._lay_out()
+        self.setFocusProxy(self.dataset)
+
+        self._look = Latest(self)
+        self._look.succeeded.connect(self._show_outlook)
+        self._look.failed.connect(self.banner.fail)
+        self.dataset.currentIndexChanged.connect(self.refresh)
+        self.format.currentIndexChanged.connect(self._suggest_folder)
+        self.skip_missing.toggled.connect(self._enable_buttons)
+        self.folder.field.returnPressed.connect(self.export_button.click)
+        self.handlers["save_report"] = partial(save_report, self)
+
+    def _lay_out(self) -> None:
+        form = QFormLayout()
+        form.setSpacing(3 * theme.GRID)
+        form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        for title, field in (("Dataset", self.dataset), ("Format", self.format), ("Folder", self.folder)):
+            form.addRow(title, field)
+        form.addRow("Holds", self.summary)
+        show_missing = button("Show them", lambda: self.session.open_page("problems", labeler=""))
+        self._missing = holder(row(self.skip_missing, show_missing, STRETCH))
+        self._stop = QFrame()
+        set_role(self._stop, "notice")
+        choices = row(self.resolve_button, self.suggested_button, self.skip_button, STRETCH)
+        note = Label("Taking the suggestions records no decision: those items stay open.", "muted", wrap=True)
+        self._stop.setLayout(column(self.stoppers, choices, note, margin=4, gap=3))
+        content = holder(
+            column(
+                Label("Export a dataset", "title"),
+                Label(_ABOUT, "muted", wrap=True),
+                form,
+                self._missing,
+                self._stop,
+                row(self.export_button, STRETCH),
+                self.job_bar,
+                self.banner,
+                Label(),
+                Label("Report", "title"),
+                Label(_REPORT, "muted", wrap=True),
+                row(button("Save the report…", partial(save_report, self), icon="insights"), STRETCH),
+                STRETCH,
+                gap=3,
+            )
+        )
+        content.setMaximumWidth(_WIDTH)
+        self.setLayout(column(scrolling(holder(row(content, margin=6)))))
+        self._missing.hide()
+        self._stop.hide()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        """Images come and go without the project's knowing, so each visit looks anew."""
+        super().showEvent(event)
+        self._arriving = True
+        if not self._looking and not event.spontaneous():
+            self._look_ahead()
+
+    def refresh(self) -> None:
+        own = {name: f"{name}: this labeler's own boxes" for name in self.review.evidence.labelers}
+        self.dataset.offer(_MERGED | own)
+        self._suggest_folder()
+        self.banner.clear()
+        self._look_ahead()
+
+    def _look_ahead(self) -> None:
+        self._looking, self._outlook = True, None
+        self.summary.setText("Counting…")
+        self._look.run(partial(export_outlook, self.review.snapshot(), self.dataset.value))
+        self._enable_buttons()
+
+    def _suggest_folder(self) -> None:
+        self.folder.suggest(default_export_folder(self.review.folder, self.dataset.value, self.format.value))
+
+    def _show_outlook(self, outlook: Outlook) -> None:
+        self._looking, self._outlook = False, outlook
+        stopped = bool(outlook.open_items)
+        self.summary.setText(outlook.summary + (" That is with the suggestions." if stopped else ""))
+        self.stoppers.setText(f"The labels still have {replace(outlook.open_items, moot=0)}.")
+        images = counted(int(outlook.open_items.images.sum()), "image")
+        self.skip_button.setText(f"Export without {'that' if images == '1 image' else 'those'} {images}")
+        self.skip_missing.setText(f"Leave out {counted(outlook.missing, 'missing or changed image')}")
+        self._missing.setVisible(bool(outlook.missing))
+        self._stop.setVisible(stopped)
+        self.export_button.setVisible(not stopped)
+        self._enable_buttons()
+        # On arrival Enter takes the next step; a user who has begun to choose keeps their place.
+        if self._arriving and self.dataset.hasFocus():
+            (self.resolve_button if stopped else self.export_button).setFocus()
+        self._arriving = False
+
+    def _enable_buttons(self) -> None:
+        outlook = self._outlook
+        can = (
+            outlook is not None
+            and not self.job_bar.job
+            and (not outlook.missing or self.skip_missing.isChecked())
+        )
+        stopped = bool(outlook and outlook.open_items)
+        self.export_button.setEnabled(can and not stopped)
+        self.suggested_button.setEnabled(can)
+        self.skip_button.setEnabled(can)
+
+    def _resolve(self) -> None:
+        if self._outlook:
+            items = self._outlook.open_items
+            counts: dict[Kind, int] = {
+                "tie": items.ties - items.moot,
+                "stray": items.strays,
+                "stale": items.stale,
+            }
+            self.session.show_queue(next((kind for kind, count in counts.items() if count), "moot"))
+
+    def _export(self, open_ties: OpenTies = "refuse") -> None:
+        if (out := self.folder.path) is None:
+            self.banner.fail("Choose a folder to export to.")
+            return
+        self.banner.clear()
+        skip = self.skip_missing.isChecked() and self._missing.isVisible()
+        work = partial(export, self.review, out, self.dataset.value, self.format.value, open_ties, skip)
+        job = self.job_bar.run("Exporting", work, self._exported, self._failed)
+        job.cancelled.connect(lambda: self.banner.say("Cancelled. Nothing was exported."))
+        job.ended.connect(self._enable_buttons)
+        self._enable_buttons()
+
+    def _exported(self, result: Exported) -> None:
+        step = "Open the folder", partial(reveal, result.folder)
+        self.banner.say("\n".join(result.lines), step=step)
+        if not self.isVisible():
+            self.session.say(" ".join(result.lines), step=step)
+
+    def _failed(self, message: str) -> None:
+        self.banner.fail(message)
+        if not self.isVisible():
+            self.session.say(message, error=True)
+        self._look_ahead()

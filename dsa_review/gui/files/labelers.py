@@ -1,0 +1,227 @@
+"""The Labelers page: change a project's labelers, images and classes, seeing first what would change."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QHideEvent
+from PySide6.QtWidgets import QLineEdit
+
+from dsa_review.gui.files.change_preview import ChangePreview
+from dsa_review.gui.files.class_table import ClassTable
+from dsa_review.gui.files.fields import ask_folder, ask_label_files, dropped_paths, menu_button
+from dsa_review.gui.files.labeler_table import LabelerTable
+from dsa_review.gui.files.project_options import CleanSwitch
+from dsa_review.gui.jobs import JobBar
+from dsa_review.gui.page import Page
+from dsa_review.gui.session import Session
+from dsa_review.gui.widgets import STRETCH, Banner, Label, button, column, row
+from dsa_review.model.errors import Progress, UserError
+from dsa_review.model.labelers import Labeler
+from dsa_review.model.wording import counted
+from dsa_review.project.changes import Change, apply_change, plan_change
+from dsa_review.project.class_plan import ClassPlan
+from dsa_review.project.draft import Entry, checked_name
+from dsa_review.project.importing import Source
+from dsa_review.project.previews import plan_locate, plan_new_images, plan_settings, read_newcomers
+
+_NEW_IMAGES = "To add images, put them in that folder and look for them."
+
+
+class LabelersPage(Page):
+    """One change is on offer at a time: starting another discards it."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._checked: set[str] = set()
+        self._newcomers: list[Labeler] = []
+        self.banner, self.job_bar, self.preview = Banner(), JobBar(), ChangePreview()
+        self.labelers, self.classes, self.clean = LabelerTable(), ClassTable(), CleanSwitch()
+        self.image_summary = Label(wrap=True)
+        self.image_folder = QLineEdit(readOnly=True)
+        self.image_folder.setAccessibleName("Image folder")
+        self.handlers |= {
+            "add_label_files": lambda: self.add(ask_label_files(self, self.review.folder)),
+            "add_label_folder": lambda: self.add(self._ask_label_folder()),
+            "reimport": self._reimport,
+            "remove_labeler": self._remove,
+            "add_images": lambda: self._plan(partial(plan_new_images, self.review)),
+            "locate": self._locate,
+        }
+        self._lay_out()
+        self.setAcceptDrops(True)
+        self.setFocusProxy(self.labelers)
+        self.labelers.checked_everything.connect(self._set_checked)
+        self.labelers.problems_wanted.connect(lambda name: session.open_page("problems", labeler=name))
+        self.classes.edited.connect(self._plan_settings)
+        self.classes.failed.connect(self.banner.fail)
+        self.clean.clicked.connect(self._plan_settings)
+        self.preview.discarded.connect(self.refresh)
+        self.preview.named.connect(self._name_newcomer)
+
+    def _lay_out(self) -> None:
+        again = {
+            "From the same place": self._reimport,
+            "From another file…": lambda: self._replace(ask_label_files(self, self.review.folder)),
+            "From another folder…": lambda: self._replace(self._ask_label_folder()),
+        }
+        labeler_buttons = (
+            button("Add files…", self.handlers["add_label_files"], icon="file"),
+            button("Add a folder…", self.handlers["add_label_folder"], icon="folder"),
+            menu_button("Re-import", again),
+            button("Remove", self._remove, icon="remove"),
+        )
+        look = button("Look for new images", self.handlers["add_images"], icon="search")
+        images = column(
+            Label("Images", "heading"),
+            self.image_folder,
+            self.image_summary,
+            row(look, button("They moved: locate…", self._locate), STRETCH),
+            self.clean,
+            STRETCH,
+        )
+        lower = row(column(Label("Classes", "heading"), self.classes), images, gap=6)
+        lower.setStretch(0, 2)
+        lower.setStretch(1, 1)
+        heading = row(Label("Labelers and images", "title"), STRETCH, *labeler_buttons)
+        layout = column(
+            heading, self.labelers, lower, self.job_bar, self.banner, self.preview, margin=4, gap=3
+        )
+        layout.setStretch(1, 1)
+        layout.setStretch(2, 1)
+        self.setLayout(layout)
+
+    def refresh(self) -> None:
+        review, settings = self.review, self.review.settings
+        self.job_bar.abandon()
+        self.preview.hide()
+        self.banner.clear()
+        self._checked = set(settings.checked_everything)
+        self._show_labelers()
+        self.classes.show_plan(ClassPlan.of(review.labelers, settings.classes, settings.renames))
+        self.clean.setChecked(settings.unlabelled_are_clean)
+        self.clean.show_count(int((review.evidence.voters(np.arange(len(review.images))) == 0).sum()))
+        self.image_folder.setText(str(review.image_root))
+        partitions = counted(len(review.evidence.partitions), "partition")
+        self.image_summary.setText(f"{counted(len(review.images), 'image')} in {partitions}. {_NEW_IMAGES}")
+
+    def receive(self, **request: Any) -> None:
+        if request.get("locate"):
+            self._locate()
+
+    def add(self, paths: Sequence[Path]) -> None:
+        if paths:
+            self.refresh()
+            work = partial(read_newcomers, self.review.contents, paths)
+            self.job_bar.run("Reading", work, self._plan_newcomers, self.banner.fail)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        super().hideEvent(event)
+        if not event.spontaneous() and not self.preview.isHidden():
+            back = "Go back to it", partial(self.session.open_page, "labelers")
+            self.session.say("The change that you began on the Labelers page is not applied yet.", step=back)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(bool(dropped_paths(event.mimeData())))
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.add(dropped_paths(event.mimeData()))
+
+    def _show_labelers(self) -> None:
+        entries = [Entry(Path(one.source), one.name, one) for one in self.review.labelers]
+        self.labelers.show_entries(entries, len(self.review.images), self._checked)
+
+    def _ask_label_folder(self) -> list[Path]:
+        return ask_folder(self, "Choose one labeler's folder", self.review.folder)
+
+    def _reimport(self) -> None:
+        if entry := self.labelers.current:
+            self._plan(self._change(reimport=[entry.name]))
+
+    def _replace(self, paths: Sequence[Path]) -> None:
+        if paths and (entry := self.labelers.current):
+            self._plan(self._change(add=[Source(paths[0], entry.name)]))
+
+    def _remove(self) -> None:
+        if entry := self.labelers.current:
+            self._plan(self._change(remove=[entry.name]))
+
+    def _locate(self) -> None:
+        for root in ask_folder(self, "Where are the images now?", self.review.folder):
+            self._plan(partial(plan_locate, self.review.snapshot(), root))
+
+    def _change(self, **what: Any) -> Callable[[Progress], Change]:
+        review = self.review
+        return lambda progress: plan_change(review, progress=progress, **what)
+
+    def _plan(self, work: Callable[[Progress], Change]) -> None:
+        self.refresh()
+        self.job_bar.run("Working out what would change", work, self._offer, self.banner.fail)
+
+    def _plan_newcomers(self, newcomers: list[Labeler]) -> None:
+        self._newcomers = newcomers
+        is_one = len(newcomers) == 1 and newcomers[0].name not in self.review.evidence.labelers
+        offer = partial(self._offer, name=newcomers[0].name if is_one else None)
+        self.job_bar.run(
+            "Working out what would change", self._change(ready=newcomers), offer, self.banner.fail
+        )
+
+    def _name_newcomer(self, name: str) -> None:
+        self.preview.apply_button.setEnabled(False)
+        self.job_bar.abandon()
+        self.banner.clear()
+        try:
+            named = replace(self._newcomers[0], name=checked_name(name, self.review.evidence.labelers))
+        except UserError as error:
+            self.banner.fail(str(error))
+        else:
+            self._plan_newcomers([named])
+
+    def _offer(self, change: Change, name: str | None = None) -> None:
+        if not change.lines:
+            self.banner.say("Nothing has changed in those files.")
+            return
+        self.preview.offer(
+            change.lines, lambda: self._apply(partial(apply_change, self.review, change)), False, name
+        )
+        if not self.preview.name.hasFocus():
+            self.preview.apply_button.setFocus()
+
+    def _set_checked(self, name: str, checked: bool) -> None:
+        self._checked = self._checked | {name} if checked else self._checked - {name}
+        self._show_labelers()
+        self._plan_settings()
+
+    def _plan_settings(self) -> None:
+        plan, settings = self.classes.plan, self.review.settings
+        fields: dict[str, Any] = {
+            "classes": plan.classes,
+            "renames": plan.renames,
+            "checked_everything": tuple(sorted(self._checked)),
+            "unlabelled_are_clean": self.clean.isChecked(),
+        }
+        if all(getattr(settings, name) == value for name, value in fields.items()):
+            self.refresh()
+            return
+        self.banner.clear()
+        self.preview.apply_button.setEnabled(False)
+        snapshot = self.review.snapshot()
+        self.job_bar.run(
+            "Working out what would change",
+            lambda _progress: plan_settings(snapshot, fields),
+            lambda planned: self._offer_settings(*planned),
+            self.banner.fail,
+        )
+
+    def _offer_settings(self, fields: dict[str, Any], lines: list[str]) -> None:
+        change = partial(self.review.change_settings, "Change the classes or records", **fields)
+        self.preview.offer(lines, partial(self._apply, change), True)
+
+    def _apply(self, change: Callable[[], object]) -> None:
+        if self.session.edit(change, self.banner.fail):
+            self.refresh()
+            self.labelers.setFocus()
+            self.session.hint("The change is saved.")

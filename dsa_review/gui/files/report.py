@@ -1,0 +1,37 @@
+"""The Save report action."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QUrl
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QFileDialog
+
+from dsa_review.gui.page import Page
+from dsa_review.model.errors import Progress
+
+
+def save_report(page: Page) -> None:
+    review, session = page.review, page.session
+    suggested = str(review.folder / "report.html")
+    file, _ = QFileDialog.getSaveFileName(page, "Save the report", suggested, "Web page (*.html)")
+    if not file:
+        return
+    out = Path(file if file.lower().endswith((".html", ".htm")) else f"{file}.html")
+    if str(out) != str(Path(file)) and out.exists():  # The dialog asked about another name.
+        session.say(f"{out} already exists. Choose it by its full name to replace it.", error=True)
+        return
+
+    def work(progress: Progress) -> None:
+        from dsa_review.detector.report import write_full_report
+
+        write_full_report(review, out, progress)
+
+    said = f"Saved the report as {out}. It holds no images."
+    session.run(
+        "Writing the report", work, lambda _: session.say(said, step=("Open it", lambda: reveal(out)))
+    )
+
+
+def reveal(path: Path) -> None:
+    """In the system's browser or file manager."""
+    QDesktopServices.openUrl(QUrl.fromLocalFile(path))

@@ -1,0 +1,70 @@
+"""The Insights page."""
+
+from functools import partial
+
+from dsa_review.gui.files.fields import tab_widget
+from dsa_review.gui.files.report import save_report
+from dsa_review.gui.insights.partitions import PartitionPicker
+from dsa_review.gui.insights.tabs import AgreementTab, ConfusionTab, HabitsTab, PlotTab, Tab
+from dsa_review.gui.jobs import JobBar
+from dsa_review.gui.page import Page
+from dsa_review.gui.session import Session
+from dsa_review.gui.widgets import STRETCH, Banner, Label, button, column, row
+from dsa_review.project.gallery import BoxList
+from dsa_review.project.insights import Insights, Selection
+
+
+class InsightsPage(Page):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.insights: Insights | None = None
+        self.banner, self.job_bar, self.partitions = Banner(), JobBar(), PartitionPicker()
+        self.counts, self.sizes = PlotTab(sizes=False), PlotTab(sizes=True)
+        self.agreement, self.confusion, self.habits = AgreementTab(), ConfusionTab(), HabitsTab()
+        self.tabs = tab_widget("Figures")
+        for title, tab in (
+            ("Label counts", self.counts),
+            ("Box sizes", self.sizes),
+            ("Agreement", self.agreement),
+            ("Class confusion", self.confusion),
+            ("Habits", self.habits),
+        ):
+            self.tabs.addTab(tab, title)
+            tab.opened.connect(self._open)
+        self.handlers["save_report"] = partial(save_report, self)
+        report = button("Save the report…", self.handlers["save_report"], icon="insights")
+        heading = row(Label("Insights", "title"), STRETCH, self.job_bar, self.partitions, report, gap=4)
+        self.setLayout(column(heading, self.banner, self.tabs, margin=4, gap=3))
+        self.setFocusProxy(self.tabs)
+        self.tabs.currentChanged.connect(self._draw)
+        self.partitions.changed.connect(self.refresh)
+
+    def refresh(self) -> None:
+        self.banner.clear()
+        self.partitions.offer(self.review.evidence.partitions)
+        work = partial(Insights, self.review.snapshot(), frozenset(self.partitions.hidden))
+        job = self.job_bar.run("Comparing the labelers", work, self._show, self.banner.fail)
+        again = "Compare again", self.refresh
+        job.cancelled.connect(
+            lambda: self.banner.say("Cancelled: these figures are not up to date.", step=again)
+        )
+
+    def _show(self, insights: Insights) -> None:
+        self.insights = insights
+        if not insights.images.any():
+            self.banner.say("No partition is ticked. Tick one to see its figures.")
+        self._draw()
+
+    def _draw(self) -> None:
+        if self.insights and isinstance(tab := self.tabs.currentWidget(), Tab):
+            tab.show_insights(self.insights)
+
+    def _open(self, selection: Selection | None) -> None:
+        # Old figures number the images as the project did then.
+        if self.insights is None or self.insights.snapshot.contents is not self.review.contents:
+            self.session.hint("These figures are not up to date yet.")
+        elif selection is None or not len(selection.boxes):
+            self.session.hint("There are no boxes behind that.")
+        else:
+            boxes = BoxList(selection.title, selection.boxes, self.insights.evidence.names)
+            self.session.open_page("gallery", boxes=boxes)

@@ -1,0 +1,133 @@
+"""What a change of classes, labelers or images would do. None of this changes the project."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from dsa_review.consensus.rules.kinds import Rule, class_names
+from dsa_review.consensus.settings import Settings
+from dsa_review.model.errors import Progress, UserError, no_progress
+from dsa_review.model.labelers import Labeler
+from dsa_review.model.names import name_key
+from dsa_review.model.wording import counted
+from dsa_review.project.changes import Change, plan_change
+from dsa_review.project.checks import checked_settings
+from dsa_review.project.contents import Contents
+from dsa_review.project.draft import free_name
+from dsa_review.project.problems import image_troubles
+from dsa_review.project.review import Review
+from dsa_review.project.snapshot import Snapshot
+from dsa_review.project.sorting_paths import read_labelers
+
+_CLASS_FIELDS = ("classes", "containers", "to", "larger", "otherwise", "size")
+
+
+def plan_settings(snapshot: Snapshot, fields: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """The fields for `Review.change_settings`, with rules that follow a renamed class, and their effect."""
+    old = snapshot.settings
+    new = msgspec.structs.replace(old, **fields)
+    renamed = {
+        name_key(name): target
+        for name in old.classes
+        if (target := new.renames.get(name_key(name))) and snapshot.evidence.label_of(target) is None
+    }
+    rules = tuple(msgspec.convert(_renamed(msgspec.to_builtins(rule), renamed), Rule) for rule in old.rules)
+    new = checked_settings(msgspec.structs.replace(new, rules=rules))
+    return {**fields, "rules": rules}, [*_said(old, new), *_effects(snapshot, snapshot.with_settings(new))]
+
+
+def read_newcomers(
+    contents: Contents, paths: Sequence[Path], progress: Progress = no_progress
+) -> list[Labeler]:
+    """The labelers in these sources, named so that each replaces only one who came from the same place."""
+    newcomers: list[Labeler] = []
+    readings = [read_labelers(path, contents.catalog.images, progress) for path in paths]
+    for path, found in (pair for reading in readings for pair in reading.items()):
+        if isinstance(found, UserError):
+            raise found
+        earlier = [one.name for one in contents.labelers if one.source == found[0].source]
+        for one in found:
+            taken = [other.name for other in (*contents.labelers, *newcomers) if other.name not in earlier]
+            name = earlier[0] if len(earlier) == len(found) == 1 else free_name(one.name, path, taken)
+            newcomers.append(replace(one, name=name))
+    return newcomers
+
+
+def plan_new_images(review: Review, progress: Progress = no_progress) -> Change:
+    """The labelers' files may hold boxes for the new images, so those that are still there are read again."""
+    present = [one.name for one in review.labelers if one.source and Path(one.source).exists()]
+    return plan_change(review, reimport=present, rescan=True, progress=progress)
+
+
+def plan_locate(snapshot: Snapshot, root: Path, progress: Progress = no_progress) -> Change:
+    before, images = snapshot.contents, len(snapshot.images)
+    after = replace(
+        before, catalog=msgspec.structs.replace(before.catalog, image_root=root.resolve().as_posix())
+    )
+    absent = len(image_troubles(Snapshot(after, snapshot.settings, {}, snapshot.basis), progress))
+    if absent == images:
+        first = snapshot.images[0].path
+        raise UserError(f"{root} holds none of this project's images. Choose the folder with {first}.")
+    lines = [
+        f"The image folder becomes {root}, which holds {images - absent:,} of {counted(images, 'image')}."
+    ]
+    if absent:
+        lines.append(f"Missing or different there: {absent:,}. Their labels and decisions are kept.")
+    return Change(before, after, tuple(lines))
+
+
+def _renamed(value: Any, names: Mapping[str, str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _renamed(one, names) if key in _CLASS_FIELDS else one for key, one in value.items()}
+    if isinstance(value, list | tuple):
+        return [_renamed(one, names) for one in value]
+    return names.get(name_key(value), value) if isinstance(value, str) else value
+
+
+def _said(old: Settings, new: Settings) -> list[str]:
+    lines = []
+    if new.classes != old.classes:
+        lines.append(
+            f"The classes become {', '.join(new.classes)} (were {', '.join(old.classes)}). "
+            "The digit keys and an export's class numbers follow that order."
+        )
+    was, now = set(old.checked_everything), set(new.checked_everything)
+    lines += [
+        f"Images without a record from {name} count as checked and empty." for name in sorted(now - was)
+    ]
+    lines += [f"{name} votes only on images with a record." for name in sorted(was - now)]
+    if new.unlabelled_are_clean != old.unlabelled_are_clean:
+        fate = "are exported as clean" if new.unlabelled_are_clean else "stay out of exports"
+        lines.append(f"Images that nobody has a record for {fate}.")
+    return lines
+
+
+def _effects(before: Snapshot, after: Snapshot) -> list[str]:
+    was, now = _figures(before), _figures(after)
+    changed = [f"{name} {was[name]:,} → {now[name]:,}" for name in was if was[name] != now[name]]
+    lines = [
+        f"In the project: {'; '.join(changed)}."
+        if changed
+        else "The numbers of boxes and ties stay the same."
+    ]
+    for number, rule in enumerate(after.settings.rules, 1):
+        known = [name for name in class_names(rule) if before.evidence.label_of(name) is not None]
+        if gone := dict.fromkeys(name for name in known if after.evidence.label_of(name) is None):
+            lines.append(f"Rule {number} names {', '.join(gone)}, which will no longer occur.")
+    return lines
+
+
+def _figures(snapshot: Snapshot) -> dict[str, int]:
+    whole, states = snapshot.whole, Counter(landing.state for landing in snapshot.clusters.landings)
+    return {
+        "labelers' boxes": len(snapshot.evidence.boxes),
+        "final boxes": len(whole.final),
+        "open ties": int(whole.ties.sum()),
+        "stray-class boxes": int(whole.strays.sum()),
+        "flagged decisions": states["flagged"],
+        "stale decisions": states["stale"],
+    }

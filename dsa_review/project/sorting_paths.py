@@ -1,0 +1,91 @@
+"""Telling from what a path holds what the user meant by it: images, one labeler's files, or several's."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from dsa_review.formats.files import suffix_of, users_files
+from dsa_review.formats.image_folder import IMAGE_SUFFIXES
+from dsa_review.model.errors import Progress, UserError
+from dsa_review.model.images import ImageInfo
+from dsa_review.model.labelers import Labeler
+from dsa_review.project.importing import Source, read_source
+
+LABEL_SUFFIXES = (".json", ".xml", ".csv", ".tsv", ".txt")
+_MOST_PARTS = 64
+Reading = list[Labeler] | UserError
+
+
+class _Survey(NamedTuple):
+    images: int
+    labels: int
+    beside: bool
+    """Label files lie next to their images, as LabelImg and LabelMe save them by default."""
+
+
+def images_and_labels(
+    paths: Sequence[Path], has_images: bool, progress: Progress
+) -> tuple[Path | None, list[Path]]:
+    """Among dropped paths, the image folder, if there is one, and the sources of labels."""
+    surveys = {path: _survey(path, progress) for path in paths}
+    # Once there is an image folder, one that also holds labels is a labeler's copy of it.
+    folders = [path for path, has in surveys.items() if has.images and not (has_images and has.labels)]
+    root = max(folders, key=lambda path: (not surveys[path].labels, surveys[path].images), default=None)
+    pictures = [path for path in paths if suffix_of(path.name) in IMAGE_SUFFIXES and path.is_file()]
+    labels = [path for path in paths if path not in pictures and (path != root or surveys[path].beside)]
+    return root or (pictures[0].parent if pictures else None), labels
+
+
+def read_labelers(path: Path, images: Sequence[ImageInfo], progress: Progress) -> dict[Path, Reading]:
+    """By source. A folder whose parts label the same images holds several labelers, and is taken apart:
+    read as one, it would lose all but one's boxes."""
+    whole = _read(path, images, progress)
+    if not path.is_dir() or (isinstance(whole, list) and not any(map(_has_rival_records, whole))):
+        return {path: whole}
+    parts = {part: _read(part, images, progress) for part in _parts(path, progress)}
+    covered = [
+        {image for labeler in found for image in labeler.images}
+        for found in parts.values()
+        if isinstance(found, list)
+    ]
+    # Files of one image each are one labeler's, left behind after a change of format.
+    covered = [own for own in covered if len(own) > 1]
+    several = len(covered) > 1 and sum(map(len, covered)) >= 1.25 * len(set().union(*covered))
+    return parts if several else {path: whole}
+
+
+def _read(path: Path, images: Sequence[ImageInfo], progress: Progress) -> Reading:
+    try:
+        return read_source(Source(path), images, progress)
+    except UserError as error:
+        return error
+
+
+def _has_rival_records(labeler: Labeler) -> bool:
+    troubled = {problem.image for problem in labeler.problems if problem.kind in ("rejected", "ignored")}
+    return len(troubled - {None}) >= 0.25 * len(labeler.images)
+
+
+def _parts(folder: Path, progress: Progress) -> list[Path]:
+    with suppress(OSError):
+        children = sorted(child for child in folder.iterdir() if not child.name.startswith((".", "__MACOSX")))
+        if len(children) <= _MOST_PARTS:
+            whole_exports = set(LABEL_SUFFIXES) - {".txt"}
+            return [
+                one
+                for one in children
+                if suffix_of(one.name) in whole_exports or _survey(one, progress).labels
+            ]
+    return []
+
+
+def _survey(path: Path, progress: Progress) -> _Survey:
+    images, labels = set(), set()
+    for name, _ in users_files(path, []) if path.is_dir() else ():
+        progress(f"Looking into {path.name}", 0, 0)
+        if (suffix := suffix_of(name)) in IMAGE_SUFFIXES:
+            images.add(name[: -len(suffix)])
+        elif suffix in LABEL_SUFFIXES:
+            labels.add(name[: -len(suffix)])
+    return _Survey(len(images), len(labels), not images.isdisjoint(labels))
