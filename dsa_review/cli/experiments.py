@@ -56,9 +56,9 @@ def study(
     """Train on each labeler, on combined and on final, and test each on all. Run it again to resume."""
     from dsa_review.detector.devices import machines_for
     from dsa_review.detector.recipes import Settings
-    from dsa_review.detector.storage import write_whole
     from dsa_review.detector.study import Design, estimate_study, run_study
     from dsa_review.detector.study_tables import study_csv, study_text
+    from dsa_review.formats.whole_file import write_whole
 
     settings = Settings(recipe, "n", epochs, minutes, weights)
     design = Design(settings, cast("tuple[Size, ...]", listed(sizes)), tuple(without or ()), open_ties)

@@ -23,7 +23,7 @@ from dsa_review.project.review import Review
 
 QUEUES = ("false", "misclassified", "missed")
 FOLDS = 3
-EPOCHS = 15
+EPOCHS = 10
 """Fewer than for a model that is to be used: a long training learns the very errors that are sought."""
 _LEAST_AP = 0.3
 _VALIDATE_ONE_IN = 12

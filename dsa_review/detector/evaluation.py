@@ -31,6 +31,11 @@ class Mistakes:
     """Predictions without a label of their class, the most confident first."""
     missed: Boxes
     """Labels without a prediction of their class."""
+    cells: dict[tuple[int, int], Boxes]
+
+    def behind(self, labelled: int, predicted: int) -> Boxes:
+        """The predictions that a cell of `confusion` counts; in its last column, the labels."""
+        return self.cells.get((labelled, predicted), Boxes.of())
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,11 +106,18 @@ class Evaluation:
         truth, nothing = self.truth.boxes, len(self.truth.classes)
         right = match(found, truth)[0]
         false, missed = found[right < 0], truth[~np.isin(np.arange(len(truth)), right)]
-        confusion = np.diag(np.bincount(found.label[right >= 0], minlength=nothing + 1))
         confused = match(false, missed, by_class=False)[0]
-        np.add.at(confusion, (np.append(missed.label, nothing)[confused], false.label), 1)
-        np.add.at(confusion[:, nothing], missed.label[~np.isin(np.arange(len(missed)), confused)], 1)
-        return Mistakes(confusion, false, missed)
+        unseen = missed[~np.isin(np.arange(len(missed)), confused)]
+        counted_boxes = Boxes.concat([found[right >= 0], false, unseen])
+        rows = np.concatenate(
+            [found.label[right >= 0], np.append(missed.label, nothing)[confused], unseen.label]
+        )
+        columns = np.concatenate([found.label[right >= 0], false.label, np.full(len(unseen), nothing)])
+        confusion, cells = np.zeros((nothing + 1, nothing + 1), np.int64), {}
+        for row, column in set(zip(rows.tolist(), columns.tolist(), strict=True)):
+            cells[row, column] = counted_boxes[(rows == row) & (columns == column)]
+            confusion[row, column] = len(cells[row, column])
+        return Mistakes(confusion, false, missed, cells)
 
 
 def evaluate(

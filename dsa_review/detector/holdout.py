@@ -7,17 +7,20 @@ import numpy as np
 
 from dsa_review.model.boxes import Ints
 from dsa_review.model.dataset import Dataset
-from dsa_review.model.groups import marked
 
 
 def deal(dataset: Dataset, folds: int) -> Ints:
     """A fold for each image. Each fold gets its share of every partition and of the images with boxes, and
     copies of one picture stay together."""
-    boxed = marked(dataset.boxes.image, len(dataset.images)).tolist()
     pictures = [image.picture or image.digest or image.path for image in dataset.images]
+    with_boxes = {pictures[image] for image in np.unique(dataset.boxes.image)}
     keys = {
-        picture: (not has_boxes, image.partition, hashlib.sha256(f"{folds} {image.path}".encode()).digest())
-        for picture, image, has_boxes in zip(pictures, dataset.images, boxed, strict=True)
+        picture: (
+            picture not in with_boxes,
+            image.partition,
+            hashlib.sha256(f"{folds} {image.path}".encode()).digest(),
+        )
+        for picture, image in zip(pictures, dataset.images, strict=True)
     }
     place = {picture: index for index, picture in enumerate(sorted(keys, key=keys.__getitem__))}
     return np.array([place[picture] % folds for picture in pictures], np.int64)

@@ -9,7 +9,7 @@ from dsa_review.detector.dispatch import ONE_DEVICE, UNWATCHED, Machines, Watch
 from dsa_review.detector.holdout import with_own_validation
 from dsa_review.detector.metrics import average_precisions
 from dsa_review.detector.prediction import predictions_on
-from dsa_review.detector.recipes import FAST_EPOCHS, Settings
+from dsa_review.detector.recipes import Settings
 from dsa_review.detector.records import Source
 from dsa_review.detector.runs import Run, runs_folder
 from dsa_review.detector.series import Order, discard_others, fulfil, order, share_of
@@ -25,6 +25,7 @@ from dsa_review.project.review import Review
 
 LEAST_MAP = 0.7
 """In the paper's Table 2, labelers A and B are above it and C is below."""
+_EPOCHS = 20
 _LEAST_CONFIDENCE = 0.25
 _HOLD_OUT_ONE_IN = 5
 _FEWEST_IMAGES = 5
@@ -79,7 +80,7 @@ def make_stand_ins(
     if not needed:
         raise UserError(f"No labeler can have a stand-in. {stand_ins[0].describe() if stand_ins else ''}")
     parent = runs_folder(review) / ".label-once"
-    each = share_of(settings or Settings(), len(needed), machines, FAST_EPOCHS)
+    each = share_of(settings or Settings(), len(needed), machines, _EPOCHS)
     orders = [
         order(parent, f"model of {person}", own, Source(person), each, not_in(images, own.split("train")))
         for person, own in needed.items()

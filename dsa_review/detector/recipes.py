@@ -20,7 +20,7 @@ SIZES: tuple[Size, ...] = get_args(Size)
 STRIDE = 32
 SCRATCH = "none"
 """As `Settings.weights`: start from scratch even where pretrained weights are at hand."""
-FAST_EPOCHS = 40
+_FAST_EPOCHS = 40
 BACKGROUND_SHARE = 0.2
 PREDICTION_COST = 0.2
 """Of a pixel, as a share of what it costs to train on it."""
@@ -155,7 +155,7 @@ def make_plan(dataset: Dataset, settings: Settings, pretrained: bool) -> Plan:
         samples=math.ceil(samples / batch) * batch,
         batch=batch,
         samples_per_update=batch,
-        epochs=settings.epochs or (None if settings.minutes else FAST_EPOCHS),
+        epochs=settings.epochs or (None if settings.minutes else _FAST_EPOCHS),
         patience=None,
         warm_up_epochs=0.5,
         learning_rate=0.001 if pretrained else 0.002,

@@ -44,15 +44,12 @@ class Outcome(msgspec.Struct, frozen=True):
     """Rewritten by the worker at each checkpoint."""
 
     history: tuple[Epoch, ...] = ()
+    best: Epoch | None = None
     confidence: float = 0.25
     """The threshold with the best F1 on the validation split, for the best weights."""
     ending: Literal["finished", "stopped"] | None = None
     device: str = ""
     versions: dict[str, str] = {}
-
-    @property
-    def best(self) -> Epoch | None:
-        return next((epoch for epoch in reversed(self.history) if epoch.best), None)
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,7 @@ def free_name(review: Review, stem: str = "run") -> str:
 def new_run_folder(review: Review, name: str) -> Path:
     if not _NAME.fullmatch(name):
         raise UserError(f"'{name}' cannot name a run. Use up to 80 letters, digits, spaces and hyphens.")
-    if _folder_named(review, name):
+    if _folder_named(review, name) or (runs_folder(review) / name).is_file():
         raise UserError(f"The run '{name}' exists already. Choose another name, or resume or delete it.")
     return runs_folder(review) / name
 

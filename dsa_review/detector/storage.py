@@ -1,13 +1,13 @@
 """The files that pass between the application and its workers. Each appears whole or not at all."""
 
 import io
-import os
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 import numpy as np
 
+from dsa_review.formats.whole_file import write_whole
 from dsa_review.model.boxes import COLUMNS, Boxes
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import UserError
@@ -15,20 +15,6 @@ from dsa_review.model.images import ImageInfo, Split
 
 T = TypeVar("T")
 _Header = tuple[str, tuple[str, ...], tuple[ImageInfo, ...], tuple[Split, ...]]
-
-
-def write_whole(file: Path, content: bytes) -> None:
-    partial = file.with_name(f".{file.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as stream:
-            stream.write(content)
-            stream.flush()
-            os.fsync(stream.fileno())
-        partial.replace(file)
-    except OSError as error:
-        raise UserError(f"Cannot write {file}: {error.strerror}.") from error
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write_json(file: Path, value: object) -> None:

@@ -160,7 +160,7 @@ def _fingerprints(review: Review, datasets: dict[Source, Dataset]) -> tuple[str,
 
 
 def _file(review: Review) -> Path:
-    return runs_folder(review) / "study.json"
+    return runs_folder(review) / ".study.json"
 
 
 def _datasets(review: Review, design: Design) -> dict[Source, Dataset]:

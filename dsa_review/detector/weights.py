@@ -10,7 +10,7 @@ from zipfile import is_zipfile
 import platformdirs
 
 from dsa_review.detector.recipes import SCRATCH, Settings, Size
-from dsa_review.detector.storage import write_whole
+from dsa_review.formats.whole_file import write_whole
 from dsa_review.model.errors import Progress, UserError, no_progress
 
 SOURCE = "https://huggingface.co/Ultralytics/YOLOv8/resolve/main"

@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import time
 from dataclasses import dataclass
 
+import psutil
 import torch
 
 from dsa_review.detector.jobs import Device, Found
@@ -22,6 +24,26 @@ class Hardware:
     @property
     def is_cpu(self) -> bool:
         return self.device.type == "cpu"
+
+
+class CoreShare:
+    """Threads that wait for each other crawl when one loses its core, so use only the cores that are free."""
+
+    def __init__(self) -> None:
+        self._last = self._clocks()
+
+    def adapt(self) -> None:
+        clocks = self._clocks()
+        elapsed, usable = (now - then for now, then in zip(clocks, self._last, strict=True))
+        if elapsed >= 0.5:
+            self._last = clocks
+            threads = min(max(round(usable / elapsed - 0.1), 1), THREADS)
+            if threads != torch.get_num_threads():
+                torch.set_num_threads(threads)
+
+    @staticmethod
+    def _clocks() -> tuple[float, float]:
+        return time.monotonic(), time.process_time() + psutil.cpu_times().idle
 
 
 def find_devices() -> Found:

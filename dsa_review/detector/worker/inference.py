@@ -37,6 +37,7 @@ class Detector:
     def detect(self, frames: Frames) -> Iterator[Boxes | UserError]:
         """Each frame's boxes in its own pixels, or why it could not be read."""
         # A frame for each core is faster than all cores on one frame, and hides the decoding.
+        before = torch.get_num_threads()
         lanes = min(THREADS, _MOST_FRAMES_AT_ONCE, max(len(frames), 1))
         if self._hardware.device.type == "mps":
             lanes = 1  # Metal's command queue is not safe to share between threads.
@@ -46,7 +47,7 @@ class Detector:
             ) as pool:
                 yield from map_ahead(pool, lambda i: self._frame(frames, i), range(len(frames)), 2 * lanes)
         finally:
-            torch.set_num_threads(THREADS)
+            torch.set_num_threads(before)
 
     @torch.inference_mode()
     def _frame(self, frames: Frames, index: int) -> Boxes | UserError:

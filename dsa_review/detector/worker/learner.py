@@ -16,6 +16,7 @@ from dsa_review.detector.worker.network import Network, as_input
 from dsa_review.model.boxes import Floats
 
 _WEIGHT_DECAY = 0.0005
+_NORM_MOMENTUM = 0.03
 
 
 class Learner:
@@ -33,6 +34,9 @@ class Learner:
         # Ultralytics' own averaging sets in only after more updates than the fast recipe makes.
         fast = recipe == "fast"
         self._average: Any = ModelEMA(network, decay=0.99, tau=100) if fast else ModelEMA(network)
+        self._norms = [
+            layer for layer in network.modules() if fast and isinstance(layer, torch.nn.BatchNorm2d)
+        ]
 
     @property
     def averaged(self) -> Network:
@@ -42,6 +46,9 @@ class Learner:
     def accumulate(self, samples: Sequence[Sample]) -> Floats:
         """Add the samples' gradients. Returns the box, class and DFL losses."""
         hardware = self._hardware
+        for layer in self._norms:
+            # Prediction uses these running statistics, which would trail a short training by a hundred steps.
+            layer.momentum = max(_NORM_MOMENTUM, 1 / (1 + self._average.updates / 10))
         pixels = as_input([sample.pixels for sample in samples], hardware)
         mixed = hardware.precision != torch.float32
         with torch.autocast(hardware.device.type, hardware.precision) if mixed else nullcontext():

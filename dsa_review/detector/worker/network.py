@@ -16,8 +16,8 @@ from ultralytics.nn.tasks import DetectionModel, load_checkpoint
 from dsa_review.detector.frames import Pixels
 from dsa_review.detector.recipes import SCRATCH
 from dsa_review.detector.records import Record
-from dsa_review.detector.storage import write_whole
 from dsa_review.detector.worker.hardware import Hardware
+from dsa_review.formats.whole_file import write_whole
 from dsa_review.model.errors import UserError
 
 Network = Any

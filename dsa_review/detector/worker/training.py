@@ -23,7 +23,7 @@ from dsa_review.detector.patches import Patches
 from dsa_review.detector.recipes import SCRATCH, VALIDATION_FRAMES, fitness
 from dsa_review.detector.records import Outcome, RunFiles
 from dsa_review.detector.storage import read_table, write_json
-from dsa_review.detector.worker.hardware import THREADS, Hardware
+from dsa_review.detector.worker.hardware import THREADS, CoreShare, Hardware
 from dsa_review.detector.worker.inference import Detector
 from dsa_review.detector.worker.learner import Learner
 from dsa_review.detector.worker.mosaics import Mosaics
@@ -81,7 +81,7 @@ class Training:
         self._outcome = replace(self._outcome, ending=None, device=hardware.name, versions=versions)
         self._began = began - (self._outcome.history[-1].seconds if resuming else 0)
         self._frames_after, self._closing_seconds = task.frames_after, 0.0
-        self._reported = 0.0
+        self._reported, self._cores = 0.0, CoreShare()
         self._first = time.monotonic(), self._fraction()
 
     def run(self, batch_limit: int | None) -> None:
@@ -135,6 +135,7 @@ class Training:
         samples = map_ahead(pool, partial(self._source.sample, epoch), numbers, 2 * batch)
         losses, waiting = [], 0
         while chosen := list(islice(samples, batch)):
+            self._cores.adapt()
             losses.append(self._learner.accumulate(chosen))
             if not np.isfinite(losses[-1]).all() and self._hardware.precision != torch.float16:
                 raise UserError("Training diverged: the loss is no longer a number. Try other weights.")
@@ -159,20 +160,21 @@ class Training:
             began = time.monotonic()
             found, truth = self._validate(), self._validation.dataset.boxes
             scores = average_precisions(found, truth, len(self._validation), len(self._record.classes))
-            epoch = replace(epoch, map50=scores.map50, map50_95=scores.map50_95)
+            seconds = time.monotonic() - self._began
+            epoch = replace(epoch, seconds=seconds, map50=scores.map50, map50_95=scores.map50_95)
             if outcome.best is None or fitness(epoch) > fitness(outcome.best) or not fitness(outcome.best):
                 epoch = replace(epoch, best=True)
-                outcome = replace(outcome, confidence=best_confidence(found, truth))
+                outcome = replace(outcome, best=epoch, confidence=best_confidence(found, truth))
                 self._files.predictions.unlink(missing_ok=True)
                 save_network(self._files.best, self._learner.averaged, self._record)
             elif self._plan.patience and number - outcome.best.number >= self._plan.patience:
                 self._report(Log(f"No better checkpoint in {self._plan.patience} epochs: ending here."))
                 finished = True
-            epoch = replace(epoch, seconds=time.monotonic() - self._began)
             frames = len(self._validation)
             self._closing_seconds = (time.monotonic() - began) * (frames + self._frames_after) / frames
         ending = "finished" if finished else "stopped" if stopped else None
-        self._outcome = replace(outcome, history=(*outcome.history, epoch), ending=ending)
+        # An epoch that was stopped midway gives way to its completion.
+        self._outcome = replace(outcome, history=(*outcome.history[: number - 1], epoch), ending=ending)
         if due:
             self._checkpoint()
         self._report(epoch)

@@ -1,0 +1,51 @@
+"""Label errors against the truth with one labeler an image, with pseudo-labels added, and with three.
+
+    python -m tests.benchmarks.label_once
+
+The demo is simulated. Only its training split is scored, since only that gets pseudo-labels, and no
+expert answers anything: open ties take their suggestions.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dsa_review.detector.label_once import adopt, make_stand_ins
+from dsa_review.detector.metrics import match, ranked
+from dsa_review.detector.recipes import SCRATCH, Settings
+from dsa_review.project.datasets import build_dataset
+from tests.benchmarks.training_projects import demo, parser, work_folder
+
+
+def show(what, review, truth):
+    """An error is a spurious or a missed box, at IoU 0.5 with the same class."""
+    final, truth = build_dataset(review, "final", "suggested").split("train"), truth.split("train")
+    number = {image.path: index for index, image in enumerate(truth.images)}
+    boxes = final.boxes.with_columns(
+        image=np.array([number[image.path] for image in final.images])[final.boxes.image]
+    )
+    hits = int((match(ranked(boxes), truth.boxes) >= 0).sum())
+    spurious, missed = len(boxes) - hits, len(truth.boxes) - hits
+    print(f"{what}: {spurious + missed} errors ({spurious} spurious, {missed} missed), of {len(truth.boxes)}")
+
+
+def main(options, work):
+    review, truth = demo(work, options.images, deal=True)
+    stand_ins = make_stand_ins(review, Settings(epochs=options.epochs, weights=SCRATCH))
+    for stand_in in stand_ins:
+        print(stand_in.describe())
+    adopt(review, [replace(one, labeler=None) for one in stand_ins])
+    show("one labeler an image", review, truth)
+    adopt(review, stand_ins)
+    show("with the recommended pseudo-labels", review, truth)
+    adopt(review, stand_ins, despite_warning=[one.person for one in stand_ins])
+    show("with every model's pseudo-labels", review, truth)
+    show("three labelers an image", *demo(work, options.images))
+
+
+if __name__ == "__main__":
+    arguments = parser(__doc__)
+    arguments.add_argument("--epochs", type=int, help="Default: the command's own.")
+    chosen = arguments.parse_args()
+    with work_folder(chosen) as folder:
+        main(chosen, folder)

@@ -1,0 +1,86 @@
+import cv2
+import numpy as np
+import pytest
+
+from dsa_review.detector.frames import Frames
+from dsa_review.detector.jobs import Epoch
+from dsa_review.detector.patches import Patches
+from dsa_review.detector.recipes import Settings, fitness, make_plan
+from dsa_review.detector.tiles import tiles
+from dsa_review.model.boxes import Boxes
+from dsa_review.model.errors import UserError
+from tests.detector.shapes import table
+
+SPLITS = ("train",) * 3 + ("val",)
+
+
+def labels(side, per_image, size=(1000, 1000), root=None):
+    start = np.random.default_rng(0).uniform(0, np.array(size) - side, (4 * per_image, 2)).round()
+    boxes = Boxes.of(np.hstack([start, start + side]), np.repeat(np.arange(4), per_image))
+    return table(boxes, size=size, splits=SPLITS, root=root)
+
+
+@pytest.mark.parametrize(("size", "batch"), [("n", 32), ("m", 32), ("l", 16), ("x", 16)])
+def test_the_paper_recipe_has_the_papers_numbers(size, batch):
+    plan = make_plan(labels(20, 3), Settings("paper", size), pretrained=True)
+    assert (plan.width, plan.height, plan.scale) == (992, 992, 0.992)
+    assert (plan.batch, plan.epochs, plan.patience) == (batch, 200, 50)
+    assert fitness(Epoch(1, 0, 0, 0, 0, map50=1.0, map50_95=0.5)) == pytest.approx(0.55)
+
+
+def test_patches_follow_from_the_labels():
+    small = make_plan(labels(20, 3), Settings(), pretrained=False)
+    assert (small.scale, small.whole_frames) == (1, False)
+    assert small.width < 256
+    dense = make_plan(labels(60, 200, (640, 480)), Settings(), pretrained=False)
+    assert dense.whole_frames
+    assert dense.width >= 640 * dense.scale
+    assert dense.max_detections == 400
+
+
+def test_minutes_alone_leave_the_epochs_open():
+    assert make_plan(labels(20, 3), Settings(minutes=2), pretrained=False).epochs is None
+
+
+@pytest.mark.parametrize("wrong", [{"epochs": 0}, {"minutes": 0}, {"minutes": float("nan")}, {"size": "xl"}])
+def test_impossible_settings_are_refused(wrong):
+    with pytest.raises(UserError):
+        Settings(**wrong)
+
+
+def test_a_split_without_boxes_is_named():
+    with pytest.raises(UserError, match="validation split"):
+        make_plan(table(Boxes.of([(0, 0, 9, 9)]), splits=SPLITS), Settings(), pretrained=False)
+
+
+@pytest.mark.parametrize("side", [20, 80])
+def test_patch_boxes_lie_on_their_objects_and_differ_by_epoch(tmp_path, side):
+    dataset = labels(side, 1, (900, 700), tmp_path)
+    for image, (x1, y1, x2, y2) in zip(dataset.images, dataset.boxes.xyxy.astype(int), strict=True):
+        pixels = np.zeros((700, 900), np.uint8)
+        pixels[y1:y2, x1:x2] = 255
+        cv2.imwrite(str(tmp_path / image.path), pixels)
+    plan = make_plan(dataset, Settings(), pretrained=False)
+    patches = Patches(Frames(dataset.split("train"), plan.scale, 10**8), plan, seed=0)
+    samples = [patches.sample(0, number) for number in range(100)]
+    with_box = [sample for sample in samples if len(sample.label)]
+    assert 50 < len(with_box) < 100
+    for sample in with_box:
+        y, x = np.nonzero(sample.pixels[..., 0] > 170)
+        assert sample.xyxy[0] == pytest.approx((x.min(), y.min(), x.max() + 1, y.max() + 1), abs=1.1)
+    assert np.array_equal(patches.sample(0, 7).pixels, samples[7].pixels)
+    assert not np.array_equal(patches.sample(1, 7).pixels, samples[7].pixels)
+
+
+@pytest.mark.parametrize("size", [(40, 30), (1000, 1000), (1281, 900), (4096, 3000), (9000, 200)])
+def test_every_object_lies_whole_in_a_tile_that_owns_it(size):
+    plan = make_plan(labels(25, 3), Settings(), pretrained=False)
+    xyxy, cut = labels(25, 2000, size).boxes.xyxy, tiles(*size, plan)
+    owned = np.zeros(len(xyxy), bool)
+    for tile in cut:
+        own = xyxy[tile.owns(xyxy)]
+        assert (own[:, :2] >= (tile.columns.start, tile.rows.start)).all()
+        assert (own[:, 2:] <= (tile.columns.stop, tile.rows.stop)).all()
+        owned |= tile.owns(xyxy)
+    assert owned.all()
+    assert (len(cut) == 1) == (max(size) <= 1000)

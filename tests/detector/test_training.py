@@ -1,0 +1,221 @@
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import zipfile
+from pathlib import Path
+
+import psutil
+import pytest
+from msgspec.structs import replace
+
+from dsa_review.detector.dispatch import Watch
+from dsa_review.detector.evaluation import evaluate
+from dsa_review.detector.jobs import Batch, Epoch, Log, Step
+from dsa_review.detector.recipes import SCRATCH, Settings, fitness
+from dsa_review.detector.records import Source
+from dsa_review.detector.runs import delete_run, list_runs, open_run, outdated_runs
+from dsa_review.detector.storage import read_table
+from dsa_review.detector.training import resume, train
+from dsa_review.model.errors import Cancelled, UserError
+from dsa_review.project import edits
+from tests.detector.shapes import BRIEF, ENOUGH
+
+ENDLESS = Settings(epochs=10_000, weights=SCRATCH)
+
+
+def workers(parent=None):
+    children = (parent or psutil.Process()).children()
+    return [
+        child
+        for child in children
+        if child.status() != psutil.STATUS_ZOMBIE and "--worker" in child.cmdline()
+    ]
+
+
+def only(kind, events):
+    return [event for event in events if isinstance(event, kind)]
+
+
+def test_a_training_learns_and_reports_as_it_goes(first_training, trained):
+    run, events = open_run(trained, "first"), first_training[1]
+    assert evaluate(trained, run).scores.map50.value > 0.8
+    epochs = only(Epoch, events)
+    assert tuple(epochs) == run.outcome.history
+    assert [epoch.number for epoch in epochs] == [1, 2, 3, 4]
+    assert epochs[-1].loss < epochs[0].loss
+    assert run.outcome.best == max(epochs, key=fitness)
+    assert 0 < only(Step, events)[-1].fraction <= 1
+    assert "from scratch" in only(Log, events)[0].text
+    assert "Epoch 4" in run.read_log()
+
+
+def test_a_run_records_what_it_was_made_from(trained):
+    (run,) = list_runs(trained)
+    assert (run.state, run.record.settings, run.record.split) == (
+        "finished",
+        ENOUGH,
+        {"train": 28, "val": 6, "test": 6},
+    )
+    assert run.outcome.versions.keys() == {"dsa-review", "torch", "ultralytics"}
+    assert set(read_table(run.files.labels, Path()).splits) == {"train", "val"}
+    assert not outdated_runs(trained, [run])
+    edits.draw(trained, 0, (1, 1, 20, 20), "bar")
+    assert outdated_runs(trained, [run]) == {"first"}
+    trained.undo()
+    assert not outdated_runs(trained, [run])
+    delete_run(trained, "first")
+    assert not list_runs(trained)
+
+
+@pytest.mark.parametrize("name", ["first", "FIRST", "../out", "a/b", "", ".hidden", "nul", "dot."])
+def test_a_name_that_is_taken_or_unusable_is_refused(trained, name):
+    with pytest.raises(UserError, match=r"exists already|cannot name a run"):
+        train(trained, name, Source(), BRIEF)
+    assert [run.name for run in list_runs(trained)] == ["first"]
+
+
+def test_stopping_keeps_the_best_and_resuming_ends_where_an_unbroken_run_does(trained):
+    stop, states = threading.Event(), []
+
+    def on_event(event):
+        if isinstance(event, Epoch) and not stop.is_set():
+            states.append(open_run(trained, "second").state)
+            stop.set()
+
+    run = train(trained, "second", Source(), ENOUGH, "cpu", Watch(on_event=on_event, stop=stop))
+    assert (*states, run.state, run.has_weights, run.can_resume) == ("running", "stopped", True, True)
+    run = resume(trained, "second", "cpu")
+    assert (run.state, run.files.last.exists()) == ("finished", False)
+    assert [epoch.number for epoch in run.outcome.history] == [1, 2, 3, 4]
+    unbroken = open_run(trained, "first").outcome.history[-1]
+    assert run.outcome.history[-1].loss == pytest.approx(unbroken.loss, rel=0.15)
+
+
+def test_cancel_ends_a_worker_that_is_silent(untrained):
+    frozen = []
+
+    def progress(*_):
+        if frozen:
+            raise Cancelled
+        frozen.extend(workers())
+        for worker in frozen:
+            worker.suspend()
+
+    with pytest.raises(Cancelled):
+        train(untrained, "run", Source(), ENDLESS, "cpu", Watch(progress))
+    assert not frozen[0].is_running()
+    assert not list_runs(untrained)
+
+
+def test_a_worker_that_dies_is_a_plain_message(untrained):
+    with pytest.raises(UserError, match="ended unexpectedly"):
+        train(
+            untrained,
+            "run",
+            Source(),
+            ENDLESS,
+            "cpu",
+            Watch(lambda *_: [one.terminate() for one in workers()]),
+        )
+    assert not list_runs(untrained)
+
+
+@pytest.mark.parametrize("how", ["crash", "interrupt"])
+def test_a_parent_that_ends_leaves_no_worker_and_a_run_to_resume(untrained, how):
+    if how == "interrupt" and os.name == "nt":
+        pytest.skip("Windows cannot send Ctrl+C to one process")
+    command = [sys.executable, "-m", "dsa_review", "train", untrained.folder, "run", "--epochs", "10000"]
+    with psutil.Popen(command, stderr=subprocess.PIPE, cwd=Path(__file__).parents[2]) as parent:
+        next(line for line in parent.stderr if line.startswith(b"Epoch 1"))
+        (worker,) = workers(parent)
+        with pytest.raises(UserError, match="being trained"):
+            resume(untrained, "run")
+        parent.kill() if how == "crash" else parent.send_signal(signal.SIGINT)
+        parent.communicate()
+    psutil.wait_procs([worker], timeout=3)
+    while worker.is_running() and worker.status() != psutil.STATUS_ZOMBIE:
+        assert open_run(untrained, "run").outcome.history[-1].number < 30
+    run = open_run(untrained, "run")
+    assert (run.state, run.has_weights) == ("interrupted" if how == "crash" else "stopped", True)
+
+
+def test_out_of_memory_is_retried_with_a_smaller_batch(untrained, in_workers):
+    in_workers("""
+        import torch
+
+        def small_memory(module, inputs):
+            if isinstance(module, torch.nn.Conv2d) and len(inputs[0]) > 4:
+                torch.empty(2**60, dtype=torch.uint8)
+
+        torch.nn.modules.module.register_module_forward_pre_hook(small_memory)
+    """)
+    events = []
+    run = train(untrained, "run", Source(), BRIEF, "cpu", Watch(on_event=events.append))
+    assert [batch.size for batch in only(Batch, events)] == [8, 4]
+    assert run.state == "finished"
+    assert "Trying again with 4" in run.read_log()
+
+
+def test_a_budget_in_minutes_ends_a_training_from_given_weights(trained):
+    weights = str(open_run(trained, "first").files.best)
+    run = train(trained, "again", Source(), Settings(minutes=0.01, weights=weights), "cpu")
+    assert run.state == "finished"
+    assert run.outcome.best.map50 > 0.8
+    with pytest.raises(UserError, match="of size s"):
+        train(trained, "larger", Source(), Settings(size="s", epochs=1, weights=weights), "cpu")
+
+
+class Trap:
+    def __init__(self, file):
+        self.file = file
+
+    def __reduce__(self):
+        return os.mkdir, (str(self.file),)
+
+
+def test_weights_from_elsewhere_run_no_code(untrained, tmp_path):
+    with zipfile.ZipFile(tmp_path / "gift.pt", "w") as archive:
+        archive.writestr("gift/data.pkl", pickle.dumps({"model": Trap(tmp_path / "sprung")}, protocol=2))
+        archive.writestr("gift/version", "3")
+    with pytest.raises(UserError, match="something other than YOLOv8 weights"):
+        train(untrained, "run", Source(), replace(BRIEF, weights=str(tmp_path / "gift.pt")), "cpu")
+    assert not (tmp_path / "sprung").exists()
+
+
+def test_mistakes_are_named(untrained):
+    with pytest.raises(UserError, match=r"no device 'cuda:99'.*cpu"):
+        train(untrained, "run", Source(), BRIEF, "cuda:99")
+    with pytest.raises(UserError, match="no partition called MD"):
+        train(untrained, "run", Source(without=("MD",)), BRIEF)
+    with pytest.raises(UserError, match="not a weights file"):
+        train(untrained, "run", Source(), replace(BRIEF, weights="yolov8n.pt"))
+    untrained.image_file(untrained.contents.catalog.splits.index("train")).unlink()
+    with pytest.raises(UserError, match="Cannot find 1 image"):
+        train(untrained, "run", Source(), BRIEF)
+    assert not list_runs(untrained)
+
+
+def test_both_recipes_and_prediction_work_with_sockets_blocked(untrained, in_workers, tmp_path):
+    in_workers(f"""
+        import sys
+
+        log = open({str(tmp_path / "network.txt")!r}, "a", buffering=1)
+        log.write("started\\n")
+
+        def refuse(event, arguments):
+            if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname"):
+                log.write(f"{{event}} {{arguments}}\\n")
+                raise OSError("blocked")
+
+        sys.addaudithook(refuse)
+    """)
+    fast = train(untrained, "fast", Source(without=("far",)), BRIEF, "cpu")
+    assert all(image.partition == "near" for image in read_table(fast.files.labels, Path()).images)
+    settings = Settings("paper", epochs=1, weights=str(fast.files.best))
+    paper = train(untrained, "paper", Source(without=("near",)), settings, "cpu")
+    assert "992 × 992 px" in paper.read_log()
+    assert evaluate(untrained, paper, Source()).scores.images == 2
+    assert (tmp_path / "network.txt").read_text() == "started\n" * 3
