@@ -30,7 +30,7 @@ _SIDE_BAR = [page for page in PAGES if page.icon and page.name != "export"]
 
 ACTIONS = (
     Action("new", "File", "New project…", ("Ctrl+N",), "add", page="new"),
-    Action("create_project", "File", "Create the new project", ("Ctrl+Shift+N",)),
+    Action("create_project", "File", "Create the new project", ("Ctrl+Shift+C",)),
     Action("open", "File", "Open a project…", ("Ctrl+O",), "folder"),
     Action("demo", "File", "Open the simulated demo"),
     Action("close", "File", "Close the project", ("Ctrl+W",)),
