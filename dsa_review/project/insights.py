@@ -103,7 +103,8 @@ class Insights:
 
         reading = (
             "How many boxes each labeler drew, and how many are left after merging (Combined) and after the "
-            "rules and your edits (Final). Uneven bars of a class mean that labelers read it differently."
+            "rules and your edits (Final). If labelers saw the same images, uneven bars mean that they "
+            "read a class differently."
         )
         waiting = int((self._whole.ties & self.images[self._whole.clusters.fused.image]).sum())
         reading += f" Open ties ({waiting:,}) are not counted until they are decided." if waiting else ""
@@ -230,10 +231,9 @@ class Insights:
         one_class = len(self.evidence.names) == 1
         overall = (
             "Counts a defect that a labeler did not draw as a disagreement. Places that nobody marked earn "
-            "no credit, so this figure is strict"
-            + (", and with one class it stays near 0." if one_class else ".")
+            "no credit, so this figure is strict" + (", above all with one class." if one_class else ".")
         )
-        by_class = f"Among those who drew the same defect: {_verdict(self.alpha_class)}."
+        by_class = _verdict(self.alpha_class)
         return (
             ("Alpha, class alone", _decimal(self.alpha_class), by_class),
             ("Alpha, place and class", _decimal(self.alpha_overall), overall),
@@ -262,9 +262,9 @@ def _decimal(alpha: float) -> str:
 
 def _verdict(alpha: float) -> str:
     if np.isnan(alpha):
-        return "it takes two labelers on one defect, and two classes, to measure this"
+        return "It takes two labelers on one defect, and two classes, to measure this."
     if alpha >= 0.8:
-        return "they agree well on its class (0.80 or more)"
+        return "Those who drew the same defect agree well on its class (0.80 or more)."
     if alpha >= 0.667:
-        return "they agree fairly well on its class (0.67 to 0.80)"
-    return "they often disagree on its class (under 0.67)"
+        return "Those who drew the same defect agree fairly well on its class (0.67 to 0.80)."
+    return "Those who drew the same defect often disagree on its class (under 0.67)."

@@ -35,7 +35,7 @@ class ClassTable(QWidget):
             ),
             Column("Key", self._key, 5),
             Column("Boxes", lambda name: f"{name.boxes:,}", 9, number=True),
-            Column("Used by", lambda name: ", ".join(name.users) or "Nobody", 16),
+            Column("Used by", _users, 16, hint=lambda name: ", ".join(name.users)),
             Column(
                 "Treat as",
                 _role,
@@ -114,6 +114,10 @@ class ClassTable(QWidget):
         self.down.setEnabled(is_class and name is not None and name.text != classes[-1])
         for one in (self._treat, self._rename_button, self.add_button):
             one.setEnabled(name is not None)
+
+
+def _users(name: Name) -> str:
+    return f"{len(name.users):,} labelers" if len(name.users) > 4 else ", ".join(name.users) or "Nobody"
 
 
 def _role(name: Name) -> str:

@@ -25,12 +25,13 @@ _MERGED = {
 }
 _FORMATS = {"yolo": "YOLO: ready for Ultralytics", "coco": "COCO JSON", "voc": "Pascal VOC"}
 _ABOUT = (
-    "The folder gets copies of the images, their labels, a manifest and the log of your decisions. "
+    "The folder gets copies of the images, their labels, a manifest and the log of your decisions.\n"
     "It replaces only what an earlier export wrote there."
 )
 _REPORT = (
     "How the labelers differ, with the settings, rules and decisions, as one web page without any image."
 )
+_MISSING = "An image that is missing or has changed cannot be exported. Put it back, or leave it out."
 _WIDTH = 820
 
 
@@ -68,7 +69,9 @@ class ExportPage(Page):
             form.addRow(title, field)
         form.addRow("Holds", self.summary)
         show_missing = button("Show them", lambda: self.session.open_page("problems", labeler=""))
-        self._missing = holder(row(self.skip_missing, show_missing, STRETCH))
+        self._missing = holder(
+            column(Label(_MISSING, "error", wrap=True), row(self.skip_missing, show_missing, STRETCH))
+        )
         self._stop = QFrame()
         set_role(self._stop, "notice")
         choices = row(self.resolve_button, self.suggested_button, self.skip_button, STRETCH)

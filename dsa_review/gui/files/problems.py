@@ -11,7 +11,7 @@ from dsa_review.gui.page import Page
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import STRETCH, Banner, Label, button, column, row
 from dsa_review.model.errors import Problem, Progress
-from dsa_review.project.problems import all_problems, images_are_gone
+from dsa_review.project.problems import all_problems, images_are_gone, labeler_problems
 
 _ABOUT = (
     "What was repaired, rejected or doubted while reading the files. Your files are never changed: "
@@ -46,7 +46,9 @@ class ProblemsPage(Page):
         snapshot = self.review.snapshot()
 
         def work(progress: Progress) -> tuple[dict[str, list[Problem]], bool]:
-            owner = {problem: one.name for one in snapshot.contents.labelers for problem in one.problems}
+            owner = {
+                problem: one.name for one in snapshot.contents.labelers for problem in labeler_problems(one)
+            }
             by_labeler = defaultdict(list)
             for problem in all_problems(snapshot, progress):
                 by_labeler[owner.get(problem, "")].append(problem)

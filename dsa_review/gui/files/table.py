@@ -23,7 +23,6 @@ QTableView {{ border: 1px solid {theme.RAISED}; gridline-color: {theme.RAISED}; 
 QTableView:focus {{ border-color: {theme.ACCENT}; }}
 QTableView::item {{ padding: 0 6px; }}
 QTableView::item:selected {{ background: {theme.LINE}; }}
-QTableView::indicator:unchecked {{ width: 12px; height: 12px; border: 1px solid {theme.MUTED}; }}
 QHeaderView {{ background: {theme.FIELD}; }}
 QHeaderView::section {{ background: {theme.RAISED}; border: none; padding: 4px 8px; }}
 QTableCornerButton::section {{ background: {theme.RAISED}; border: none; }}

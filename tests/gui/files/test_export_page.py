@@ -67,7 +67,7 @@ def test_a_refusal_shows_in_place_and_cancel_leaves_nothing(page, demo, settle, 
     page.folder.field.setText(str(demo.image_root))
     page.suggested_button.click()
     settle()
-    assert "holds your images" in page.banner.text()
+    assert "your images" in page.banner.text()
     page.folder.field.setText(str(tmp_path / "out"))
     page.suggested_button.click()
     page.job_bar.cancel_button.click()

@@ -9,9 +9,14 @@ from dsa_review.project.review import Review
 
 
 @pytest.fixture
-def page(window, demo):
+def answered(window, demo):
     ties = demo.ledger.queues["tie"][:3]
     window.session.edit(lambda: edits.decide(demo, [(tie, "MH") for tie in ties]))
+    return ties
+
+
+@pytest.fixture
+def page(window, answered):
     return window.open_page("labelers")
 
 
@@ -42,10 +47,11 @@ def test_a_namesake_is_added_and_replaces_nobody(page, demo, do, pick, press, se
     assert Review.open(demo.folder).evidence.labelers == ("A", "B", "C", "bea")
 
 
-def test_removing_shows_its_cost_and_can_be_discarded(window, page, demo, do, press, click_cell):
+def test_removing_shows_its_cost_and_can_be_discarded(window, page, answered, demo, do, press, click_cell):
     click_cell(page.labelers, 1, 1)
     said = do("remove_labeler")
-    assert "B is removed" in said and "3 will be flagged" in said
+    flagged = sum("B" in tie.votes for tie in answered)
+    assert "B is removed" in said and f"{flagged} will be flagged" in said
     window.open_page("review")
     assert "not applied yet" in window.banner.text()
     window.banner.step_button.click()
@@ -131,7 +137,7 @@ def test_problems_are_filtered_and_lead_to_the_image(
     assert problems.count.text() == "3 of 3"
     problems.kind.choose("rejected")
     problems.search.setText("AREA mh/")
-    assert [row[1:4] for row in cells(problems.table)] == [["C", "MH/sim_002.txt", "MH/sim_002.png"]]
+    assert [row[1:4] for row in cells(problems.table)] == [["C", "C/MH/sim_002.txt", "MH/sim_002.png"]]
     asked = []
     window.session.page_requested.connect(lambda name, request: asked.append(request["image"]))
     press("Return")

@@ -1,5 +1,5 @@
 import pytest
-from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
@@ -21,7 +21,7 @@ def drop(page, settle):
         data.setUrls([QUrl.fromLocalFile(path) for path in paths])
         for kind in (QDragEnterEvent, QDropEvent):
             event = kind(
-                QPoint(9, 9), Qt.DropAction.CopyAction, data, Qt.MouseButton.LeftButton, Qt.NoModifier
+                QPointF(9, 9), Qt.DropAction.CopyAction, data, Qt.MouseButton.LeftButton, Qt.NoModifier
             )
             QApplication.sendEvent(page, event)
         settle()
@@ -41,7 +41,7 @@ def test_one_drop_and_one_key_make_the_project(empty_window, page, wafer, demo, 
         ["PCH", "3"],
         ["MD", ""],
     ]
-    press("Ctrl+Return")
+    press("Ctrl+Shift+C")
     settle()
     assert empty_window.page_name == "review"
     made = Review.open(wafer / "wafer review")

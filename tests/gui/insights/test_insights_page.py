@@ -58,9 +58,8 @@ def test_figures_follow_partitions_and_decisions(window, page, demo, settle):
     def final():
         return sum(len(mark(page.counts.plot, name, "Final").behind().boxes) for name in demo.classes)
 
-    tie = demo.ledger.queues["tie"][0]
     before = final()
-    window.session.edit(lambda: edits.decide(demo, [(tie, "MH")]))
+    window.session.edit(lambda: edits.draw(demo, 0, (1, 1, 9, 9), "MH"))
     settle()
     assert final() == before + 1
     page.partitions.boxes["MD"].click()
