@@ -12,7 +12,7 @@ from dsa_review.model.groups import marked, maxima
 from dsa_review.project.contents import Finding
 
 _SAME_PLACE = 0.3
-_LEAST_PRIORITY = 0.35
+_LEAST_PRIORITY = 0.5
 
 
 def doubts(labels: Dataset, predictions: Boxes, trusted: Flags) -> list[Finding]:

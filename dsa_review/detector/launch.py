@@ -1,8 +1,11 @@
 """Starting a worker on a job file: as a child process, or on a Slurm cluster."""
 
+import logging
 import os
+import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -10,6 +13,8 @@ import msgspec
 
 from dsa_review.detector.jobs import OUTPUT_FILE, PARENT_VARIABLE
 from dsa_review.model.errors import UserError
+
+_QUEUE_SECONDS = 15
 
 
 class Cluster(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -83,6 +88,13 @@ class ClusterWorker:
             ) from error
         from dsa_review.detector.worker.main import main
 
+        # submitit logs to standard output, which is for results.
+        logging.getLogger("submitit").disabled = True
+        self._on_slurm, self._asked = cluster.executor == "slurm", time.monotonic()
+        if self._on_slurm and not shutil.which("sbatch"):
+            raise UserError(
+                "This computer has no sbatch. Start the job on a login node of the Slurm cluster."
+            )
         try:
             executor = submitit.AutoExecutor(job_file.parent, cluster=cluster.executor)
             executor.update_parameters(
@@ -99,7 +111,21 @@ class ClusterWorker:
             raise UserError(f"Slurm did not take the job: {' '.join(str(error).split())}") from error
 
     def is_alive(self) -> bool:
-        return not self._job.done()
+        if not self._on_slurm:
+            return not self._job.done()
+        # submitit would ask `sacct`, and never learn of a lost job on a cluster without accounting.
+        if time.monotonic() - self._asked < _QUEUE_SECONDS:
+            return True
+        self._asked = time.monotonic()
+        command = ["squeue", "--noheader", "--format=%i", f"--jobs={self._job.job_id}"]
+        try:
+            answer = subprocess.run(command, capture_output=True, timeout=1, check=False)
+        except subprocess.TimeoutExpired:
+            return True
+        # A controller that cannot be reached says nothing about the job.
+        return (
+            bool(answer.stdout.strip()) if answer.returncode == 0 else b"Invalid job id" not in answer.stderr
+        )
 
     def end(self) -> None:
         self._job.cancel(check=False)

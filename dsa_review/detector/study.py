@@ -71,7 +71,7 @@ class StudyEstimate:
     remaining: int
     """Those that are not yet trained on the labels as they are now."""
     seconds: float
-    """At this computer's present pace. A cluster's queue and its own pace are not known."""
+    """At this computer's present pace. On a cluster, if all jobs start at once."""
 
     def describe(self) -> str:
         if not self.remaining:

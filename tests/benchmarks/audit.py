@@ -121,6 +121,7 @@ def main(options, work):
     rankings = {
         "audit": [[(one.image, one.box) for one in result.findings if one.kind == kind] for kind in QUEUES]
     }
+    rankings["audit, all queues merged by priority"] = [[(one.image, one.box) for one in result.findings]]
     try:
         rankings["cleanlab"] = cleanlab_queues(result)
         # YOLOv8 seldom scores above cleanlab's own threshold.

@@ -15,7 +15,7 @@ from dsa_review.project.importing import create_project, read_image_folder
 
 SIDE = 96
 CLASSES = ("ring", "bar")
-ENOUGH = Settings(epochs=4, weights=SCRATCH)
+ENOUGH = Settings(epochs=3, weights=SCRATCH)
 """Learns the shapes."""
 BRIEF = Settings(epochs=1, weights=SCRATCH)
 

@@ -6,6 +6,7 @@ from dsa_review.detector.frames import Frames
 from dsa_review.detector.jobs import Epoch
 from dsa_review.detector.patches import Patches
 from dsa_review.detector.recipes import Settings, fitness, make_plan
+from dsa_review.detector.suppression import demote_rivals, suppress
 from dsa_review.detector.tiles import tiles
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.errors import UserError
@@ -84,3 +85,11 @@ def test_every_object_lies_whole_in_a_tile_that_owns_it(size):
         owned |= tile.owns(xyxy)
     assert owned.all()
     assert (len(cut) == 1) == (max(size) <= 1000)
+
+
+def test_one_object_gives_one_confident_box():
+    corners = [(-2, 0, 20, 20), (-1, 0, 20, 20), (-2, 1, 20, 20), (24, 0, 44, 20)]
+    kept = demote_rivals(suppress(Boxes.of(corners, label=[0, 0, 1, 1], score=[0.5, 0.8, 0.6, 0.7])))
+    assert kept.xyxy[:, 0].tolist() == [-1, 24, -2]
+    assert kept.score == pytest.approx([0.8, 0.7, 0.6 * 0.2])
+    assert not len(demote_rivals(suppress(Boxes.of())))

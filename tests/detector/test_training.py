@@ -44,12 +44,12 @@ def test_a_training_learns_and_reports_as_it_goes(first_training, trained):
     assert evaluate(trained, run).scores.map50.value > 0.8
     epochs = only(Epoch, events)
     assert tuple(epochs) == run.outcome.history
-    assert [epoch.number for epoch in epochs] == [1, 2, 3, 4]
+    assert [epoch.number for epoch in epochs] == [1, 2, 3]
     assert epochs[-1].loss < epochs[0].loss
     assert run.outcome.best == max(epochs, key=fitness)
     assert 0 < only(Step, events)[-1].fraction <= 1
     assert "from scratch" in only(Log, events)[0].text
-    assert "Epoch 4" in run.read_log()
+    assert "Epoch 3" in run.read_log()
 
 
 def test_a_run_records_what_it_was_made_from(trained):
@@ -89,7 +89,7 @@ def test_stopping_keeps_the_best_and_resuming_ends_where_an_unbroken_run_does(tr
     assert (*states, run.state, run.has_weights, run.can_resume) == ("running", "stopped", True, True)
     run = resume(trained, "second", "cpu")
     assert (run.state, run.files.last.exists()) == ("finished", False)
-    assert [epoch.number for epoch in run.outcome.history] == [1, 2, 3, 4]
+    assert [epoch.number for epoch in run.outcome.history] == [1, 2, 3]
     unbroken = open_run(trained, "first").outcome.history[-1]
     assert run.outcome.history[-1].loss == pytest.approx(unbroken.loss, rel=0.15)
 

@@ -7,11 +7,11 @@ from copy import deepcopy
 import cv2
 import numpy as np
 import torch
-from torchvision.ops import batched_nms, box_iou
 from ultralytics.utils.tal import dist2bbox, make_anchors
 
 from dsa_review.detector.frames import PADDING, Frames, Pixels, in_colour
 from dsa_review.detector.recipes import Plan, padded
+from dsa_review.detector.suppression import demote_rivals, suppress
 from dsa_review.detector.tiles import tiles
 from dsa_review.detector.worker.hardware import THREADS, Hardware
 from dsa_review.detector.worker.network import Network, as_input
@@ -21,7 +21,6 @@ from dsa_review.model.errors import UserError
 from dsa_review.model.geometry import area
 
 _LOWEST_SCORE = 0.001
-_SAME_OBJECT = 0.7
 _MOST_FRAMES_AT_ONCE = 8
 
 
@@ -59,15 +58,14 @@ class Detector:
         parts = []
         for tile in tiles(width, height, self._plan):
             found = self._tile(pixels[tile.rows, tile.columns])
-            found[:, :4] += torch.tensor([tile.columns.start, tile.rows.start] * 2)
-            parts.append(found[torch.from_numpy(tile.owns(found[:, :4].numpy()))])
-        rows = _demote_rivals(parts[0] if len(parts) == 1 else _suppress(torch.cat(parts))).double().numpy()
-        xyxy = np.clip(rows[:, :4], 0, [width, height] * 2) / frames.factors(index)
-        boxes = Boxes.of(xyxy, index, label=rows[:, 5], score=rows[:, 4])
-        return boxes[area(xyxy) >= 1]
+            found = found.with_columns(xyxy=found.xyxy + [tile.columns.start, tile.rows.start] * 2)
+            parts.append(found[tile.owns(found.xyxy)])
+        boxes = demote_rivals(parts[0] if len(parts) == 1 else suppress(Boxes.concat(parts)))
+        xyxy = np.clip(boxes.xyxy, 0, [width, height] * 2) / frames.factors(index)
+        keep = (area(xyxy) >= 1) & (boxes.score >= _LOWEST_SCORE)
+        return Boxes.of(xyxy, index, boxes.label, score=boxes.score)[keep]
 
-    def _tile(self, pixels: Pixels) -> torch.Tensor:
-        """Rows of x1, y1, x2, y2, score, class."""
+    def _tile(self, pixels: Pixels) -> Boxes:
         below, beside = (padded(length) - length for length in pixels.shape[:2])
         filled = cv2.copyMakeBorder(pixels, 0, below, 0, beside, cv2.BORDER_CONSTANT, value=(PADDING,) * 3)
         raw = self._network(as_input([in_colour(np.asarray(filled))], self._hardware))
@@ -80,22 +78,5 @@ class Detector:
         bins = raw["boxes"][0][:, best].float().cpu().reshape(4, self._head.reg_max, len(best)).softmax(1)
         distances = (bins * torch.arange(self._head.reg_max)[:, None]).sum(1).T
         xyxy = dist2bbox(distances, centres[best.cpu()], xywh=False) * strides[best.cpu()]
-        rows = torch.column_stack((xyxy, scores.cpu(), labels[best].cpu()))
-        return _suppress(rows)[: self._plan.max_detections]
-
-
-def _suppress(rows: torch.Tensor) -> torch.Tensor:
-    """The best box of each object and class, best first."""
-    return rows[batched_nms(rows[:, :4], rows[:, 4], rows[:, 5], _SAME_OBJECT)]
-
-
-def _demote_rivals(rows: torch.Tensor) -> torch.Tensor:
-    """Where two classes claim one object, the runner-up keeps only the doubt that the winner leaves.
-
-    It still counts towards recall, but one defect is no longer shown and counted twice.
-    """
-    for start in reversed(range(0, len(rows), 256)):
-        chunk, better = rows[start : start + 256], rows[: start + 256]
-        rival = (box_iou(chunk[:, :4], better[:, :4]) > _SAME_OBJECT).tril(start - 1)
-        chunk[:, 4] *= 1 - (rival * better[:, 4]).amax(dim=1)
-    return rows[rows[:, 4] >= _LOWEST_SCORE]
+        guesses = Boxes.of(xyxy.numpy(), label=labels[best].cpu().numpy(), score=scores.cpu().numpy())
+        return suppress(guesses)[: self._plan.max_detections]

@@ -66,6 +66,7 @@ def _prepare_environment(folder: Path) -> None:
         PYTORCH_ENABLE_MPS_FALLBACK="1",
     )
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    allowed = int(os.environ.get("SLURM_CPUS_PER_TASK", allowed))
     os.environ.setdefault("OMP_NUM_THREADS", str(min(allowed, psutil.cpu_count(logical=False) or allowed)))
     # Threads that spin for long while they wait crawl beside any other busy program.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
