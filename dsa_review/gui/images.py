@@ -135,7 +135,9 @@ class ImageCache(QObject):
         if self._closed:
             return Future()
         future = pool.submit(work)
-        future.add_done_callback(lambda _: future.cancelled() or self._arrived.emit(owner, done, future))
+        future.add_done_callback(
+            lambda _: None if future.cancelled() else self._arrived.emit(owner, done, future)
+        )
         return future
 
     def _deliver(self, owner: QObject, done: Callable[[Any], object], future: Future[Any]) -> None:

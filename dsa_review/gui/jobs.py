@@ -119,8 +119,8 @@ class Latest(QObject):
         work, self._next, self._job = self._next, None, None
         if work:
             self._job = job = Job(self, work)
-            job.succeeded.connect(lambda result: job.is_cancelled or self.succeeded.emit(result))
-            job.failed.connect(lambda message: job.is_cancelled or self.failed.emit(message))
+            job.succeeded.connect(lambda result: None if job.is_cancelled else self.succeeded.emit(result))
+            job.failed.connect(lambda message: None if job.is_cancelled else self.failed.emit(message))
             job.ended.connect(self._start_next)
             job.start()
 

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import (
     QLineEdit,
     QPlainTextEdit,
     QTabBar,
+    QTextBrowser,
     QTextEdit,
     QWidget,
 )
@@ -60,6 +61,8 @@ class KeyGuard(QObject):
             return False
         if isinstance(watched, QAbstractButton | QComboBox):
             its_own = key in _ARROWS | _ENTER or key == Qt.Key.Key_Space
+        elif isinstance(watched, QTextBrowser):
+            its_own = key in _ARROWS | _ENTER
         else:
             its_own = key in _ARROWS and isinstance(watched, QAbstractItemView | QAbstractSlider | QTabBar)
         its_own |= key == Qt.Key.Key_Space and bool(watched.property(TAKES_SPACE))

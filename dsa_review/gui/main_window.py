@@ -2,26 +2,27 @@
 
 from collections.abc import Callable
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QEvent, QSize, Qt, QUrl
-from PySide6.QtGui import QCloseEvent, QDesktopServices
-from PySide6.QtWidgets import QApplication, QFileDialog, QMainWindow, QStackedWidget, QToolBar, QToolButton
+from PySide6.QtCore import QEvent, Qt, QUrl
+from PySide6.QtGui import QCloseEvent, QDesktopServices, QResizeEvent
+from PySide6.QtWidgets import QApplication, QFileDialog, QMainWindow, QStackedWidget
 
 from dsa_review import __version__
 from dsa_review.gui import theme
 from dsa_review.gui.action_table import ACTION_BY_ID, ACTIONS
 from dsa_review.gui.crashes import CrashReporter, log_file
 from dsa_review.gui.jobs import JobBar, Work, stop_all_jobs
-from dsa_review.gui.keys import KeyGuard, key_text
+from dsa_review.gui.keys import KeyGuard
 from dsa_review.gui.menus import build_menus, name_classes
 from dsa_review.gui.page import Page
 from dsa_review.gui.page_table import PAGES
+from dsa_review.gui.preloading import Preloader, page_class
 from dsa_review.gui.session import Session
+from dsa_review.gui.side_bar import SideBar
 from dsa_review.gui.watcher import ProjectWatcher
-from dsa_review.gui.widgets import Banner, Label, column, holder, set_role, tooltip
+from dsa_review.gui.widgets import Banner, Label, column, holder, literal, set_role
 from dsa_review.model.places import PROJECT_FILE
 from dsa_review.project import nudging
 
@@ -37,7 +38,8 @@ class MainWindow(QMainWindow):
         self.banner, self.job_bar, self._stack = Banner(), JobBar(), QStackedWidget()
         self.setCentralWidget(holder(column(self.banner, self._stack, gap=0)))
         self.actions_by_id = build_menus(self, self.trigger)
-        self._side_bar, self.page_buttons = self._build_side_bar()
+        self.side_bar = SideBar(self.trigger)
+        self.addToolBar(Qt.ToolBarArea.LeftToolBarArea, self.side_bar)
         self.saved_label, self._simulated = Label(), Label("Simulated data", "muted")
         self.job_bar.setFixedWidth(480)
         for widget in (self.job_bar, self._simulated, self.saved_label):
@@ -62,7 +64,7 @@ class MainWindow(QMainWindow):
         session.hinted.connect(self._hint)
         session.page_requested.connect(self.open_page)
         session.job_requested.connect(self._run_job)
-        self.watcher = ProjectWatcher(session)
+        self.watcher, self._preloader = ProjectWatcher(session), Preloader(self)
 
         self._handlers: dict[str, Callable[[], object]] = {
             "open": self._choose_project,
@@ -73,7 +75,7 @@ class MainWindow(QMainWindow):
             "about": self._show_about,
         }
         self._project_handlers: dict[str, Callable[[], object]] = {
-            "close": lambda: self._may_close_project() and session.set_project(None),
+            "close": lambda: session.set_project(None) if self._may_close_project() else None,
             "locate": self._locate_images,
             "undo": partial(self._step_history, True),
             "redo": partial(self._step_history, False),
@@ -90,9 +92,11 @@ class MainWindow(QMainWindow):
 
     def open_page(self, name: str, request: dict[str, Any] | None = None) -> Page:
         if name not in self.pages:
-            module, _, kind = _PAGE_BY_NAME[name].source.partition(":")
-            self.pages[name] = getattr(import_module(f"dsa_review.gui.{module}"), kind)(self.session)
+            self._preloader.pause()
+            self.pages[name] = page_class(_PAGE_BY_NAME[name])(self.session)
             self._stack.addWidget(self.pages[name])
+            if self.session.project:
+                self._preloader.start_soon()
         page = self.pages[name]
         if name != self.page_name:
             self.page_name = name
@@ -119,11 +123,16 @@ class MainWindow(QMainWindow):
         if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow():
             self.watcher.look()
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self.side_bar.fit_into(self.height() - self.menuBar().height() - self.statusBar().sizeHint().height())
+
     def closeEvent(self, event: QCloseEvent) -> None:
         if not self._may_close_project():
             event.ignore()
             return
         self.watcher.stop()
+        self._preloader.pause()
         self.session.preferences.setValue("geometry", self.saveGeometry())
         self._drop_pages()
         stop_all_jobs()
@@ -142,33 +151,13 @@ class MainWindow(QMainWindow):
             can_open = entry.page and (project or not _PAGE_BY_NAME[entry.page].needs_project)
             self.actions_by_id[entry.id].setEnabled(bool(can_open or self._handler(entry.id)))
         name_classes(self.actions_by_id, project.classes if project else ())
-        for name, page_button in self.page_buttons.items():
+        for name, page_button in self.side_bar.buttons.items():
             page_button.setChecked(name == self.page_name)
-
-    def _build_side_bar(self) -> tuple[QToolBar, dict[str, QToolButton]]:
-        bar, buttons = QToolBar("Pages", objectName="pages", movable=False), {}
-        bar.toggleViewAction().setVisible(False)
-        self.addToolBar(Qt.ToolBarArea.LeftToolBarArea, bar)
-        for entry in PAGES:
-            if entry.icon:
-                buttons[entry.name] = page_button = QToolButton()
-                page_button.setText(entry.title)
-                page_button.setAccessibleName(entry.title)
-                page_button.setIcon(theme.icon(entry.icon))
-                page_button.setIconSize(QSize(20, 20))
-                page_button.setCheckable(True)
-                page_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-                page_button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
-                page_button.setFixedWidth(72)
-                page_button.setToolTip(tooltip(key_text(f"go_{entry.name}")))
-                page_button.clicked.connect(self.actions_by_id[f"go_{entry.name}"].trigger)
-                bar.addWidget(page_button)
-        return bar, buttons
 
     def _show_project(self) -> None:
         project = self.session.project
         self.job_bar.abandon()
-        self._side_bar.setVisible(project is not None)
+        self.side_bar.setVisible(project is not None)
         self._simulated.setVisible(bool(project and project.contents.catalog.simulated))
         self.setWindowTitle(f"{project.folder.name} – DSA Review" if project else "DSA Review")
         self._show_saved()
@@ -189,6 +178,13 @@ class MainWindow(QMainWindow):
     def _show_saved(self) -> None:
         if self.banner.property("role") == "failure":
             self.banner.clear()
+        history = self.session.project.history if self.session.project else None
+        for name, acts in (
+            ("undo", history.done if history else []),
+            ("redo", history.undone if history else []),
+        ):
+            title = f": {acts[-1].title[:60]}" if acts else ""
+            self.actions_by_id[name].setText(literal(ACTION_BY_ID[name].text + title))
         self.saved_label.setText("All saved" if self.session.project else "")
         set_role(self.saved_label, "muted")
 
@@ -216,8 +212,8 @@ class MainWindow(QMainWindow):
         act = acts[-1]
         if self.session.edit(partial(nudging.undo if back else nudging.redo, review)):
             self._hint(f"{'Undone' if back else 'Redone'}: {act.title}")
-            # The gallery shows its own place, and a change of settings has none.
-            if act.decisions and self.page_name != "gallery":
+            # Those two pages show the place themselves, and a change of settings has none.
+            if act.decisions and self.page_name not in ("gallery", "rules"):
                 self.open_page("review", {"act": act})
 
     def _choose_project(self) -> None:

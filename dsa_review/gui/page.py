@@ -19,8 +19,8 @@ class Page(QWidget):
         self.handlers: dict[str, Callable[[], object]] = {}
         """By id in the action table. Such an action is enabled while this page shows."""
         self._is_stale = True
-        session.changed.connect(self._project_changed)
-        session.queues_ready.connect(self._project_changed)
+        session.changed.connect(self.refresh_when_shown)
+        session.queues_ready.connect(self.refresh_when_shown)
 
     @property
     def review(self) -> Review:
@@ -48,7 +48,7 @@ class Page(QWidget):
             self._is_stale = False
             self.refresh()
 
-    def _project_changed(self) -> None:
+    def refresh_when_shown(self) -> None:
         self._is_stale = not self.isVisible()
         if not self._is_stale:
             self.refresh()

@@ -11,7 +11,7 @@ from PySide6.QtCore import QObject, QSettings, Signal
 from dsa_review.gui.images import ImageCache
 from dsa_review.gui.jobs import Job, Work, stop_all_jobs
 from dsa_review.model.boxes import Boxes, Corners
-from dsa_review.model.errors import Progress, UserError
+from dsa_review.model.errors import NotSaved, Progress, UserError
 from dsa_review.project.editor import Spot
 from dsa_review.project.items import Item, Kind
 from dsa_review.project.review import Review
@@ -125,7 +125,7 @@ class Session(QObject):
                     self.settings_changed.emit()
                 self.changed.emit()
         if problem:
-            if str(problem).startswith("Not saved"):
+            if isinstance(problem, NotSaved):
                 self.save_failed.emit()
             (failed or partial(self.say, error=True))(str(problem))
         return problem is None
@@ -178,10 +178,15 @@ class Session(QObject):
         self._preparing = job = Job(self, review.prepare)
         job.progressed.connect(self._show_progress)
         job.succeeded.connect(self._prepared)
+        job.failed.connect(self._preparing_failed)
         job.start()
 
     def _show_progress(self, what: str, done: int, total: int) -> None:
         self.hint(f"{what}: {100 * done // max(total, 1)} %")
+
+    def _preparing_failed(self, message: str) -> None:
+        self._preparing = None
+        self.say(message, error=True)
 
     def _prepared(self) -> None:
         self._preparing = None

@@ -15,6 +15,7 @@ FIELD = "#1b1b1b"
 PANEL = "#242424"
 RAISED = "#343434"
 LINE = "#474747"
+DISABLED = "#707070"
 MUTED = "#a8a8a8"
 TEXT = "#ececec"
 ACCENT = "#3574d4"
@@ -42,10 +43,10 @@ QPushButton {{ background: {RAISED}; border: 1px solid {LINE}; border-radius: 4p
 QPushButton:hover, QPushButton:checked {{ background: {LINE}; }}
 QPushButton[role="primary"] {{ background: {ACCENT}; border-color: {ACCENT}; color: white; }}
 QPushButton[role="primary"]:hover {{ border-color: {TEXT}; }}
-QPushButton:disabled {{ background: {PANEL}; border-color: {RAISED}; color: #777777; }}
+QPushButton:disabled {{ background: {PANEL}; border-color: {RAISED}; color: {DISABLED}; }}
 QPushButton:focus, QToolButton:focus {{ border-color: {TEXT}; }}
 QCheckBox::indicator, QRadioButton::indicator, QAbstractItemView::indicator {{
-    width: 14px; height: 14px; border: 1px solid #777777; border-radius: 3px; background: {FIELD};
+    width: 14px; height: 14px; border: 1px solid {DISABLED}; border-radius: 3px; background: {FIELD};
 }}
 QRadioButton::indicator {{ border-radius: 8px; }}
 QCheckBox::indicator:checked, QRadioButton::indicator:checked, QAbstractItemView::indicator:checked {{
@@ -53,6 +54,7 @@ QCheckBox::indicator:checked, QRadioButton::indicator:checked, QAbstractItemView
 }}
 QCheckBox::indicator:focus, QRadioButton::indicator:focus {{ border-color: {TEXT}; }}
 QCheckBox::indicator:disabled, QRadioButton::indicator:disabled {{ background: {LINE}; }}
+QMenu::indicator:non-exclusive:unchecked {{ border: 1px solid {DISABLED}; border-radius: 3px; }}
 QToolButton::menu-indicator {{ image: none; }}
 QLabel[role="title"] {{ font-size: 20px; font-weight: 600; }}
 QLabel[role="heading"] {{ font-weight: 600; }}
@@ -84,7 +86,7 @@ def apply_theme(app: QApplication) -> None:
         for one in roles:
             palette.setColor(one, QColor(colour))
     for one in (role.Text, role.WindowText, role.ButtonText):
-        palette.setColor(QPalette.ColorGroup.Disabled, one, QColor("#777777"))
+        palette.setColor(QPalette.ColorGroup.Disabled, one, QColor(DISABLED))
     app.setPalette(palette)
     app.setStyleSheet(_STYLE)
 
@@ -110,4 +112,8 @@ def icon(name: str, colour: str = TEXT) -> QIcon:
         with QPainter(pixmap) as painter:
             renderer.render(painter)
         result.addPixmap(pixmap)
+        with QPainter(pixmap) as painter:
+            painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceIn)
+            painter.fillRect(pixmap.rect(), QColor(DISABLED))
+        result.addPixmap(pixmap, QIcon.Mode.Disabled)
     return result

@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QLayout,
     QPushButton,
     QScrollArea,
+    QSlider,
     QToolButton,
     QVBoxLayout,
     QWidget,
@@ -62,6 +63,13 @@ def button(text: str, clicked: Callable[[], object], primary: bool = False, icon
     if icon:
         result.setIcon(theme.icon(icon))
     result.clicked.connect(lambda: clicked())
+    return result
+
+
+def slider(name: str, lowest: int, highest: int) -> QSlider:
+    result = QSlider(Qt.Orientation.Horizontal)
+    result.setRange(lowest, highest)
+    result.setAccessibleName(name)
     return result
 
 

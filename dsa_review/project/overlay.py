@@ -126,7 +126,7 @@ class Overlay:
         placed = self._clusters.placed[spots[:, 0]]
         order = np.lexsort((placed[:, 0], placed[:, 1]))
         order = order[np.sort(np.unique(spots[order, 0], return_index=True)[1])]
-        here = np.flatnonzero(spots[order, 0] == self._row(after)) if after else []
+        here = np.flatnonzero(spots[order, 0] == (self._row(after) if after else -1))
         place = (here[0] + by) % len(order) if len(here) else min(by, 0)
         return self._spots(spots, order[[place]])[0]
 
@@ -149,16 +149,13 @@ class Overlay:
         ids = np.concatenate([clusters.members.id, clusters.fused.id[clusters.imported :]])
         rows = np.concatenate([clusters.cluster_of, np.arange(clusters.imported, len(clusters))])
         order = np.argsort(ids)
-        merged = (
-            np.repeat([marks.merged for marks in shown], [len(marks.boxes) for marks in shown])
-            if shown
-            else []
-        )
+        merged = np.array([marks.merged for marks in shown for _ in marks.tags], np.int64)
         found = rows[order[np.searchsorted(ids, boxes.id, sorter=order)]]
-        return boxes.xyxy, np.column_stack([found, np.array(merged, np.int64)])
+        return boxes.xyxy, np.column_stack([found, merged])
 
     def _spots(self, spots: Ints, rows: Ints) -> list[Spot]:
-        fused, first = self._clusters.fused, {}
+        fused = self._clusters.fused
+        first: dict[tuple[int, bool], Spot] = {}
         for row, merged in spots[rows].tolist():
             # A piece of a merged box and the whole of it are two things to choose from.
             is_whole = bool(merged) and (self._derivation.ruling.heir == row).sum() > 1

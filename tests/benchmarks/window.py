@@ -146,7 +146,8 @@ def driven(project, opened=True):
         if opened:
             window.open_project(folder)
             driver.settle()
-            driver.idle(0.5)
+            driver.idle(1)
+            driver.settle()
         try:
             yield driver
         finally:
@@ -216,6 +217,7 @@ def stalls(project):
     with driven(project, opened=False) as driver:
         window, stall = driver.window, driver.longest_stall
         found = {"open": stall(lambda: window.open_project(driver.folder))}
+        found["load the other pages"] = stall(lambda: driver.idle(1))
         found["merge settings"] = stall(lambda: window.trigger("merge_settings"))
         merge = driver.page.merge
         other = next(radio for radio in merge.methods.values() if not radio.isChecked())
@@ -223,7 +225,7 @@ def stalls(project):
         found["apply it"] = stall(merge.apply_button.click)
         found["undo it"] = stall(lambda: window.trigger("undo"))
         found["filter the images"] = stall(lambda: driver.page.images.filter.setText("1"))
-        for name, page_button in window.page_buttons.items():
+        for name, page_button in window.side_bar.buttons.items():
             if name != "review":
                 found[f"open {name}"] = stall(page_button.click)
     return found

@@ -73,7 +73,7 @@ def pen(colour: str | QColor, width: float, dashes: Sequence[float] = ()) -> QPe
 
 
 def _rects(xyxy: Floats) -> list[QRectF]:
-    return [QRectF(x1, y1, x2 - x1, y2 - y1) for x1, y1, x2, y2 in xyxy.tolist()]
+    return list(map(QRectF, *xyxy[:, :2].T.tolist(), *(xyxy[:, 2:] - xyxy[:, :2]).T.tolist()))
 
 
 def _paint_fine(painter: QPainter, shown: list[tuple[Layer, Ints, Floats]], canvas: QSize) -> None:

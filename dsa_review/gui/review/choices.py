@@ -54,7 +54,7 @@ class Examples(QObject):
 
     def of(self, name: str, ratio: float) -> list[QImage]:
         if name not in self._crops and (boxes := self._chosen.get(name)):
-            self._crops[name] = crops = {}
+            crops = self._crops.setdefault(name, {})
             for row in range(len(boxes)):
                 file = self._session.review.image_file(int(boxes.image[row]))
                 done = partial(self._take_crop, crops, row)

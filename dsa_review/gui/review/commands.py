@@ -60,9 +60,7 @@ class Commands(QObject):
             "split": self.split,
             "join": self._join,
             "except": self._except,
-            "rule_from_boxes": lambda: (
-                self._needs_selection() or self._session.ask_for_rule(self._cursor.selection)
-            ),
+            "rule_from_boxes": self._ask_for_rule,
         }
 
     def answer(self, answer: str) -> None:
@@ -194,8 +192,12 @@ class Commands(QObject):
         else:
             self._session.hint("No rule has touched this box.")
 
+    def _ask_for_rule(self) -> None:
+        if not self._needs_selection():
+            self._session.ask_for_rule(self._cursor.selection)
+
     def _nudge(self, dx: int, dy: int, resize: bool) -> None:
-        overlay = self._page.scene.overlay
+        overlay = self._page.display.scene.overlay
         if self._needs_selection() or not overlay:
             return
         spot = self._cursor.selection[0]

@@ -1,12 +1,12 @@
 """The contrast of the canvas. It changes how images look, and never the files or an export."""
 
-from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtWidgets import QCheckBox, QFormLayout, QMenu, QSlider, QToolButton, QWidgetAction
+from PySide6.QtCore import QSignalBlocker, Signal
+from PySide6.QtWidgets import QCheckBox, QFormLayout, QMenu, QToolButton, QWidgetAction
 
 from dsa_review.gui import theme
 from dsa_review.gui.canvas.picture import FULL_RANGE, Levels, Picture
 from dsa_review.gui.keys import key_text
-from dsa_review.gui.widgets import button, holder
+from dsa_review.gui.widgets import button, holder, slider
 
 
 class ContrastButton(QToolButton):
@@ -17,14 +17,13 @@ class ContrastButton(QToolButton):
         self.setIcon(theme.icon("contrast"))
         self.setAccessibleName("Contrast")
         self.setToolTip("Contrast")
-        self.black, self.white = (QSlider(Qt.Orientation.Horizontal, maximum=255) for _ in range(2))
+        self.black, self.white = slider("Black level", 0, 255), slider("White level", 0, 255)
         self.automatic = QCheckBox(f"Stretch each image by itself ({key_text('auto_contrast')})")
         form = QFormLayout()
-        for name, slider, value in zip(("Black", "White"), (self.black, self.white), FULL_RANGE, strict=True):
-            slider.setValue(value)
-            slider.setAccessibleName(f"{name} level")
-            slider.valueChanged.connect(self._set_by_hand)
-            form.addRow(name, slider)
+        for name, level, value in zip(("Black", "White"), (self.black, self.white), FULL_RANGE, strict=True):
+            level.setValue(value)
+            level.valueChanged.connect(self._set_by_hand)
+            form.addRow(name, level)
         form.addRow(self.automatic)
         form.addRow(button("Reset", self.reset))
         self.automatic.toggled.connect(self._switch)
@@ -59,6 +58,6 @@ class ContrastButton(QToolButton):
         self.changed.emit()
 
     def _move_sliders(self, levels: Levels) -> None:
-        for slider, value in zip((self.black, self.white), levels, strict=True):
-            with QSignalBlocker(slider):
-                slider.setValue(value)
+        for level, value in zip((self.black, self.white), levels, strict=True):
+            with QSignalBlocker(level):
+                level.setValue(value)

@@ -1,6 +1,6 @@
 """A canvas on which boxes are drawn, moved and resized with the mouse."""
 
-from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QEvent, QLineF, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter
 from PySide6.QtWidgets import QApplication
 
@@ -41,10 +41,10 @@ class EditCanvas(Canvas):
 
     def paint_over(self, painter: QPainter) -> None:
         if self.is_drawing and self._pointer and not self._dragged:
-            x, y = round(self._pointer.x()), round(self._pointer.y())
+            x, y = self._pointer.x(), self._pointer.y()
             painter.setPen(pen(QColor(255, 255, 255, 120), 1))
-            painter.drawLine(x, 0, x, self.height())
-            painter.drawLine(0, y, self.width(), y)
+            painter.drawLine(QLineF(x, 0, x, self.height()))
+            painter.drawLine(QLineF(0, y, self.width(), y))
         if (box := self._dragged or self.editable) is None:
             return
         rect = self.to_canvas(box)

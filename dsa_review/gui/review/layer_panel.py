@@ -4,14 +4,14 @@ from functools import cache
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QIcon, QKeyEvent, QPainter, QPixmap
-from PySide6.QtWidgets import QListWidget, QListWidgetItem, QSlider, QWidget
+from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
 
 from dsa_review.gui import theme
 from dsa_review.gui.canvas.layers import pen
 from dsa_review.gui.keys import TAKES_SPACE
 from dsa_review.gui.review.scene import LAYER_COLOURS, LAYER_TITLES, VIEWS, Scene
 from dsa_review.gui.session import Predictions
-from dsa_review.gui.widgets import Label, column, tooltip
+from dsa_review.gui.widgets import Label, column, slider, tooltip
 
 _KEY = Qt.ItemDataRole.UserRole
 
@@ -52,8 +52,7 @@ class LayerPanel(QWidget):
         self.list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         # The whole row is the switch, so Qt's own handling of the small box is left off.
         self.list.itemClicked.connect(self._switch)
-        self.confidence = QSlider(Qt.Orientation.Horizontal, minimum=1, maximum=100)
-        self.confidence.setAccessibleName("Least confidence of the predictions shown")
+        self.confidence = slider("Least confidence of the predictions shown", 1, 100)
         self.confidence.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.confidence.valueChanged.connect(self.changed)
         self._confidence_text = Label(role="muted", wrap=True)

@@ -11,7 +11,6 @@ from PySide6.QtWidgets import (
     QFormLayout,
     QGridLayout,
     QRadioButton,
-    QSlider,
     QWidget,
 )
 
@@ -20,7 +19,18 @@ from dsa_review.gui import theme
 from dsa_review.gui.jobs import Latest
 from dsa_review.gui.menus import tool_button
 from dsa_review.gui.session import Session
-from dsa_review.gui.widgets import STRETCH, Label, button, column, holder, row, scrolling, set_role, tooltip
+from dsa_review.gui.widgets import (
+    STRETCH,
+    Label,
+    button,
+    column,
+    holder,
+    row,
+    scrolling,
+    set_role,
+    slider,
+    tooltip,
+)
 from dsa_review.model.wording import counted
 from dsa_review.project.comparison import Comparison, compare
 
@@ -68,10 +78,9 @@ class MergePanel(QWidget):
             radio.toggled.connect(partial(self._switch_method, method))
         self._method_text, self._keep_text = Label(role="muted", wrap=True), Label(role="muted", wrap=True)
         self.threshold, self._threshold_text = (
-            QSlider(Qt.Orientation.Horizontal, minimum=5, maximum=95),
+            slider("Overlap that makes a cluster", 5, 95),
             Label(),
         )
-        self.threshold.setAccessibleName("Overlap that makes a cluster")
         self.threshold.valueChanged.connect(lambda percent: self._change(threshold=percent / 100))
         self.keep = QComboBox()
         self.keep.setAccessibleName("What is kept")

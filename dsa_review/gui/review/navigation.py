@@ -43,7 +43,7 @@ class Navigation(QObject):
             **{f"labeler_{digit}": partial(page.layers.switch_labeler, digit - 1) for digit in DIGITS},
             "previous_image": partial(self._step_image, -1),
             "next_image": partial(self._step_image, 1),
-            "find_image": lambda: (page.images.filter.setFocus(), page.images.filter.selectAll()),
+            "find_image": partial(page.images.filter.setFocus, Qt.FocusReason.ShortcutFocusReason),
             "fit": self._fit,
             "zoom_in": partial(stage.canvas.zoom, _ZOOM_STEP),
             "zoom_out": partial(stage.canvas.zoom, 1 / _ZOOM_STEP),
@@ -84,7 +84,7 @@ class Navigation(QObject):
 
     def click(self, at: QPointF, modifiers: Qt.KeyboardModifier) -> None:
         """Where boxes lie on each other, each click takes the next larger one."""
-        overlay, chosen = self._page.scene.overlay, self._cursor.selection
+        overlay, chosen = self._page.display.scene.overlay, self._cursor.selection
         if not overlay or not self._page.can_edit:
             return
         hits = self._under(at)
@@ -97,7 +97,7 @@ class Navigation(QObject):
             self._page.select([hits[place % len(hits)]] if hits else [])
 
     def show_menu(self, at: QPointF, on_screen: QPoint) -> None:
-        page, overlay = self._page, self._page.scene.overlay
+        page, overlay = self._page, self._page.display.scene.overlay
         if not overlay or not page.can_edit:
             return
         hits = self._under(at)
@@ -114,7 +114,9 @@ class Navigation(QObject):
 
     def focus_box(self) -> Corners | None:
         """What covers the selection, or the item that has no box of its own yet."""
-        overlay, cursor = self._page.scene.overlay, self._cursor
+        overlay, cursor = self._page.display.scene.overlay, self._cursor
+        if not self._page.can_edit:
+            return None
         if not (overlay and cursor.selection):
             return cursor.item.box if cursor.item else None
         xyxy = np.array([overlay.box_of(spot) for spot in cursor.selection])
@@ -122,10 +124,10 @@ class Navigation(QObject):
 
     def _under(self, at: QPointF) -> list[Spot]:
         overlay, reach = (
-            self._page.scene.overlay,
+            self._page.display.scene.overlay,
             _CLICK_REACH / self._stage.viewport.scale(self._stage.canvas.size()),
         )
-        return overlay.at(self._page.clickable, at.x(), at.y(), reach) if overlay else []
+        return overlay.at(self._page.display.clickable, at.x(), at.y(), reach) if overlay else []
 
     def _step_image(self, by: int) -> None:
         if (image := self._page.images.neighbour(by)) is None:
@@ -154,17 +156,17 @@ class Navigation(QObject):
             viewport.fit()
 
     def _step_box(self, by: int) -> None:
-        overlay, chosen = self._page.scene.overlay, self._cursor.selection
+        overlay, chosen = self._page.display.scene.overlay, self._cursor.selection
         if overlay and (
-            spot := overlay.in_reading_order(self._page.clickable, chosen[-1] if chosen else None, by)
+            spot := overlay.in_reading_order(self._page.display.clickable, chosen[-1] if chosen else None, by)
         ):
             self._page.select([spot])
             self._stage.bring_into_view(overlay.box_of(spot))
 
     def _add_nearest(self) -> None:
-        overlay, chosen = self._page.scene.overlay, self._cursor.selection
+        overlay, chosen = self._page.display.scene.overlay, self._cursor.selection
         if not chosen:
             self._step_box(1)
-        elif overlay and (spot := overlay.nearest(self._page.clickable, chosen)):
+        elif overlay and (spot := overlay.nearest(self._page.display.clickable, chosen)):
             self._page.select([*chosen, spot])
             self._stage.bring_into_view(self.focus_box() or overlay.box_of(spot))

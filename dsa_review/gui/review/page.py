@@ -1,71 +1,51 @@
 """The Review page: puts its parts together and keeps them showing the same place."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
-import msgspec
-from PySide6.QtCore import QEvent, Qt, QTimer
+from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QHideEvent, QKeyEvent
 from PySide6.QtWidgets import QSplitter, QStackedWidget
 
 from dsa_review.gui import theme
-from dsa_review.gui.keys import key_text
 from dsa_review.gui.page import Page
-from dsa_review.gui.review import scene
 from dsa_review.gui.review.commands import Commands
+from dsa_review.gui.review.display import Display
 from dsa_review.gui.review.image_list import ImageList
 from dsa_review.gui.review.inspector import Inspector
 from dsa_review.gui.review.layer_panel import LayerPanel
 from dsa_review.gui.review.merge_panel import MergePanel
 from dsa_review.gui.review.navigation import Navigation
 from dsa_review.gui.review.question import QuestionPanel
-from dsa_review.gui.review.scene import Scene
-from dsa_review.gui.review.stage import MOST_PANES, Stage
+from dsa_review.gui.review.stage import Stage
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import column, holder, scrolling
-from dsa_review.model.boxes import Corners
 from dsa_review.project.comparison import Comparison
 from dsa_review.project.cursor import Cursor
 from dsa_review.project.editor import Spot
-from dsa_review.project.overlay import Marks
-from dsa_review.project.provenance import Member, explain
+from dsa_review.project.provenance import explain
 
 _ARROW_KEYS = {Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Up, Qt.Key.Key_Down}
-_ITEMS_READ_AHEAD = 3
-
-
-class _View(msgspec.Struct):
-    layers: set[str]
-    hidden_labelers: set[str]
-    side_by_side: bool
-    region: Corners
 
 
 class ReviewPage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.place = Cursor(self.review)
-        self.scene = Scene(self.review.evidence, 0, None)
-        self.clickable: list[Marks] = []
         self.has_handles = False
         """Only a box that the expert chose has them, so that panning over a question cannot move it."""
-        self.is_side_by_side = False
+        self.has_resumed = False
         self.merge: MergePanel | None = None
-        self._members: list[Member] = []
-        self._merged_basis: object = None
         self._was_away = True
         self._waiting_request: dict[str, Any] = {}
 
         self.images, self.layers, self.stage = ImageList(), LayerPanel(), Stage(session.images)
         self.question, self.inspector = QuestionPanel(session), Inspector()
-        self.commands, self.navigation = Commands(self), Navigation(self)
+        self.commands, self.navigation, self.display = Commands(self), Navigation(self), Display(self)
         self._lay_out()
         self._connect()
-        self._when_idle = QTimer(self, singleShot=True, interval=0)
-        self._when_idle.timeout.connect(self._read_ahead)
-        self._take_predictions()
+        self.display.take_predictions()
 
     @property
     def is_merging(self) -> bool:
@@ -88,7 +68,7 @@ class ReviewPage(Page):
         if not self.session.is_ready:
             self._was_away = True
             self.show_place()
-        elif self._merged_basis is None:
+        elif not self.has_resumed:
             self._resume()
         else:
             moves_on = self.place.mend()
@@ -127,7 +107,6 @@ class ReviewPage(Page):
 
     def shut_down(self) -> None:
         self.commands.save_nudge()
-        self._when_idle.stop()
 
     def select(self, spots: Sequence[Spot], show: bool = True) -> None:
         self.place.select(spots)
@@ -146,32 +125,24 @@ class ReviewPage(Page):
     def show_place(self, frame: bool = False) -> None:
         """With `frame`, also zoom to the item or selection."""
         review, place, is_ready = self.review, self.place, self.session.is_ready
-        self._update_scene()
-        info = review.images[place.image]
-        title = (
-            f"{info.path}   {place.image + 1:,} of {len(review.images):,}   {info.width} × {info.height} px"
-        )
-        self.stage.show_image(review.image_file(place.image), (info.width, info.height), title)
-        self.images.show_state(
-            review.images, place.image, place.kind, review.ledger.open if is_ready else None
-        )
         if frame:
             self.has_handles = self.commands.is_drawing = False
         explained = [explain(review, spot) for spot in place.selection[:2]] if self.can_edit else []
         selected = next(iter(explained), None)
-        self._members = [member for one in explained for member in one.members]
+        self.display.show_image([member for one in explained for member in one.members])
+        open_items, styles = review.ledger.open if is_ready else None, self.display.scene.style_of
+        self.images.show_state(review.images, place.image, place.kind, open_items)
         if self.can_edit:
-            self.question.show_state(place, selected, self.scene.style_of)
+            self.question.show_state(place, selected, styles)
         elif not is_ready:
             self.question.show_waiting()
-        self.inspector.show_box(selected, len(place.selection), self.scene.style_of)
-        self._show_layers()
-        if frame:
-            box = self.navigation.focus_box() if self.can_edit else None
-            self.stage.viewport.frame(box) if box else self.stage.viewport.fit()
-        if self._merged_basis is not None:
+        self.inspector.show_box(selected, len(place.selection), styles)
+        if frame and (box := self.navigation.focus_box()):
+            self.stage.viewport.frame(box)
+        elif frame:
+            self.stage.viewport.fit()
+        if self.has_resumed:
             place.remember()
-        self._when_idle.start()
 
     def keyReleaseEvent(self, event: QKeyEvent) -> None:
         if event.isAutoRepeat():
@@ -211,7 +182,7 @@ class ReviewPage(Page):
     def _connect(self) -> None:
         commands, navigation, stage = self.commands, self.navigation, self.stage
         viewing = navigation.view_handlers() | {
-            "side_by_side": self._switch_side_by_side,
+            "side_by_side": self.display.switch_side_by_side,
             "merge_settings": self._switch_merging,
             "escape": self._escape,
         }
@@ -222,18 +193,15 @@ class ReviewPage(Page):
             part.asked_for.connect(self.session.trigger)
         self.images.chosen.connect(navigation.go_to_image)
         self.images.finished.connect(self.setFocus)
-        self.layers.changed.connect(self._show_layers)
         stage.view_chosen.connect(self.layers.set_view)
         stage.clicked.connect(navigation.click)
         stage.menu_wanted.connect(navigation.show_menu)
-        stage.viewport.changed.connect(self._remember_view)
         stage.canvas.drawn.connect(commands.draw)
         stage.canvas.reshaped.connect(commands.reshape)
         self.question.answered.connect(commands.answer)
         self.question.queue_chosen.connect(navigation.go_to_queue)
         self.inspector.member_taken_out.connect(commands.split)
         self.inspector.exception_switched.connect(commands.switch_exception)
-        self.session.predictions_changed.connect(self._take_predictions)
 
     def _handle(self, name: str, handler: Callable[[], object], edits: bool) -> None:
         if not name.startswith(("move_", "resize_")):
@@ -246,124 +214,14 @@ class ReviewPage(Page):
                 if self.is_merging
                 else "One moment: the labels are being merged."
             )
-            self._show_layers()
-
-    def _update_scene(self) -> None:
-        review, image = self.review, self.place.image
-        basis = review.snapshot().basis
-        if self.session.is_ready:
-            self._merged_basis = basis
-        if self.comparison:
-            derivation = self.comparison.trial.image(image)
-        else:  # After a change of rules one image is quick to derive, after one of the matching it is not.
-            derivation = review.image(image) if basis is self._merged_basis else None
-        if (review.evidence, image, derivation) != (
-            self.scene.evidence,
-            self.scene.image,
-            self.scene.derivation,
-        ):
-            self.scene = Scene(review.evidence, image, derivation)
-
-    def _show_layers(self) -> None:
-        panel, stage, shown, place = self.layers, self.stage, self.scene, self.place
-        predictions, labelers = self.session.predictions, panel.chosen_labelers(shown)
-        on, panes = panel.on, []
-        if self.is_side_by_side:
-            on = on & {"combined", "predictions"} if "combined" in on else (on & {"predictions"}) | {"final"}
-            panes = [(shown.caption(one), [shown.labeler_layer(one)]) for one in labelers[:MOST_PANES]]
-        layers, self.clickable = shown.layers(on, labelers if "labelers" in on else [])
-        if self.is_side_by_side:
-            self.clickable += [shown.drawn_by[one] for one in labelers if one in shown.drawn_by]
-        boxes = (
-            [shown.overlay.box_of(spot) for spot in place.selection]
-            if shown.overlay and self.can_edit
-            else []
-        )
-        spotlight = None
-        if self.comparison:
-            layers = scene.difference_layers(self.comparison, shown.image) + scene.in_background(layers)
-        elif self.can_edit and place.item and not self.commands.is_drawing:
-            spotlight = self.navigation.focus_box() or place.item.box
-            if "labelers" in on:
-                layers = scene.in_background(layers) + shown.vote_layers(self._members, spotlight, labelers)
-            is_tie = place.kind == "tie"
-            layers.append(
-                scene.tie_layer(spotlight, self._members)
-                if is_tie
-                else scene.selection_layer(boxes or [spotlight])
-            )
-        elif len(boxes) > 1 or not self.has_handles:
-            layers.append(scene.selection_layer(boxes))
-        if predictions and "predictions" in on:
-            layers.insert(
-                0, scene.predictions_layer(predictions, shown.image, panel.confidence.value() / 100)
-            )
-        is_drawing = self.commands.is_drawing and self.can_edit
-        stage.canvas.set_editing(
-            boxes[0] if len(boxes) == 1 and self.has_handles and not is_drawing else None, is_drawing
-        )
-        stage.canvas.caption = self._caption(is_drawing, "Combined" if "combined" in on else "Final")
-        stage.show_layers(layers, panes, spotlight)
-        panel.show_scene(shown, predictions)
-        for name, view_button in stage.views.items():
-            view_button.setChecked(name == panel.view)
-        for name, is_on in (
-            ("draw", is_drawing),
-            ("side_by_side", self.is_side_by_side),
-            ("merge_settings", self.is_merging),
-        ):
-            stage.tools[name].setChecked(is_on)
-        self._remember_view()
-
-    def _caption(self, is_drawing: bool, merged: str) -> str:
-        if is_drawing:
-            return (
-                f"Drag to draw {self.commands.class_to_draw}. A digit picks the class, "
-                f"{key_text('accept')} puts one in the middle, {key_text('escape')} cancels."
-            )
-        if self.comparison:
-            return "Preview: not applied yet"
-        return merged if self.is_side_by_side else ""
+            self.display.show_layers()
 
     def _resume(self) -> None:
-        view = None
-        with suppress(KeyError, msgspec.ValidationError):
-            view = msgspec.convert(self.review.place["view"], _View)
-            self.layers.on, self.layers.hidden_labelers = view.layers, view.hidden_labelers
-            self.is_side_by_side = view.side_by_side
-        is_exact = self.place.resume()
+        region, is_exact = self.display.resume(), self.place.resume()
+        self.has_resumed = True
         self.show_place(frame=True)
-        if view and is_exact:
-            self.stage.viewport.show(view.region)
-
-    def _remember_view(self) -> None:
-        if self._merged_basis is not None:
-            view = _View(
-                self.layers.on, self.layers.hidden_labelers, self.is_side_by_side, self.stage.viewport.region
-            )
-            self.review.place["view"] = msgspec.to_builtins(view)
-
-    def _read_ahead(self) -> None:
-        if self.session.project is None:
-            return
-        queued = (
-            [item.image_index for item in self.place.upcoming(_ITEMS_READ_AHEAD)]
-            if self.session.is_ready
-            else []
-        )
-        beside = [image for by in (1, 2, -1) if (image := self.images.neighbour(by)) is not None]
-        wanted = [*queued, beside[0]] if self.place.item and beside else [*beside, *queued[:1]]
-        self.session.images.read_ahead(map(self.review.image_file, wanted))
-
-    def _take_predictions(self) -> None:
-        if predictions := self.session.predictions:
-            self.layers.on = self.layers.on | {"predictions"}
-            self.layers.confidence.setValue(round(100 * predictions.confidence))
-        self._show_layers()
-
-    def _switch_side_by_side(self) -> None:
-        self.is_side_by_side = not self.is_side_by_side
-        self._show_layers()
+        if region and is_exact:
+            self.stage.viewport.show(region)
 
     def _switch_merging(self) -> None:
         if self.merge is None:

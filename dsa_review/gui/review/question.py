@@ -81,7 +81,7 @@ class QuestionPanel(QWidget):
         )
 
     def show_waiting(self) -> None:
-        self._show("Merging…", "The queues follow in a moment. Meanwhile you can look through the images.")
+        self._show("Merging…", f"The queues follow in a moment. {key_text('undo')} takes the change back.")
         self.setEnabled(False)
 
     def show_state(self, cursor: Cursor, selected: Explanation | None, styles: Mapping[str, int]) -> None:

@@ -23,8 +23,8 @@ from dsa_review.gui.widgets import STRETCH, Banner, Label, column, row
 from dsa_review.model.boxes import Corners
 
 _AnyCanvas = TypeVar("_AnyCanvas", bound=Canvas)
-MOST_PANES = 11
-"""Beside the merged one."""
+_TITLES = {"side_by_side": "Side by side", "draw": "Draw", "merge_settings": "Merge settings"}
+_ROOM_FOR_TITLES = 640
 
 
 class Stage(QWidget):
@@ -49,9 +49,8 @@ class Stage(QWidget):
         self.contrast = ContrastButton()
         self.contrast.changed.connect(self._apply_contrast)
         self.views = {name: self._view_button(name) for name in VIEWS}
-        titles = {"draw": "Draw", "merge_settings": "Merging"}
         self.tools = tools = {
-            name: tool_button(name, partial(self.asked_for.emit, name), titles.get(name, ""))
+            name: tool_button(name, partial(self.asked_for.emit, name), _TITLES.get(name, ""))
             for name in (
                 *("side_by_side", "bare", "zoom_out", "zoom_in", "fit", "undo", "redo"),
                 *("draw", "merge_settings", "previous_image", "next_image"),
@@ -79,6 +78,7 @@ class Stage(QWidget):
         layout = column(above, self.banner, self._grid, below, gap=0)
         layout.setStretch(2, 1)
         self.setLayout(layout)
+        self.setMinimumWidth(400)
         self._arrange()
 
     @property
@@ -130,6 +130,12 @@ class Stage(QWidget):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
+        styles = Qt.ToolButtonStyle
+        for name in _TITLES:
+            is_roomy = self.width() > _ROOM_FOR_TITLES
+            self.tools[name].setToolButtonStyle(
+                styles.ToolButtonTextBesideIcon if is_roomy else styles.ToolButtonIconOnly
+            )
         self._arrange()
 
     def _connected(self, canvas: _AnyCanvas) -> _AnyCanvas:
@@ -141,7 +147,9 @@ class Stage(QWidget):
         return canvas
 
     def _view_button(self, name: str) -> QToolButton:
-        result = QToolButton(text=name, checkable=True)
+        result = QToolButton()
+        result.setText(name)
+        result.setCheckable(True)
         result.setAccessibleName(f"Show {name.lower()}")
         result.setToolTip(f"Show {name.lower()} ({key_text('next_view')})")
         result.clicked.connect(lambda: self.view_chosen.emit(name))
@@ -162,6 +170,10 @@ class Stage(QWidget):
         if problem:
             text = f"{problem} Its boxes and your decisions are kept."
             self.banner.say(text, True, ("Locate the images…", partial(self.asked_for.emit, "locate")))
+        elif (picture := self.canvas.picture) and picture.pixels.shape[1::-1] != self.viewport.image_size:
+            self.banner.fail(
+                "This image has changed size since it was imported, so the boxes may not fit it."
+            )
         else:
             self.banner.clear()
         self._apply_contrast()

@@ -1,5 +1,5 @@
 import pytest
-from PySide6.QtCore import Qt, QUrl
+from PySide6.QtCore import Qt
 
 from dsa_review.project.review import Review
 from tests.builders import PAPER_RULES, final
@@ -68,7 +68,9 @@ def test_split_and_join(page_of, press, mouse):
     assert len(final(page.review)) == 2
     press("M", "J")
     assert only_box(page) == (110, 100, 210, 200)
-    page.inspector.text.anchorClicked.emit(QUrl("member:1"))
+    page.inspector.text.setFocus()
+    press("Tab", "Return")
+    page.setFocus()
     assert len(final(page.review)) == 2
     press("Esc", "F")
     mouse.click(104, 150)

@@ -69,7 +69,7 @@ def test_space_walks_without_deciding(page, press):
 def test_undo_and_redo_show_the_place(page, press, window):
     first = page.place.item
     press("X", "D", "D")
-    window.open_page("rules")
+    window.open_page("export")
     press("Ctrl+Z")
     assert window.page is page
     assert page.place.item == first
