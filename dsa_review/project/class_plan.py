@@ -5,15 +5,19 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
+
+import msgspec
 
 from dsa_review.consensus.evidence import spellings
+from dsa_review.consensus.rules.kinds import Rule
 from dsa_review.model.errors import UserError
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.names import name_key
 from dsa_review.project.importing import class_counts, propose_classes
 
 Role = Literal["class", "stray", "same", "out"]
+_CLASS_FIELDS = ("classes", "containers", "to", "larger", "otherwise", "size")
 
 
 @dataclass(frozen=True)
@@ -47,14 +51,17 @@ class ClassPlan:
         return cls(found, tuple(classes), dict(renames))
 
     def names(self) -> list[Name]:
-        """The classes in the order of their keys, then all other names."""
+        """The classes in the order of their keys, with their synonyms' boxes, then all other names."""
         rest = dict(self.found)
         for target in filter(None, self.renames.values()):
             rest.setdefault(name_key(target), Name(target, "stray"))
-        listed = [
-            replace(rest.pop(name_key(text), Name(text, "class")), text=text, role="class")
-            for text in self.classes
-        ]
+        listed = []
+        for text in self.classes:
+            key = name_key(text)
+            rest.pop(key, None)
+            meant = [name for own, name in self.found.items() if name_key(self.renames.get(own, own)) == key]
+            users = tuple(dict.fromkeys(user for name in meant for user in name.users))
+            listed.append(Name(text, "class", sum(name.boxes for name in meant), users))
         for key, name in rest.items():
             if key in self.renames:
                 name = replace(name, role="same" if self.renames[key] else "out", same_as=self.renames[key])
@@ -95,6 +102,16 @@ class ClassPlan:
         classes.insert(max(self.classes.index(name) + step, 0), name)
         return replace(self, classes=tuple(classes))
 
+    def rules_following(self, rules: Sequence[Rule], earlier: Sequence[str]) -> tuple[Rule, ...]:
+        """The rules, with each of the `earlier` classes that has merely been renamed under its new name.
+
+        A class that was joined with another is left alone: its rules would reach boxes they never meant.
+        """
+        targets = {name_key(name): self.renames.get(name_key(name), name) for name in earlier}
+        arrivals = Counter(map(name_key, targets.values()))
+        renamed = {key: to for key, to in targets.items() if to and arrivals[name_key(to)] == 1}
+        return tuple(msgspec.convert(_renamed(msgspec.to_builtins(rule), renamed), Rule) for rule in rules)
+
     def for_labelers(self, labelers: Sequence[Labeler], earlier: Sequence[Labeler]) -> ClassPlan:
         """After a change of labelers: what the user chose stays, and the rest is proposed anew."""
         was, now = (propose_classes(some, self.renames)[0] for some in (earlier, labelers))
@@ -105,3 +122,11 @@ class ClassPlan:
             text for text in was if text in self.classes
         ]
         return ClassPlan.of(labelers, classes if reordered else sorted(classes, key=name_key), self.renames)
+
+
+def _renamed(value: Any, names: Mapping[str, str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _renamed(one, names) if key in _CLASS_FIELDS else one for key, one in value.items()}
+    if isinstance(value, list | tuple):
+        return [_renamed(one, names) for one in value]
+    return names.get(name_key(value), value) if isinstance(value, str) else value

@@ -8,11 +8,10 @@ from typing import Any
 
 import msgspec
 
-from dsa_review.consensus.rules.kinds import Rule, class_names
+from dsa_review.consensus.rules.kinds import class_names
 from dsa_review.consensus.settings import Settings
 from dsa_review.model.errors import Progress, UserError, no_progress
 from dsa_review.model.labelers import Labeler
-from dsa_review.model.names import name_key
 from dsa_review.model.wording import counted
 from dsa_review.project.changes import Change, plan_change
 from dsa_review.project.checks import checked_settings
@@ -23,21 +22,12 @@ from dsa_review.project.review import Review
 from dsa_review.project.snapshot import Snapshot
 from dsa_review.project.sorting_paths import read_labelers
 
-_CLASS_FIELDS = ("classes", "containers", "to", "larger", "otherwise", "size")
 
-
-def plan_settings(snapshot: Snapshot, fields: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """The fields for `Review.change_settings`, with rules that follow a renamed class, and their effect."""
+def plan_settings(snapshot: Snapshot, fields: Mapping[str, Any]) -> list[str]:
+    """What would change with these fields of the settings."""
     old = snapshot.settings
-    new = msgspec.structs.replace(old, **fields)
-    renamed = {
-        name_key(name): target
-        for name in old.classes
-        if (target := new.renames.get(name_key(name))) and snapshot.evidence.label_of(target) is None
-    }
-    rules = tuple(msgspec.convert(_renamed(msgspec.to_builtins(rule), renamed), Rule) for rule in old.rules)
-    new = checked_settings(msgspec.structs.replace(new, rules=rules))
-    return {**fields, "rules": rules}, [*_said(old, new), *_effects(snapshot, snapshot.with_settings(new))]
+    new = checked_settings(msgspec.structs.replace(old, **fields))
+    return [*_said(old, new), *_effects(snapshot, snapshot.with_settings(new))]
 
 
 def read_newcomers(
@@ -78,14 +68,6 @@ def plan_locate(snapshot: Snapshot, root: Path, progress: Progress = no_progress
     if absent:
         lines.append(f"Missing or different there: {absent:,}. Their labels and decisions are kept.")
     return Change(before, after, tuple(lines))
-
-
-def _renamed(value: Any, names: Mapping[str, str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _renamed(one, names) if key in _CLASS_FIELDS else one for key, one in value.items()}
-    if isinstance(value, list | tuple):
-        return [_renamed(one, names) for one in value]
-    return names.get(name_key(value), value) if isinstance(value, str) else value
 
 
 def _said(old: Settings, new: Settings) -> list[str]:

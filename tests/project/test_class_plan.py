@@ -1,5 +1,7 @@
 import pytest
 
+from dsa_review.consensus.rules.files import load_rules
+from dsa_review.consensus.rules.sentences import sentence
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.errors import UserError
 from dsa_review.model.labelers import Labeler
@@ -50,3 +52,13 @@ def test_synonyms_follow_their_class():
 def test_a_class_needs_a_name():
     with pytest.raises(UserError, match="needs a name"):
         EMPTY.as_class("  ")
+
+
+def test_rules_follow_a_renamed_class_but_not_a_joined_one():
+    plan, rules = EMPTY.for_labelers([A, B, C], []), load_rules("paper")
+    renamed = plan.renamed("CP", "Patch").same_as("MD", "Patch")
+    assert [sentence(rule) for rule in renamed.rules_following(rules, plan.classes)] == [
+        sentence(rule).replace("CP", "Patch") for rule in rules
+    ]
+    assert (renamed.names()[0].boxes, renamed.names()[0].users) == (3, ("B", "C"))
+    assert plan.same_as("MH", "CP").rules_following(rules, plan.classes) == rules

@@ -35,7 +35,7 @@ class ClassTable(QWidget):
             ),
             Column("Key", self._key, 5),
             Column("Boxes", lambda name: f"{name.boxes:,}", 9, number=True),
-            Column("Used by", _users, 16, hint=lambda name: ", ".join(name.users)),
+            Column("Used by", _users, 13, hint=lambda name: ", ".join(name.users)),
             Column(
                 "Treat as",
                 _role,

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+from PySide6.QtCore import QTimer
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QFormLayout, QFrame
 
@@ -11,7 +12,7 @@ from dsa_review.gui.files.fields import Choice, FolderField
 from dsa_review.gui.files.report import reveal, save_report
 from dsa_review.gui.jobs import JobBar, Latest
 from dsa_review.gui.page import Page
-from dsa_review.gui.session import Session
+from dsa_review.gui.session import Session, Step
 from dsa_review.gui.widgets import STRETCH, Banner, Label, button, column, holder, row, scrolling, set_role
 from dsa_review.model.wording import counted
 from dsa_review.project.datasets import OpenTies
@@ -96,7 +97,8 @@ class ExportPage(Page):
             )
         )
         content.setMaximumWidth(_WIDTH)
-        self.setLayout(column(scrolling(holder(row(content, margin=6)))))
+        self._scroll = scrolling(holder(row(content, margin=6)))
+        self.setLayout(column(self._scroll))
         self._missing.hide()
         self._stop.hide()
 
@@ -176,12 +178,15 @@ class ExportPage(Page):
 
     def _exported(self, result: Exported) -> None:
         step = "Open the folder", partial(reveal, result.folder)
-        self.banner.say("\n".join(result.lines), step=step)
-        if not self.isVisible():
-            self.session.say(" ".join(result.lines), step=step)
+        self._tell("\n".join(result.lines), False, step)
 
     def _failed(self, message: str) -> None:
-        self.banner.fail(message)
-        if not self.isVisible():
-            self.session.say(message, error=True)
+        self._tell(message, True)
         self._look_ahead()
+
+    def _tell(self, text: str, error: bool, step: Step | None = None) -> None:
+        """Wherever the expert has gone meanwhile."""
+        self.banner.say(text, error, step)
+        QTimer.singleShot(0, self, lambda: self._scroll.ensureWidgetVisible(self.banner))
+        if not self.isVisible():
+            self.session.say(text, error, step)

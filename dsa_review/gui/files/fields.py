@@ -4,7 +4,8 @@ import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from PySide6.QtCore import QMimeData, Signal
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QComboBox, QFileDialog, QLineEdit, QMenu, QPushButton, QTabWidget, QWidget
 
 from dsa_review.gui import theme
@@ -21,7 +22,8 @@ QTabBar::tab:selected:focus {{ background: {theme.RAISED}; }}
 
 
 def tab_widget(name: str) -> QTabWidget:
-    tabs = QTabWidget(styleSheet=_TABS)
+    tabs = QTabWidget()
+    tabs.setStyleSheet(_TABS)
     tabs.tabBar().setAccessibleName(name)
     return tabs
 
@@ -38,8 +40,12 @@ def ask_label_files(parent: QWidget, start: Path | None) -> list[Path]:
     return [Path(file) for file in files]
 
 
-def dropped_paths(data: QMimeData) -> list[Path]:
-    return [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()]
+def accept_paths(event: QDropEvent) -> list[Path]:
+    """Always as a copy: after a move, a file manager would delete the originals."""
+    paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+    event.setDropAction(Qt.DropAction.CopyAction)
+    event.setAccepted(bool(paths) and event.dropAction() == Qt.DropAction.CopyAction)
+    return paths
 
 
 def menu_button(text: str, entries: Mapping[str, Callable[[], object]]) -> QPushButton:

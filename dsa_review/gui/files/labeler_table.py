@@ -23,8 +23,8 @@ class LabelerTable(Table[Entry]):
         self._images = 0
         self._checked: Collection[str] = ()
         columns: list[Column[Entry]] = [
-            Column("Labeler", lambda entry: entry.name, 18, hint=_origin, rename=rename),
-            Column("Format", _format, 14),
+            Column("Labeler", lambda entry: entry.name, 14, hint=_origin, rename=rename),
+            Column("Format", _format, 12),
             Column("Images matched", self._matched, 16, number=True),
             Column(
                 "Boxes",
@@ -45,7 +45,7 @@ class LabelerTable(Table[Entry]):
             Column(
                 "Images without a record",
                 self._rest,
-                36,
+                33,
                 hint=lambda _: _CHECKED_HINT,
                 ticked=lambda entry: entry.name in self._checked if self._unseen(entry) else None,
                 tick=lambda entry, ticked: self.checked_everything.emit(entry.name, ticked),

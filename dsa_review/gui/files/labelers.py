@@ -12,13 +12,13 @@ from PySide6.QtWidgets import QLineEdit
 
 from dsa_review.gui.files.change_preview import ChangePreview
 from dsa_review.gui.files.class_table import ClassTable
-from dsa_review.gui.files.fields import ask_folder, ask_label_files, dropped_paths, menu_button
+from dsa_review.gui.files.fields import accept_paths, ask_folder, ask_label_files, menu_button
 from dsa_review.gui.files.labeler_table import LabelerTable
 from dsa_review.gui.files.project_options import CleanSwitch
 from dsa_review.gui.jobs import JobBar
 from dsa_review.gui.page import Page
 from dsa_review.gui.session import Session
-from dsa_review.gui.widgets import STRETCH, Banner, Label, button, column, row
+from dsa_review.gui.widgets import STRETCH, Banner, Label, button, column, holder, row, scrolling
 from dsa_review.model.errors import Progress, UserError
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.wording import counted
@@ -28,7 +28,7 @@ from dsa_review.project.draft import Entry, checked_name
 from dsa_review.project.importing import Source
 from dsa_review.project.previews import plan_locate, plan_new_images, plan_settings, read_newcomers
 
-_NEW_IMAGES = "To add images, put them in that folder and look for them."
+_NEW_IMAGES = "To add images, put them in that folder. If the folder has moved, locate it."
 
 
 class LabelersPage(Page):
@@ -74,12 +74,12 @@ class LabelersPage(Page):
             menu_button("Re-import", again),
             button("Remove", self._remove, icon="remove"),
         )
-        look = button("Look for new images", self.handlers["add_images"], icon="search")
+        look = button("Look for new ones", self.handlers["add_images"], icon="search")
         images = column(
             Label("Images", "heading"),
             self.image_folder,
             self.image_summary,
-            row(look, button("They moved: locate…", self._locate), STRETCH),
+            row(look, button("Locate…", self._locate), STRETCH),
             self.clean,
             STRETCH,
         )
@@ -87,11 +87,12 @@ class LabelersPage(Page):
         lower.setStretch(0, 2)
         lower.setStretch(1, 1)
         heading = row(Label("Labelers and images", "title"), STRETCH, *labeler_buttons)
-        layout = column(
-            heading, self.labelers, lower, self.job_bar, self.banner, self.preview, margin=4, gap=3
-        )
-        layout.setStretch(1, 1)
-        layout.setStretch(2, 1)
+        tables = column(self.labelers, lower, gap=3)
+        tables.setStretch(0, 1)
+        tables.setStretch(1, 1)
+        body = scrolling(holder(tables))
+        layout = column(heading, body, self.job_bar, self.banner, self.preview, margin=4, gap=3)
+        layout.setStretchFactor(body, 1)
         self.setLayout(layout)
 
     def refresh(self) -> None:
@@ -125,10 +126,10 @@ class LabelersPage(Page):
             self.session.say("The change that you began on the Labelers page is not applied yet.", step=back)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        event.setAccepted(bool(dropped_paths(event.mimeData())))
+        accept_paths(event)
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.add(dropped_paths(event.mimeData()))
+        self.add(accept_paths(event))
 
     def _show_labelers(self) -> None:
         entries = [Entry(Path(one.source), one.name, one) for one in self.review.labelers]
@@ -200,6 +201,7 @@ class LabelersPage(Page):
         fields: dict[str, Any] = {
             "classes": plan.classes,
             "renames": plan.renames,
+            "rules": plan.rules_following(settings.rules, settings.classes),
             "checked_everything": tuple(sorted(self._checked)),
             "unlabelled_are_clean": self.clean.isChecked(),
         }
@@ -212,7 +214,7 @@ class LabelersPage(Page):
         self.job_bar.run(
             "Working out what would change",
             lambda _progress: plan_settings(snapshot, fields),
-            lambda planned: self._offer_settings(*planned),
+            partial(self._offer_settings, fields),
             self.banner.fail,
         )
 

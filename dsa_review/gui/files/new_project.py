@@ -13,18 +13,18 @@ from dsa_review.consensus.rules.files import load_rules
 from dsa_review.consensus.settings import Settings
 from dsa_review.gui import theme
 from dsa_review.gui.files.class_table import ClassTable
-from dsa_review.gui.files.fields import FolderField, ask_folder, ask_label_files, dropped_paths, tab_widget
+from dsa_review.gui.files.fields import FolderField, accept_paths, ask_folder, ask_label_files, tab_widget
 from dsa_review.gui.files.labeler_table import LabelerTable
 from dsa_review.gui.files.problem_list import ProblemList
 from dsa_review.gui.files.project_options import ProjectOptions
 from dsa_review.gui.jobs import JobBar
 from dsa_review.gui.page import Page
 from dsa_review.gui.session import Session
-from dsa_review.gui.widgets import STRETCH, Banner, Label, button, column, holder, row
+from dsa_review.gui.widgets import STRETCH, Banner, Label, button, column, holder, row, scrolling
 from dsa_review.model.errors import Cancelled, Progress, UserError
 from dsa_review.model.wording import counted
 from dsa_review.project.draft import Draft, Entry, default_folder
-from dsa_review.project.importing import create_project
+from dsa_review.project.importing import create_project, propose_classes
 from dsa_review.project.review import Review
 
 Step = Callable[[Draft, Progress], Draft]
@@ -90,19 +90,18 @@ class NewProjectPage(Page):
         )
         for place, stretch in ((1, 3), (2, 2), (3, 2)):
             last.setStretch(place, stretch)
-        layout = column(
-            Label("New project", "title"),
-            self.banner,
+        steps = column(
             images,
             row(Label("2  Labelers", "heading"), STRETCH, *labeler_buttons),
             self.labelers,
             self.tabs,
-            last,
-            margin=4,
             gap=3,
         )
-        layout.setStretchFactor(self.labelers, 2)
-        layout.setStretchFactor(self.tabs, 3)
+        steps.setStretchFactor(self.labelers, 2)
+        steps.setStretchFactor(self.tabs, 3)
+        body = scrolling(holder(steps))
+        layout = column(Label("New project", "title"), self.banner, body, last, margin=4, gap=3)
+        layout.setStretchFactor(body, 1)
         self.setLayout(layout)
 
     def receive(self, **request: Any) -> None:
@@ -117,10 +116,10 @@ class NewProjectPage(Page):
             self._read(lambda draft, progress: draft.with_sources(paths, progress))
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        event.setAccepted(bool(dropped_paths(event.mimeData())))
+        accept_paths(event)
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.receive(paths=dropped_paths(event.mimeData()))
+        self.receive(paths=accept_paths(event))
 
     def _near(self) -> Path | None:
         last = self.draft.entries[-1].source if self.draft.entries else self.image_folder.path
@@ -218,7 +217,10 @@ class NewProjectPage(Page):
 
         def work(progress: Progress) -> Review:
             assert draft.images
-            settings = Settings(rules=load_rules(rules) if rules else (), **fields)
+            loaded = load_rules(rules) if rules else ()
+            settings = Settings(
+                rules=plan.rules_following(loaded, propose_classes(draft.labelers)[0]), **fields
+            )
             progress("Saving the project", 0, 0)
             # From here on the project exists, so it opens even after Cancel.
             review = create_project(folder, draft.images, draft.labelers, settings, shares)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
-from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
 from dsa_review.gui import theme
@@ -18,6 +18,7 @@ Role = Qt.ItemDataRole
 TOP = QModelIndex()
 RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+_FEWEST_ROWS, _FEWEST_LETTERS = 5, 24
 _STYLE = f"""
 QTableView {{ border: 1px solid {theme.RAISED}; gridline-color: {theme.RAISED}; }}
 QTableView:focus {{ border-color: {theme.ACCENT}; }}
@@ -34,7 +35,7 @@ class Column(Generic[Row]):
     title: str
     text: Callable[[Row], str]
     width: int = 0
-    """In letters. Columns without one share the rest."""
+    """In letters. The one column without it takes the rest."""
     number: bool = False
     hint: Callable[[Row], str] | None = None
     colour: Callable[[Row], str] | None = None
@@ -134,13 +135,9 @@ class Table(KeyboardTable, Generic[Row]):
         triggers = QAbstractItemView.EditTrigger
         self.setEditTriggers(triggers.DoubleClicked | triggers.EditKeyPressed)
         self.verticalHeader().hide()
-        header = self.horizontalHeader()
+        header, self._letter = self.horizontalHeader(), self.fontMetrics().horizontalAdvance("0")
         for number, column in enumerate(columns):
-            if column.width:
-                wanted = column.width * self.fontMetrics().horizontalAdvance("0")
-                header.resizeSection(number, max(wanted, header.sectionSizeHint(number)))
-            else:
-                header.setSectionResizeMode(number, QHeaderView.ResizeMode.Stretch)
+            header.resizeSection(number, max(column.width * self._letter, header.sectionSizeHint(number)))
         self.clicked.connect(partial(self._clicked, False))
         self.doubleClicked.connect(partial(self._clicked, True))
         self.selectionModel().currentRowChanged.connect(self.current_changed)
@@ -190,6 +187,18 @@ class Table(KeyboardTable, Generic[Row]):
         column = self._model.columns[index.column()]
         if column.opens != twice and not (column.rename or column.tick):
             self.entered_cell.emit(index.row(), index.column())
+
+    def sizeHint(self) -> QSize:
+        return self.minimumSizeHint()
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(40 * self._letter, _FEWEST_ROWS * self.verticalHeader().defaultSectionSize())
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        elastic = [column.width for column in self._model.columns].index(0)
+        others = self.horizontalHeader().length() - self.columnWidth(elastic)
+        self.setColumnWidth(elastic, max(self.viewport().width() - others, _FEWEST_LETTERS * self._letter))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)

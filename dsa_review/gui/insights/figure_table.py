@@ -2,8 +2,9 @@
 
 from typing import Any
 
+import numpy as np
 from PySide6.QtCore import QAbstractTableModel, Qt, Signal
-from PySide6.QtGui import QColor, QPainter
+from PySide6.QtGui import QColor, QPainter, QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from dsa_review.gui import theme
@@ -12,7 +13,7 @@ from dsa_review.gui.widgets import Label, tooltip
 from dsa_review.project.insights import Figure
 
 _WIDEST_HEADING = 220
-_ROOMY_CELL, _TIGHT_CELL = (120, 48), (72, 28)
+_CELL_WIDTHS, _CELL_HEIGHTS = (64, 120), (26, 48)
 
 
 class _Model(QAbstractTableModel):
@@ -81,13 +82,25 @@ class FigureTable(KeyboardTable):
         self._model.endResetModel()
         self._corner.setText(figure.corner)
         self._corner.adjustSize()
-        self.verticalHeader().setMinimumWidth(max(self._corner.width(), _ROOMY_CELL[0]))
-        width, height = _ROOMY_CELL if max(figure.values.shape) < 9 else _TIGHT_CELL
-        self.verticalHeader().setDefaultSectionSize(height)
+        self.verticalHeader().setMinimumWidth(max(self._corner.width(), _CELL_WIDTHS[1]))
+        self._fit_cells()
+        self.setCurrentIndex(self._model.index(row, column))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit_cells()
+
+    def _fit_cells(self) -> None:
+        """By the table's own size, which a scroll bar that comes or goes does not change."""
+        if not (figure := self._model.figure):
+            return
+        height = (self.height() - 2 * _CELL_HEIGHTS[0]) // len(figure.rows)
+        width = (self.width() - _WIDEST_HEADING) // (len(figure.columns) + 1)
+        self.verticalHeader().setDefaultSectionSize(int(np.clip(height, *_CELL_HEIGHTS)))
+        narrowest = int(np.clip(width, *_CELL_WIDTHS))
         for number, name in enumerate(figure.columns):
             wanted = self.fontMetrics().horizontalAdvance(name) + 7 * theme.GRID
-            self.setColumnWidth(number, min(max(wanted, width), _WIDEST_HEADING))
-        self.setCurrentIndex(self._model.index(row, column))
+            self.setColumnWidth(number, min(max(wanted, narrowest), _WIDEST_HEADING))
 
     def _open(self, row: int, column: int) -> None:
         if self._model.figure:

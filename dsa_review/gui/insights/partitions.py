@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QMenu, QWidget
@@ -42,6 +43,8 @@ class PartitionPicker(QWidget):
                 box.setChecked(name not in self.hidden)
                 box.toggled.connect(partial(self._switch, name))
                 self._row.addWidget(box)
+            for earlier, later in pairwise([self._menu_button, *self.boxes.values()]):
+                self.setTabOrder(earlier, later)
         self._menu_button.setVisible(not fits)
         self._menu_button.setText(f"{len(names) - len(self.hidden):,} of {len(names):,}")
 

@@ -21,9 +21,14 @@ def drop(page, settle):
         data.setUrls([QUrl.fromLocalFile(path) for path in paths])
         for kind in (QDragEnterEvent, QDropEvent):
             event = kind(
-                QPointF(9, 9), Qt.DropAction.CopyAction, data, Qt.MouseButton.LeftButton, Qt.NoModifier
+                QPointF(9, 9),
+                Qt.DropAction.CopyAction | Qt.DropAction.MoveAction,
+                data,
+                Qt.MouseButton.LeftButton,
+                Qt.ShiftModifier,
             )
             QApplication.sendEvent(page, event)
+            assert event.isAccepted() and event.dropAction() == Qt.DropAction.CopyAction
         settle()
 
     return send
