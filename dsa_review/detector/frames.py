@@ -25,7 +25,9 @@ class Frames:
         self.sizes = np.maximum(np.rint(self._sizes * scale), 1).astype(int)
         """Width and height of each frame, scaled."""
         largest = 3 * int(self.sizes.prod(axis=1).max(initial=1))
-        self.pixels = lru_cache(cache_bytes // largest)(self._read)
+        self.capacity = max(cache_bytes // largest, 1) if cache_bytes else 0
+        """How many frames stay in memory."""
+        self.pixels = lru_cache(self.capacity)(self._read)
 
     def __len__(self) -> int:
         return len(self.sizes)

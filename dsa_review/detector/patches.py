@@ -1,6 +1,7 @@
 """The fast recipe's samples: patches around labels and of background, drawn afresh each epoch."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ from dsa_review.model.geometry import area
 
 _ZOOM = 0.15
 _VISIBLE_SHARE = 0.35
+_POOL_FRAMES, _POOL_SAMPLES = 48, 192
 _OVERHANG = 24
 """Patches may reach this far past a frame's edge, as the padded frames in prediction do."""
 
@@ -24,6 +26,14 @@ class Sample:
     label: Ints
 
 
+@dataclass(frozen=True)
+class _Pool:
+    images: Ints
+    rows: Ints
+    cumulative: Floats
+    """The chance of drawing each of `rows` or an earlier one."""
+
+
 class Patches:
     """A sample depends on the seed, the epoch and its number alone, so a resumed run draws the same."""
 
@@ -32,14 +42,14 @@ class Patches:
         self._boxes = frames.dataset.boxes
         self._size = np.array([plan.width, plan.height])
         # Rare classes are drawn more often than their share, though not as often as common ones.
-        weights = np.bincount(self._boxes.label)[self._boxes.label] ** -0.5
-        self._cumulative = np.cumsum(weights) / weights.sum()
+        self._weights = np.bincount(self._boxes.label)[self._boxes.label] ** -0.5
+        self._pool = lru_cache(2)(self._choose_pool)
 
     def sample(self, epoch: int, number: int) -> Sample:
         random = np.random.default_rng((self._seed, epoch, number))
         # Half the samples keep their exact pixels: resampling smooths the noise that prediction will meet.
         zoom = 1.0 if random.random() < 0.5 else random.uniform(1 - _ZOOM, 1 + _ZOOM)
-        image, origin = self._place(random, zoom)
+        image, origin = self._place(random, zoom, self._pool(epoch, number // _POOL_SAMPLES))
         matrix = np.array([[zoom, 0, (zoom - 1) / 2 - origin[0]], [0, zoom, (zoom - 1) / 2 - origin[1]]])
         size = tuple(self._size.tolist())
         pixels = cv2.warpAffine(self._frames.pixels(image), matrix, size, borderValue=(PADDING,) * 3)
@@ -55,14 +65,29 @@ class Patches:
         lit = _relight(np.asarray(pixels), random)
         return Sample(in_colour(lit), xyxy[visible], self._boxes.label[rows][visible])
 
-    def _place(self, random: np.random.Generator, zoom: float) -> tuple[int, Floats]:
+    def _choose_pool(self, epoch: int, block: int) -> _Pool:
+        """Where the frames do not fit in memory, a block of samples shares a few, each decoded once."""
+        images = np.arange(len(self._frames))
+        if len(images) > self._frames.capacity:
+            random, count = (
+                np.random.default_rng((self._seed, epoch, block, 1)),
+                min(self._frames.capacity, _POOL_FRAMES),
+            )
+            labelled = random.choice(
+                self._boxes.image, count - count // 4, p=self._weights / self._weights.sum()
+            )
+            images = np.union1d(labelled, random.choice(images, count // 4))
+        rows = np.flatnonzero(np.isin(self._boxes.image, images))
+        return _Pool(images, rows, np.cumsum(self._weights[rows]) / self._weights[rows].sum())
+
+    def _place(self, random: np.random.Generator, zoom: float, pool: _Pool) -> tuple[int, Floats]:
         """An image, and the patch's top left corner in that image after zooming."""
         if self._whole_frames or random.random() < BACKGROUND_SHARE:
-            image = int(random.integers(len(self._frames)))
+            image = int(pool.images[random.integers(len(pool.images))])
             # Centres are even over the frame, so that its edges and a data bar get their share.
             origin = random.random(2) * self._frames.sizes[image] * zoom - self._size / 2
         else:
-            row = min(int(np.searchsorted(self._cumulative, random.random())), len(self._boxes) - 1)
+            row = pool.rows[np.searchsorted(pool.cumulative[:-1], random.random())]
             image = int(self._boxes.image[row])
             box = self._boxes.xyxy[row] * self._frames.factors(image) * zoom
             origin = box[:2] - random.random(2) * (self._size - (box[2:] - box[:2]))

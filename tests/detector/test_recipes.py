@@ -54,16 +54,18 @@ def test_a_split_without_boxes_is_named():
         make_plan(table(Boxes.of([(0, 0, 9, 9)]), splits=SPLITS), Settings(), pretrained=False)
 
 
-@pytest.mark.parametrize("side", [20, 80])
-def test_patch_boxes_lie_on_their_objects_and_differ_by_epoch(tmp_path, side):
+@pytest.mark.parametrize(("side", "memory"), [(20, 10**8), (80, 10**8), (20, 4 * 10**6)])
+def test_patch_boxes_lie_on_their_objects_and_differ_by_epoch(tmp_path, side, memory):
     dataset = labels(side, 1, (900, 700), tmp_path)
     for image, (x1, y1, x2, y2) in zip(dataset.images, dataset.boxes.xyxy.astype(int), strict=True):
         pixels = np.zeros((700, 900), np.uint8)
         pixels[y1:y2, x1:x2] = 255
         cv2.imwrite(str(tmp_path / image.path), pixels)
     plan = make_plan(dataset, Settings(), pretrained=False)
-    patches = Patches(Frames(dataset.split("train"), plan.scale, 10**8), plan, seed=0)
+    frames = Frames(dataset.split("train"), plan.scale, memory)
+    patches = Patches(frames, plan, seed=0)
     samples = [patches.sample(0, number) for number in range(100)]
+    assert frames.pixels.cache_info().misses <= min(frames.capacity, 3)
     with_box = [sample for sample in samples if len(sample.label)]
     assert 50 < len(with_box) < 100
     for sample in with_box:

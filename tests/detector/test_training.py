@@ -219,3 +219,19 @@ def test_both_recipes_and_prediction_work_with_sockets_blocked(untrained, in_wor
     assert "992 × 992 px" in paper.read_log()
     assert evaluate(untrained, paper, Source()).scores.images == 2
     assert (tmp_path / "network.txt").read_text() == "started\n" * 3
+
+
+def test_weights_shaped_as_the_pretrained_ones_are_the_default_and_can_resume(
+    untrained, tmp_path, monkeypatch
+):
+    """With COCO's 80 classes the head is wider than a new one would be."""
+    monkeypatch.setenv("DSA_REVIEW_WEIGHTS", str(tmp_path))
+    make = "from ultralytics import YOLO; YOLO('yolov8n.yaml').save('yolov8n.pt')"
+    offline = {**os.environ, "YOLO_OFFLINE": "true", "YOLO_CONFIG_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", make], cwd=tmp_path, env=offline, check=True)
+    (stop := threading.Event()).set()
+    run = train(untrained, "run", Source(), Settings(epochs=1), "cpu", Watch(stop=stop))
+    assert run.state == "stopped"
+    assert "from yolov8n.pt" in run.read_log()
+    (tmp_path / "yolov8n.pt").unlink()
+    assert resume(untrained, "run", "cpu").state == "finished"

@@ -1,6 +1,7 @@
 """The worker's entry point: read one job file, do its tasks, and report in JSON lines beside it."""
 
 import os
+import shutil
 import sys
 import threading
 import time
@@ -82,4 +83,6 @@ def _end_when_unwanted(job_file: Path) -> None:
         parent = psutil.Process(int(os.environ.get(jobs.PARENT_VARIABLE, os.getpid())))
         while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE and job_file.exists():
             time.sleep(0.25)
+    if jobs.PARENT_VARIABLE in os.environ:
+        shutil.rmtree(job_file.parent, ignore_errors=True)  # The parent's temporary folder.
     os._exit(1)

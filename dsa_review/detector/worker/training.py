@@ -60,9 +60,12 @@ class Training:
         source = Patches if self._settings.recipe == "fast" else Mosaics
         self._source: Patches | Mosaics = source(frames, self._plan, self._settings.seed)
 
+        for torn in self._files.folder.glob(".*.part"):
+            torn.unlink(missing_ok=True)
         torch.manual_seed(self._settings.seed)
         resuming = self._files.last.exists()
-        weights = SCRATCH if resuming else self._settings.weights or SCRATCH
+        # Pretrained weights shape the head, so a resumed run takes its shape from its own.
+        weights = str(self._files.best) if resuming else self._settings.weights or SCRATCH
         network = new_network(self._settings.size, self._record.classes, weights)
         if weights == SCRATCH and self._settings.recipe == "fast":
             expect_small_boxes(network)
