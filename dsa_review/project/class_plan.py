@@ -60,7 +60,7 @@ class ClassPlan:
             key = name_key(text)
             rest.pop(key, None)
             meant = [name for own, name in self.found.items() if name_key(self.renames.get(own, own)) == key]
-            users = tuple(dict.fromkeys(user for name in meant for user in name.users))
+            users = tuple(sorted({user for name in meant for user in name.users}))
             listed.append(Name(text, "class", sum(name.boxes for name in meant), users))
         for key, name in rest.items():
             if key in self.renames:

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from dsa_review.consensus.evidence import spellings
 from dsa_review.consensus.rules.kinds import class_names
 from dsa_review.consensus.settings import Settings
 from dsa_review.model.errors import Progress, UserError, no_progress
@@ -27,7 +28,7 @@ def plan_settings(snapshot: Snapshot, fields: Mapping[str, Any]) -> list[str]:
     """What would change with these fields of the settings."""
     old = snapshot.settings
     new = checked_settings(msgspec.structs.replace(old, **fields))
-    return [*_said(old, new), *_effects(snapshot, snapshot.with_settings(new))]
+    return [*_mappings(snapshot, new), *_said(old, new), *_effects(snapshot, snapshot.with_settings(new))]
 
 
 def read_newcomers(
@@ -68,6 +69,15 @@ def plan_locate(snapshot: Snapshot, root: Path, progress: Progress = no_progress
     if absent:
         lines.append(f"Missing or different there: {absent:,}. Their labels and decisions are kept.")
     return Change(before, after, tuple(lines))
+
+
+def _mappings(snapshot: Snapshot, new: Settings) -> list[str]:
+    lines = []
+    for key, name in spellings(snapshot.contents.labelers, {}).items():
+        if (target := new.renames.get(key)) != snapshot.settings.renames.get(key):
+            fate = "keep that name" if target is None else f"count as {target}" if target else "are left out"
+            lines.append(f"Boxes labelled {name} {fate}.")
+    return lines
 
 
 def _said(old: Settings, new: Settings) -> list[str]:

@@ -179,6 +179,8 @@ class ExportPage(Page):
     def _exported(self, result: Exported) -> None:
         step = "Open the folder", partial(reveal, result.folder)
         self._tell("\n".join(result.lines), False, step)
+        if self.isVisible():
+            self.banner.step_button.setFocus()
 
     def _failed(self, message: str) -> None:
         self._tell(message, True)

@@ -4,8 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QDropEvent
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QFileDialog, QLineEdit, QMenu, QPushButton, QTabWidget, QWidget
 
 from dsa_review.gui import theme
@@ -38,14 +37,6 @@ def ask_label_files(parent: QWidget, start: Path | None) -> list[Path]:
     kinds = f"Labels ({' '.join(f'*{suffix}' for suffix in LABEL_SUFFIXES)});;All files (*)"
     files, _ = QFileDialog.getOpenFileNames(parent, "Choose a file for each labeler", str(start or ""), kinds)
     return [Path(file) for file in files]
-
-
-def accept_paths(event: QDropEvent) -> list[Path]:
-    """Always as a copy: after a move, a file manager would delete the originals."""
-    paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
-    event.setDropAction(Qt.DropAction.CopyAction)
-    event.setAccepted(bool(paths) and event.dropAction() == Qt.DropAction.CopyAction)
-    return paths
 
 
 def menu_button(text: str, entries: Mapping[str, Callable[[], object]]) -> QPushButton:

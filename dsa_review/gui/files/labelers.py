@@ -12,13 +12,23 @@ from PySide6.QtWidgets import QLineEdit
 
 from dsa_review.gui.files.change_preview import ChangePreview
 from dsa_review.gui.files.class_table import ClassTable
-from dsa_review.gui.files.fields import accept_paths, ask_folder, ask_label_files, menu_button
+from dsa_review.gui.files.fields import ask_folder, ask_label_files, menu_button
 from dsa_review.gui.files.labeler_table import LabelerTable
 from dsa_review.gui.files.project_options import CleanSwitch
 from dsa_review.gui.jobs import JobBar
 from dsa_review.gui.page import Page
 from dsa_review.gui.session import Session
-from dsa_review.gui.widgets import STRETCH, Banner, Label, button, column, holder, row, scrolling
+from dsa_review.gui.widgets import (
+    STRETCH,
+    Banner,
+    Label,
+    accept_paths,
+    button,
+    column,
+    holder,
+    row,
+    scrolling,
+)
 from dsa_review.model.errors import Progress, UserError
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.wording import counted

@@ -13,14 +13,24 @@ from dsa_review.consensus.rules.files import load_rules
 from dsa_review.consensus.settings import Settings
 from dsa_review.gui import theme
 from dsa_review.gui.files.class_table import ClassTable
-from dsa_review.gui.files.fields import FolderField, accept_paths, ask_folder, ask_label_files, tab_widget
+from dsa_review.gui.files.fields import FolderField, ask_folder, ask_label_files, tab_widget
 from dsa_review.gui.files.labeler_table import LabelerTable
 from dsa_review.gui.files.problem_list import ProblemList
 from dsa_review.gui.files.project_options import ProjectOptions
 from dsa_review.gui.jobs import JobBar
 from dsa_review.gui.page import Page
 from dsa_review.gui.session import Session
-from dsa_review.gui.widgets import STRETCH, Banner, Label, button, column, holder, row, scrolling
+from dsa_review.gui.widgets import (
+    STRETCH,
+    Banner,
+    Label,
+    accept_paths,
+    button,
+    column,
+    holder,
+    row,
+    scrolling,
+)
 from dsa_review.model.errors import Cancelled, Progress, UserError
 from dsa_review.model.wording import counted
 from dsa_review.project.draft import Draft, Entry, default_folder
@@ -204,7 +214,7 @@ class NewProjectPage(Page):
         if folder is None:
             self.banner.fail("Choose a folder to save the project in.")
             return
-        if not all(page.may_close() for page in self.window().findChildren(Page)):
+        if not self.session.may_close():
             return
         rules, shares = options.rule_source, options.shares
         fields: dict[str, Any] = {

@@ -1,8 +1,10 @@
 import json
+import threading
 
 import pytest
 from PySide6.QtWidgets import QApplication
 
+from dsa_review.gui.files import export as export_page
 from dsa_review.project import edits
 
 
@@ -63,14 +65,17 @@ def test_missing_images_are_left_out_only_when_asked(page, demo, settle):
     assert "Left out 1 missing" in page.banner.text()
 
 
-def test_a_refusal_shows_in_place_and_cancel_leaves_nothing(page, demo, settle, tmp_path):
+def test_a_refusal_shows_in_place_and_cancel_leaves_nothing(page, demo, settle, tmp_path, monkeypatch):
     page.folder.field.setText(str(demo.image_root))
     page.suggested_button.click()
     settle()
     assert "your images" in page.banner.text()
     page.folder.field.setText(str(tmp_path / "out"))
+    clicked, export = threading.Event(), export_page.export
+    monkeypatch.setattr(export_page, "export", lambda *given: clicked.wait(10) and export(*given))
     page.suggested_button.click()
     page.job_bar.cancel_button.click()
+    clicked.set()
     settle()
     assert page.banner.text().startswith("Cancelled") and not (tmp_path / "out").exists()
     assert page.suggested_button.isEnabled()

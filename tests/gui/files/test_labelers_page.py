@@ -116,6 +116,7 @@ def test_unticking_a_class_warns_of_stale_answers(page, demo, click_cell, press,
         "Rule 3 names MH" in page.preview.lines.text()
         and "stale decisions 0 → 3" in page.preview.lines.text()
     )
+    assert page.preview.lines.text().startswith("Boxes labelled MH are left out.")
     press("Space")
     page.classes.up.click()
     assert page.classes.plan.classes == demo.classes and not page.preview.isVisible()

@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
@@ -5,6 +7,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from dsa_review.consensus.rules.files import PRESETS
+from dsa_review.project import draft
 from dsa_review.project.review import Review
 
 
@@ -129,3 +132,15 @@ def test_labels_can_be_added_while_the_images_are_read(page, wafer, settle, cell
     page.add([wafer / "labels/A.json"])
     settle()
     assert [row[:3] for row in cells(page.labelers)] == [["A", "COCO", "24 of 24"]]
+
+
+def test_cancel_drops_the_reading_and_what_waits_behind_it(page, wafer, settle, monkeypatch):
+    clicked, read = threading.Event(), draft.read_image_folder
+    monkeypatch.setattr(draft, "read_image_folder", lambda *given: clicked.wait(10) and read(*given))
+    page.choose_images(wafer / "images")
+    page.add([wafer / "labels/A.json"])
+    page.job_bar.cancel_button.click()
+    clicked.set()
+    settle()
+    assert (page.draft.images, page.draft.entries) == (None, ())
+    assert page.next_step.isVisible() and not page.banner.text()
