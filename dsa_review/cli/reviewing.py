@@ -16,6 +16,7 @@ from dsa_review.project.exporting import export as export_dataset
 from dsa_review.project.items import BLOCKING, KINDS, TITLES
 from dsa_review.project.provenance import reason
 from dsa_review.project.review import Review
+from dsa_review.project.sorting_paths import read_sources
 from dsa_review.project.status import status as project_status
 from dsa_review.project.store import refuse_existing
 
@@ -57,9 +58,7 @@ def new(
     with progress_bar() as progress:
         folder = importing.read_image_folder(images, progress)
         sources = map(importing.Source.parse, [*labels, *(more_labels or ())])
-        labelers = [
-            one for source in sources for one in importing.read_source(source, folder.images, progress)
-        ]
+        labelers = read_sources(sources, folder.images, progress)
         review = importing.create_project(project, folder, labelers, settings, (train, val, test), seed)
     if strays := review.evidence.names[len(review.classes) :]:
         cause = "not in --classes" if classes else "only one labeler uses each; --classes makes them classes"

@@ -19,13 +19,14 @@ from dsa_review.project.contents import Catalog, Contents
 from dsa_review.project.importing import Source, read_source, refuse_same_names
 from dsa_review.project.review import Review
 from dsa_review.project.snapshot import Snapshot
+from dsa_review.project.sorting_paths import read_sources
 from dsa_review.project.splitting import assign_splits
 
 
 @dataclass(frozen=True, eq=False)
 class Change:
     before: Contents
-    after: Contents
+    after: Snapshot
     lines: tuple[str, ...]
     """What would change, in plain sentences. Empty if nothing would."""
 
@@ -52,7 +53,7 @@ def plan_change(
             raise UserError(f"There is no labeler called {name}. The project has {known}.")
     catalog, lines = _rescanned(before.catalog, progress) if rescan else (before.catalog, [])
 
-    arrivals = [*ready, *(one for source in add for one in read_source(source, catalog.images, progress))]
+    arrivals = [*ready, *read_sources(add, catalog.images, progress)]
     read: dict[str, list[Labeler]] = {}
     for old in (labelers[name_key(name)] for name in reimport):
         if not old.source:
@@ -80,13 +81,16 @@ def plan_change(
         splits = assign_splits(catalog.images, settled, labelled, catalog.split_shares, catalog.split_seed)
         catalog = msgspec.structs.replace(catalog, splits=splits)
     after = replace(before, catalog=catalog, labelers=tuple(labelers.values()))
-    return Change(before, after, (*lines, *_consequences(snapshot, after)) if lines else ())
+    index_of = {image.path: index for index, image in enumerate(catalog.images)}
+    decisions = {index_of[snapshot.images[image].path]: made for image, made in snapshot.decisions.items()}
+    trial = Snapshot(after, snapshot.settings, decisions)
+    return Change(before, trial, (*lines, *_consequences(snapshot, trial)) if lines else ())
 
 
 def apply_change(review: Review, change: Change) -> None:
     if review.contents is not change.before:
         raise UserError("The project has changed since this was planned. Look at the change again.")
-    review.replace_contents(" ".join(change.lines)[:2000] or "Re-import", change.after)
+    review.replace_contents(" ".join(change.lines)[:2000] or "Re-import", change.after.contents, change.after)
 
 
 def locate_images(review: Review, root: Path) -> int:
@@ -97,7 +101,7 @@ def locate_images(review: Review, root: Path) -> int:
             f"{root} holds none of this project's images. Choose the folder with {review.images[0].path}."
         )
     catalog = msgspec.structs.replace(review.contents.catalog, image_root=root.resolve().as_posix())
-    review.replace_contents("Locate the images", replace(review.contents, catalog=catalog))
+    review.replace_contents("Locate the images", replace(review.contents, catalog=catalog), review.snapshot())
     return found
 
 
@@ -156,10 +160,7 @@ def _differences(old: Labeler | None, new: Labeler) -> list[str]:
     ]
 
 
-def _consequences(snapshot: Snapshot, after: Contents) -> list[str]:
-    index_of = {image.path: index for index, image in enumerate(after.catalog.images)}
-    decisions = {index_of[snapshot.images[image].path]: made for image, made in snapshot.decisions.items()}
-    trial = Snapshot(after, snapshot.settings, decisions)
+def _consequences(snapshot: Snapshot, trial: Snapshot) -> list[str]:
     lines = []
     strays = trial.evidence.names[trial.evidence.class_count :]
     if new_names := [name for name in strays if snapshot.evidence.label_of(name) is None]:

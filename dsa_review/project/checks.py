@@ -53,6 +53,6 @@ def refuse_piles(labelers: Sequence[Labeler]) -> None:
         overlaps = len(touching_pairs(sample, np.zeros(_SAMPLE, np.int64))[0]) * (totals[path] / _SAMPLE) ** 2
         if overlaps > MOST_OVERLAPS:
             raise UserError(
-                f"The {totals[path]:,} boxes on {path} lie on each other in about {overlaps:,.0f} pairs, over the "
-                f"limit of {MOST_OVERLAPS:,}. Remove the repeated boxes from the label files."
+                f"The {totals[path]:,} boxes on {path} lie on each other in about {overlaps:,.0f} pairs, "
+                f"over the limit of {MOST_OVERLAPS:,}. Remove the repeated boxes from the label files."
             )

@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from dsa_review.consensus.basis import Basis
 from dsa_review.consensus.derivation import Derivation
 from dsa_review.consensus.evidence import Evidence
 from dsa_review.consensus.settings import Settings
@@ -22,7 +23,7 @@ from dsa_review.project.checks import checked_settings
 from dsa_review.project.contents import Contents, Finding
 from dsa_review.project.history import Entry, History, signature
 from dsa_review.project.ledger import Ledger
-from dsa_review.project.snapshot import Snapshot
+from dsa_review.project.snapshot import Snapshot, same_basis
 from dsa_review.project.store import Store, Transaction
 
 _REMEMBERED_IMAGES = 32
@@ -147,14 +148,20 @@ class Review:
     def redo(self) -> Entry | None:
         return self._write(_entry("redo", self.history.undone[-1].title)) if self.history.undone else None
 
-    def replace_contents(self, title: str, contents: Contents) -> None:
-        """Change images, labelers or findings. This cannot be undone, and no decision is touched."""
+    def replace_contents(self, title: str, contents: Contents, alike: Snapshot) -> None:
+        """Change images, labelers or findings. This cannot be undone, and no decision is touched.
+
+        `alike` has the same boxes as `contents`, and spares matching them again.
+        """
         labelers = tuple(sorted(contents.labelers, key=lambda labeler: labeler.name))
-        self._write(_entry("import", title), replace(contents, labelers=labelers))
+        contents = replace(contents, labelers=labelers)
+        self._write(_entry("import", title), contents)
+        self._stored = contents
+        self._start(contents, alike.basis if same_basis(alike.settings, self.settings) else None)
 
     def set_findings(self, findings: Sequence[Finding]) -> None:
         self.refresh()
-        self.replace_contents("Audit", replace(self.contents, findings=tuple(findings)))
+        self.replace_contents("Audit", replace(self.contents, findings=tuple(findings)), self._now)
 
     def save_place(self) -> None:
         """Losing the place costs no work, so a failure passes in silence."""
@@ -185,11 +192,7 @@ class Review:
             transaction.append(entry)
             if self.place:
                 transaction.put({"place": msgspec.json.encode(self.place)})
-        act = self._play(entry)
-        if contents:
-            self._stored = contents
-            self._start(contents)
-        return act
+        return self._play(entry)
 
     def _catch_up(self, transaction: Transaction) -> list[Entry]:
         if transaction.length() < len(self.history.log):
@@ -214,14 +217,14 @@ class Review:
             self.history.play(entry)
         self._start(self._stored.seen_from(self.folder))
 
-    def _start(self, contents: Contents) -> None:
+    def _start(self, contents: Contents, basis: Basis | None = None) -> None:
         self.index_of = {image.path: index for index, image in enumerate(contents.catalog.images)}
         self._decisions = {self.index_of[path]: self.history.live(path) for path in self.history.images()}
         self._touched: list[int] = []
         self._frozen = None
         self._ledger = None
         self._derived: dict[int, Derivation] = {}
-        self._now = Snapshot(contents, self.history.settings, self._decisions)
+        self._now = Snapshot(contents, self.history.settings, self._decisions, basis)
 
     def _play(self, entry: Entry) -> Entry:
         act = self.history.play(entry)

@@ -1,6 +1,6 @@
 """Telling from what a path holds what the user meant by it: images, one labeler's files, or several's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -53,6 +53,20 @@ def read_labelers(path: Path, images: Sequence[ImageInfo], progress: Progress) -
     covered = [own for own in covered if len(own) > 1]
     several = len(covered) > 1 and sum(map(len, covered)) >= 1.25 * len(set().union(*covered))
     return parts if several else {path: whole}
+
+
+def read_sources(sources: Iterable[Source], images: Sequence[ImageInfo], progress: Progress) -> list[Labeler]:
+    """All their labelers, or the first error. A source that the user named is never taken apart."""
+    labelers = []
+    for source in sources:
+        if source.name:
+            labelers += read_source(source, images, progress)
+            continue
+        for reading in read_labelers(source.path, images, progress).values():
+            if isinstance(reading, UserError):
+                raise reading
+            labelers += reading
+    return labelers
 
 
 def _read(path: Path, images: Sequence[ImageInfo], progress: Progress) -> Reading:

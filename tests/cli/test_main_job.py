@@ -59,6 +59,14 @@ def test_from_three_exports_to_a_dataset(cli, demo, tmp_path):
         ]
 
 
+def test_a_folder_of_several_labelers_is_taken_apart(cli, demo, tmp_path):
+    cli("new", tmp_path / "p", "--images", demo / "images", "--labels", demo / "labels")
+    assert (
+        cli("status", tmp_path / "p", "--json").json["labelers"]
+        == cli("status", demo, "--json").json["labelers"]
+    )
+
+
 def test_skipping_leaves_out_just_the_images_with_ties(cli, demo, tmp_path):
     tied = {tie["image"] for tie in cli("queue", demo, "--json").json}
     cli("export", demo, tmp_path / "out", "--open-ties", "skip")
