@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from PyInstaller.utils.hooks import collect_submodules
+from PyInstaller.utils.hooks import collect_dynamic_libs, collect_submodules
 
 from dsa_review import __version__
 from dsa_review.project.desktop_entry import ICON, MACOS_DOCUMENTS, TITLE
@@ -14,8 +14,13 @@ analysis = Analysis(
     [str(ROOT / "dsa_review" / "__main__.py")],
     pathex=[str(ROOT)],
     datas=[(str(ROOT / "resources"), "dsa_review/resources"), (str(ROOT / "LICENSE"), ".")],
-    # torchvision loads its operators by file name, and a checkpoint names its layers' modules.
-    hiddenimports=[*collect_submodules("dsa_review"), "torchvision._C", "ultralytics.nn.modules"],
+    # These are loaded by file name, which the analysis cannot see.
+    binaries=[
+        *collect_dynamic_libs("torchvision", search_patterns=["*.so", "*.pyd", "*.dll", "*.dylib"]),
+        *collect_dynamic_libs("nvidia", search_patterns=["libnvrtc-builtins.so.*"]),
+    ],
+    # The window imports its pages by name.
+    hiddenimports=collect_submodules("dsa_review"),
     # triton, a gigabyte, serves only torch.compile.
     excludes=["triton", "tkinter", "pytest", "hypothesis", "mypy"],
 )

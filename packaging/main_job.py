@@ -16,7 +16,7 @@ class App:
     """Where it is run."""
 
     def run(self, *arguments: str | Path) -> bytes:
-        print("$ dsa-review", *arguments[:8], flush=True)
+        print("$ dsa-review", *arguments[:2], flush=True)
         return subprocess.check_output([self.program, *arguments], cwd=self.folder, timeout=1800)
 
     def ask(self, *arguments: str | Path) -> Any:
@@ -42,6 +42,8 @@ def merge_and_export(app: App) -> None:
     require(rows == app.ask("status", "merged")["final"] > 0, "the export holds every final box")
     app.run("report", "merged", "report.html")
     require(b"</html>" in (app.folder / "report.html").read_bytes(), "the report is written")
+    app.run("new", "by-paper", "--images", "demo/images", *labels, "--method", "paper")
+    require(app.ask("status", "by-paper")["combined"] > 0, "the paper's method runs too")
 
 
 def train_and_predict(app: App) -> None:
