@@ -3,13 +3,13 @@
 import numpy as np
 
 from dsa_review.model.boxes import Boxes, Floats, Ints
-from dsa_review.model.geometry import grown, iou, touching_pairs
+from dsa_review.model.geometry import area, grown, iou, touching_pairs
 from dsa_review.model.groups import distinct_pairs, maxima, minima, mixed
 
 HAND_SLACK = 1.5
 """Pixels added around each box. A hand's slip matters to a 20 px defect and not to a large one."""
-OTHER_CLASS = 0.85
-"""What an overlap counts for between boxes of two different classes."""
+OTHER_CLASS = 0.9
+"""What an overlap counts for between boxes of two classes and one size."""
 
 
 def match(boxes: Boxes, class_count: int, threshold: float) -> Ints:
@@ -28,7 +28,10 @@ def match(boxes: Boxes, class_count: int, threshold: float) -> Ints:
         free = np.flatnonzero(~(drawn_by.take(i, 0) & drawn_by.take(j, 0)).any(axis=1))
         i, j = i[free], j[free]
         overlap = iou(mean.take(i, 0), mean.take(j, 0))
-        overlap[(label[i] != label[j]) & (np.maximum(label[i], label[j]) < class_count)] *= OTHER_CLASS
+        # Another class and another size is another thing, such as a hole and a piece of its patch.
+        unlike = np.flatnonzero((label[i] != label[j]) & (np.maximum(label[i], label[j]) < class_count))
+        ratio = area(mean[i[unlike]]) / area(mean[j[unlike]])
+        overlap[unlike] *= OTHER_CLASS * np.minimum(1, 1.15 * np.sqrt(np.minimum(ratio, 1 / ratio)))
         enough = np.flatnonzero(overlap >= threshold)
         if not len(enough):
             break

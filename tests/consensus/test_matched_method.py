@@ -34,6 +34,11 @@ def test_neighbouring_holes_stay_apart_even_in_loose_boxes():
     assert len(final(snapshot_of({"A": [hole(100, 100, 26)], "B": [hole(120, 100, 26)]}))) == 2
 
 
+def test_a_hole_does_not_tie_with_the_piece_of_patch_around_it():
+    assert not snapshot_of({"A": [("MH", HOLE)], "B": [("CP", (101, 99, 148, 121))]}).clusters.ties.any()
+    assert snapshot_of({"A": [("MH", HOLE)], "B": [hole(110, 110, 30, "CP")]}).clusters.ties.all()
+
+
 def test_a_labeler_has_one_box_in_a_cluster_and_it_is_their_best():
     drawn = {"A": [hole(100, 100), hole(106, 100)], "B": [hole(104, 100)]}
     assert final(snapshot_of(drawn)) == [hole(100, 100), hole(105, 100)]
