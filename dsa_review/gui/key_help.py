@@ -4,12 +4,12 @@ from collections.abc import Callable
 from html import escape
 from itertools import groupby
 
-from PySide6.QtWidgets import QDialog, QTextBrowser, QWidget
+from PySide6.QtWidgets import QDialog, QFormLayout, QTextBrowser, QWidget
 
 from dsa_review.gui import theme
-from dsa_review.gui.action_table import ACTIONS, MENUS
-from dsa_review.gui.keys import native
-from dsa_review.gui.widgets import STRETCH, button, column, row
+from dsa_review.gui.action_table import ACTION_BY_ID, ACTIONS, MENUS
+from dsa_review.gui.keys import key_text, native
+from dsa_review.gui.widgets import STRETCH, Label, button, column, holder, row
 
 _NOTES = (
     "A digit means the same class on every item. A held key never repeats a decision. "
@@ -18,6 +18,7 @@ _NOTES = (
     "beneath it; Shift+click adds to the selection. Drag a selected box to move it, or its sides to "
     "resize it. A right click lists what can be done to a box.",
 )
+_FIRST_KEYS = ("previous_image", "next_image", "next_box", "draw", "next_view", "bare", "undo", "keys")
 _COLUMNS = (("Decide", "Edit"), ("View", "File", "Help"), ("Go", "Rules", "Model"))
 
 
@@ -55,6 +56,14 @@ def manual_page() -> str:
                 "",
             ]
     return "\n".join(lines)
+
+
+def first_keys() -> QWidget:
+    """A short list for a newcomer."""
+    form = QFormLayout()
+    for name in _FIRST_KEYS:
+        form.addRow(Label(key_text(name), "heading"), Label(ACTION_BY_ID[name].text, "muted"))
+    return holder(form)
 
 
 class KeyHelp(QDialog):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QEvent, Qt, QUrl
-from PySide6.QtGui import QCloseEvent, QDesktopServices, QResizeEvent
+from PySide6.QtGui import QCloseEvent, QDesktopServices
 from PySide6.QtWidgets import QApplication, QFileDialog, QMainWindow, QStackedWidget
 
 from dsa_review import __version__
@@ -37,7 +37,7 @@ class MainWindow(QMainWindow):
         self.page_name = ""
         self.banner, self.job_bar, self._stack = Banner(), JobBar(), QStackedWidget()
         self.setCentralWidget(holder(column(self.banner, self._stack, gap=0)))
-        self.actions_by_id = build_menus(self, self.trigger)
+        self.actions_by_id = build_menus(self, self._take_key)
         self.side_bar = SideBar(self.trigger)
         self.addToolBar(Qt.ToolBarArea.LeftToolBarArea, self.side_bar)
         self.saved_label, self._simulated = Label(), Label("Simulated data", "muted")
@@ -52,7 +52,9 @@ class MainWindow(QMainWindow):
         self.crashes.crashed.connect(self._show_crash)
         app = QApplication.instance()
         assert isinstance(app, QApplication)
-        app.focusChanged.connect(KeyGuard(self).follow)
+        self._keys = KeyGuard(self)
+        self._keys.released.connect(session.key_released)
+        app.focusChanged.connect(self._keys.follow)
         session.may_close = self._may_close_project
         session.closing.connect(self._drop_pages)
         session.action_requested.connect(self.trigger)
@@ -123,10 +125,6 @@ class MainWindow(QMainWindow):
         if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow():
             self.watcher.look()
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        super().resizeEvent(event)
-        self.side_bar.fit_into(self.height() - self.menuBar().height() - self.statusBar().sizeHint().height())
-
     def closeEvent(self, event: QCloseEvent) -> None:
         if not self._may_close_project():
             event.ignore()
@@ -140,6 +138,10 @@ class MainWindow(QMainWindow):
             self.session.project.save_place()
         self.session.images.close()
         event.accept()
+
+    def _take_key(self, action_id: str) -> None:
+        if ACTION_BY_ID[action_id].repeats or not self._keys.is_held:
+            self.trigger(action_id)
 
     def _handler(self, action_id: str) -> Callable[[], object] | None:
         of_project = self._project_handlers if self.session.project else {}

@@ -1,5 +1,6 @@
 """Imports the pages' code in the background, so that a first visit does not hold up the window."""
 
+from contextlib import suppress
 from importlib import import_module
 
 from PySide6.QtCore import QObject, QTimer
@@ -43,4 +44,5 @@ class Preloader(QObject):
 def _import_pages(progress: Progress) -> None:
     for done, entry in enumerate(PAGES):
         progress("Loading", done, len(PAGES))
-        page_class(entry)
+        with suppress(Exception):  # It fails again, and is reported, when the page is opened.
+            page_class(entry)

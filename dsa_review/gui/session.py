@@ -44,6 +44,7 @@ class Session(QObject):
     """`is_ready` has become true after work in the background."""
     predictions_changed = Signal()
     save_failed = Signal()
+    key_released = Signal(int)
     said = Signal(str, bool, object)
     hinted = Signal(str)
     page_requested = Signal(str, object)

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QToolBar, QToolButton
 
+from dsa_review.gui import theme
 from dsa_review.gui.menus import tool_button
 from dsa_review.gui.page_table import PAGES
 
@@ -25,11 +27,12 @@ class SideBar(QToolBar):
                 button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
                 self.addWidget(button)
 
-    def fit_into(self, height: int) -> None:
+    def resizeEvent(self, event: QResizeEvent) -> None:
         """On a low screen the names give way, so that every page stays one click away."""
+        super().resizeEvent(event)
         line = self.fontMetrics().height()
-        each = min((height - 16) // len(self.buttons), line + 44)
-        has_names, styles = each >= line + 34, Qt.ToolButtonStyle
+        each = min((self.height() - 16) // len(self.buttons) - theme.GRID, line + 40)
+        has_names, styles = each >= line + 32, Qt.ToolButtonStyle
         names = max(self.fontMetrics().horizontalAdvance(button.text()) for button in self.buttons.values())
         for button in self.buttons.values():
             button.setToolButtonStyle(

@@ -1,7 +1,6 @@
 """What shows while no project is open."""
 
 from functools import partial
-from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
@@ -10,7 +9,7 @@ from PySide6.QtWidgets import QApplication, QLabel, QListWidget, QListWidgetItem
 from dsa_review.gui import theme
 from dsa_review.gui.page import Page
 from dsa_review.gui.session import Session
-from dsa_review.gui.widgets import STRETCH, Label, button, column, holder, row, tooltip
+from dsa_review.gui.widgets import STRETCH, Label, accept_paths, button, column, holder, row, tooltip
 from dsa_review.model.places import PROJECT_FILE
 
 _STEPS = (
@@ -59,11 +58,11 @@ class StartPage(Page):
         self.setFocusProxy(self.recent if self._folders else self.buttons["new"])
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if any(url.isLocalFile() for url in event.mimeData().urls()):
-            event.acceptProposedAction()
+        accept_paths(event)
 
     def dropEvent(self, event: QDropEvent) -> None:
-        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+        if not (paths := accept_paths(event)):
+            return
         if paths[0].name == PROJECT_FILE or (paths[0] / PROJECT_FILE).is_file():
             self.session.open(paths[0])
         else:

@@ -63,7 +63,7 @@ QLabel[role="error"] {{ color: {ERROR}; }}
 QLabel[role="tie"] {{ color: {TIE}; }}
 QFrame[role="notice"] {{ background: {RAISED}; border-left: 4px solid {ACCENT}; }}
 QFrame[role="failure"] {{ background: #402626; border-left: 4px solid {ERROR}; }}
-QToolBar#pages {{ background: {FIELD}; spacing: 0; }}
+QToolBar#pages {{ background: {FIELD}; }}
 QStatusBar {{ background: {FIELD}; }}
 QStatusBar::item {{ border: none; }}
 QSplitter::handle {{ background: {FIELD}; }}

@@ -2,9 +2,11 @@
 
 import html
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QFrame,
@@ -110,6 +112,14 @@ def scrolling(content: QWidget) -> QScrollArea:
     area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     return area
+
+
+def accept_paths(event: QDropEvent) -> list[Path]:
+    """The files being dragged or dropped. Only ever as a copy: after a move, the source may delete them."""
+    paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+    event.setDropAction(Qt.DropAction.CopyAction)
+    event.setAccepted(bool(paths) and event.dropAction() == Qt.DropAction.CopyAction)
+    return paths
 
 
 class EmptyState(QWidget):

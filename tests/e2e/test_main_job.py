@@ -23,7 +23,7 @@ def test_from_three_exports_to_a_yolo_folder(empty_window, press, settle, tmp_pa
     window, files = empty_window, write_wafer(tmp_path / "wafer", images=12)
     drop(window.page, [files.images, *files.labels.values()])
     settle()
-    window.page.options.rules.setCurrentIndex(window.page.options.rules.findData("paper"))
+    window.page.options.rules.choose("paper")
     window.page.create_button.setFocus()
     press("Return")
     settle()

@@ -13,7 +13,7 @@ from dsa_review.model.boxes import Flags, Floats, Ints
 from dsa_review.model.geometry import area, grown, intersection
 
 _HALO = QColor(0, 0, 0, 170)
-_FAINT = 0.6
+_FAINT = 0.7
 _FINE_BOXES = 300
 """With more in view, strokes are one device pixel wide, which Qt paints many times faster."""
 _TAGS_TRIED = 150

@@ -7,7 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QMouseEvent, QNativeGestureEvent, QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtGui import (
+    QColor,
+    QMouseEvent,
+    QNativeGestureEvent,
+    QPainter,
+    QPaintEvent,
+    QRegion,
+    QWheelEvent,
+)
 from PySide6.QtWidgets import QApplication, QWidget
 
 from dsa_review.formats.pixels import Pixels
@@ -94,8 +102,8 @@ class Canvas(QWidget):
             else:
                 painter.fillRect(frame.intersected(QRectF(self.rect())), _UNREAD)
             if not self.is_bare:
-                paint_layers(painter, self.layers, self.viewport.transform(self.size()), self.size())
                 self._dim(painter)
+                paint_layers(painter, self.layers, self.viewport.transform(self.size()), self.size())
                 self.paint_over(painter)
             if self.caption:
                 text = self.fontMetrics().elidedText(
@@ -152,6 +160,6 @@ class Canvas(QWidget):
         margin = min(1.5 * max(x2 - x1, y2 - y1), 0.05 * max(self.viewport.image_size))
         lit = self.to_canvas((x1 - margin, y1 - margin, x2 + margin, y2 + margin)).toRect()
         painter.save()
-        painter.setClipRegion(self.visibleRegion().united(self.rect()).subtracted(lit))
+        painter.setClipRegion(QRegion(self.rect()).subtracted(lit))
         painter.fillRect(self.rect(), _DIMMING)
         painter.restore()

@@ -98,9 +98,7 @@ class ChoiceButton(QAbstractButton):
         votes = f", drawn by {', '.join(name for name, _ in choice.voters)}" if choice.voters else ""
         text = f"{choice.title}{votes}{', suggested' if choice.is_suggested else ''}"
         self.setAccessibleName(text)
-        self.setToolTip(
-            tooltip(text + (". The pictures are examples on which all labelers agreed." * choice.is_tall))
-        )
+        self.setToolTip(tooltip(text))
         line = self.fontMetrics().height()
         self.setFixedHeight((max(_CROP, 2 * line) if choice.is_tall else line + _PAD) + 2 * _PAD + 2)
         self.update()

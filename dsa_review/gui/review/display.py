@@ -42,15 +42,16 @@ class Display(QObject):
         self.clickable: list[Marks] = []
         self._members: Sequence[Member] = ()
         self._is_side_by_side = False
+        self._was_whole = False
         self._merged_basis: object = None
         self._idle = QTimer(self, singleShot=True, interval=_AFTER_PAINTING_MS)
         self._idle.timeout.connect(self._read_ahead)
         self._session.closing.connect(self._idle.stop)
         self._session.predictions_changed.connect(self.take_predictions)
         self._panel.changed.connect(self.show_layers)
-        self._stage.viewport.changed.connect(self._remember)
+        self._stage.viewport.changed.connect(self._view_moved)
 
-    def show_image(self, members: Sequence[Member]) -> None:
+    def show_image(self, members: Sequence[Member], frame: bool) -> None:
         """`members` are those of the selection."""
         review, image, self._members = self._review, self._place.image, members
         old, derivation = self.scene, self._derivation(image)
@@ -58,12 +59,19 @@ class Display(QObject):
             self.scene = Scene(review.evidence, image, derivation)
         info, count = review.images[image], len(review.images)
         title = f"{info.path}   {image + 1:,} of {count:,}   {info.width} × {info.height} px"
-        self._stage.show_image(review.image_file(image), (info.width, info.height), title)
+        viewport = self._stage.viewport
+        with QSignalBlocker(viewport):
+            self._stage.show_image(review.image_file(image), (info.width, info.height), title)
+            if frame and (box := self._page.navigation.focus_box()):
+                viewport.frame(box)
+            elif frame:
+                viewport.fit()
         self.show_layers()
         self._idle.start()
 
     def show_layers(self) -> None:
         page, panel, stage, shown = self._page, self._panel, self._stage, self.scene
+        self._was_whole = stage.viewport.shows_whole_image
         on, labelers, panes = panel.on, panel.chosen_labelers(shown), []
         if self._is_side_by_side:
             on = (on & {"predictions"}) | {"combined" if "combined" in on else "final"}
@@ -77,7 +85,9 @@ class Display(QObject):
         editable = boxes[0] if len(boxes) == 1 and page.has_handles and not is_drawing else None
         spotlight = page.navigation.focus_box() if self._place.item and not is_drawing else None
         if page.comparison:
-            layers = scene.difference_layers(page.comparison, shown.image) + scene.in_background(layers)
+            layers = scene.difference_layers(page.comparison, shown.image) + layers
+        elif spotlight and self._was_whole:  # An overview shows everything, and only marks the question.
+            layers, spotlight = [*layers, scene.selection_layer(boxes or [spotlight], 8)], None
         elif spotlight:
             layers = self._with_question(layers, boxes or [spotlight], spotlight, on, labelers)
         elif not editable:
@@ -150,6 +160,11 @@ class Display(QObject):
         if not self._is_side_by_side:
             return ""
         return ("Combined" if "combined" in on else "Final") + f" ({left_out} not shown)" * (left_out > 0)
+
+    def _view_moved(self) -> None:
+        if self._place.item and self._was_whole != self._stage.viewport.shows_whole_image:
+            self.show_layers()
+        self._remember()
 
     def _remember(self) -> None:
         if self._page.has_resumed:

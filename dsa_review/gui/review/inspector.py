@@ -31,6 +31,7 @@ class Inspector(QWidget):
         self.text.setAccessibleName("Why is this box here?")
         self.text.setFrameShape(QFrame.Shape.NoFrame)
         self.text.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.text.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.text.setMinimumHeight(100)
         self.text.document().setDocumentMargin(2 * theme.GRID)
         self.text.anchorClicked.connect(self._follow)

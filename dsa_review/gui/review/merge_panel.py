@@ -87,6 +87,9 @@ class MergePanel(QWidget):
         for keep in get_args(Keep):
             self.keep.addItem(_KEEP[keep][0], keep)
         self.keep.currentIndexChanged.connect(lambda: self._change(keep=self.keep.currentData()))
+        # After a click, Space must still step through the differences.
+        for control in (*self.methods.values(), self.threshold, self.keep):
+            control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.weights: dict[str, QDoubleSpinBox] = {}
         self._weight_rows = QFormLayout()
         controls = column(

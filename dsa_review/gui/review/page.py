@@ -5,10 +5,11 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QEvent, Qt
-from PySide6.QtGui import QHideEvent, QKeyEvent
+from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QSplitter, QStackedWidget
 
 from dsa_review.gui import theme
+from dsa_review.gui.key_help import first_keys
 from dsa_review.gui.page import Page
 from dsa_review.gui.review.commands import Commands
 from dsa_review.gui.review.display import Display
@@ -42,6 +43,7 @@ class ReviewPage(Page):
 
         self.images, self.layers, self.stage = ImageList(), LayerPanel(), Stage(session.images)
         self.question, self.inspector = QuestionPanel(session), Inspector()
+        self._first_keys = first_keys()
         self.commands, self.navigation, self.display = Commands(self), Navigation(self), Display(self)
         self._lay_out()
         self._connect()
@@ -129,7 +131,7 @@ class ReviewPage(Page):
             self.has_handles = self.commands.is_drawing = False
         explained = [explain(review, spot) for spot in place.selection[:2]] if self.can_edit else []
         selected = next(iter(explained), None)
-        self.display.show_image([member for one in explained for member in one.members])
+        self.display.show_image([member for one in explained for member in one.members], frame)
         open_items, styles = review.ledger.open if is_ready else None, self.display.scene.style_of
         self.images.show_state(review.images, place.image, place.kind, open_items)
         if self.can_edit:
@@ -137,20 +139,9 @@ class ReviewPage(Page):
         elif not is_ready:
             self.question.show_waiting()
         self.inspector.show_box(selected, len(place.selection), styles)
-        if frame and (box := self.navigation.focus_box()):
-            self.stage.viewport.frame(box)
-        elif frame:
-            self.stage.viewport.fit()
+        self._first_keys.setVisible(not selected and not place.item)
         if self.has_resumed:
             place.remember()
-
-    def keyReleaseEvent(self, event: QKeyEvent) -> None:
-        if event.isAutoRepeat():
-            return
-        if event.key() in _ARROW_KEYS:
-            self.commands.save_nudge()
-        elif event.key() == Qt.Key.Key_H:
-            self.stage.set_bare(False)
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
@@ -165,7 +156,7 @@ class ReviewPage(Page):
         left = column(self.images, self.layers, margin=2, gap=3)
         left.setStretch(0, 5)
         left.setStretch(1, 3)
-        right = column(self.question, self.inspector, None, gap=3)
+        right = column(self.question, self.inspector, None, self._first_keys, gap=3)
         right.setStretch(1, 1000)
         self._right = QStackedWidget()
         self._right.addWidget(scrolling(holder(right)))
@@ -191,6 +182,7 @@ class ReviewPage(Page):
             self.handlers[name] = partial(self._handle, name, handler, name in editing)
         for part in (stage, self.question, self.inspector):
             part.asked_for.connect(self.session.trigger)
+        self.session.key_released.connect(self._key_released)
         self.images.chosen.connect(navigation.go_to_image)
         self.images.finished.connect(self.setFocus)
         stage.view_chosen.connect(self.layers.set_view)
@@ -215,6 +207,12 @@ class ReviewPage(Page):
                 else "One moment: the labels are being merged."
             )
             self.display.show_layers()
+
+    def _key_released(self, key: int) -> None:
+        if key in _ARROW_KEYS:
+            self.commands.save_nudge()
+        elif key == Qt.Key.Key_H:
+            self.stage.set_bare(False)
 
     def _resume(self) -> None:
         region, is_exact = self.display.resume(), self.place.resume()

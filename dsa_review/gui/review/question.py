@@ -60,6 +60,7 @@ class QuestionPanel(QWidget):
         self._steps = [
             tool_button(name, partial(self.asked_for.emit, name)) for name in ("previous_item", "next_item")
         ]
+        self._about_examples = Label("Pictures: examples that all labelers agreed on.", "muted", True)
         self._choices = column(gap=1)
         self.buttons: list[ChoiceButton] = []
         self.suggestion, self.reason = Label(role="heading", wrap=True), Label(role="muted", wrap=True)
@@ -75,7 +76,7 @@ class QuestionPanel(QWidget):
                 top,
                 row(self.heading, STRETCH, *self._steps, gap=0),
                 self.question,
-                self._choices,
+                column(self._choices, self._about_examples, gap=1),
                 column(self.suggestion, self.reason, *self.onward_buttons, gap=1),
             )
         )
@@ -142,6 +143,7 @@ class QuestionPanel(QWidget):
     ) -> None:
         self.heading.setText(heading)
         self.question.setText(question)
+        self._about_examples.setVisible(any(choice.is_tall for choice in choices))
         while len(self.buttons) < len(choices):
             self.buttons.append(new := ChoiceButton(self.examples))
             new.clicked.connect(partial(self._answer, new))
@@ -177,7 +179,7 @@ class QuestionPanel(QWidget):
                 name,
                 tuple((voter, theme.hue(styles.get(voter, 0))) for voter in votes.get(name, ())),
                 name == suggested,
-                name in tall,
+                name in tall and len(self._session.review.labelers) > 1,
             )
             for digit, name in enumerate(classes, 1)
             if name in listed
@@ -218,9 +220,6 @@ def _question(item: Item, classes: Sequence[str]) -> str:
 
 def _suggestion(item: Item) -> str:
     answer = {REJECT: "not a defect", JOIN: "join them"}.get(item.suggestion, item.suggestion)
-    sure = (
-        f" ({min(item.chance, 0.99):.0%} sure)".replace("%", " %")
-        if item.kind in ("tie", "stray", "lone", "overruled")
-        else ""
-    )
-    return f"{key_text('accept')} takes the suggestion: {answer}{sure}"
+    has_odds = item.kind in ("tie", "stray", "lone", "overruled")
+    sure = f", {100 * min(item.chance, 0.99):.0f} % sure" if has_odds else ""
+    return f"Suggested ({key_text('accept')}): {answer}{sure}"

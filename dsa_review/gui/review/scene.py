@@ -134,8 +134,8 @@ def in_background(layers: Sequence[Layer]) -> list[Layer]:
     return [replace(layer, width=min(layer.width, 1), tags=(), faint=True) for layer in layers]
 
 
-def selection_layer(boxes: Sequence[Corners]) -> Layer:
-    return Layer(np.array(boxes, float).reshape(-1, 4), theme.TEXT, margin=_OUTSIDE, prominent=True)
+def selection_layer(boxes: Sequence[Corners], margin: float = _OUTSIDE) -> Layer:
+    return Layer(np.array(boxes, float).reshape(-1, 4), theme.TEXT, margin=margin, prominent=True)
 
 
 def tie_layer(box: Corners, members: Sequence[Member]) -> Layer:

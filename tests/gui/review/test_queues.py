@@ -1,4 +1,5 @@
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
@@ -55,6 +56,21 @@ def test_a_held_key_walks_on_but_decides_once(page):
             QTest.simulateEvent(page.stage.canvas, True, key, Qt.KeyboardModifier.NoModifier, "", repeat)
     assert len(page.review.history.done) == 1
     assert page.place.position()[0] == 5
+
+
+def test_a_held_key_decides_once_where_qt_misses_the_repeat(page, empty_window):
+    """As X11 sends it: a release and a press with one timestamp."""
+
+    def send(kind, when):
+        event = QKeyEvent(kind, Qt.Key.Key_1, Qt.KeyboardModifier.NoModifier, "1")
+        event.setTimestamp(when)
+        QApplication.sendEvent(page.stage.canvas, event)
+
+    for released, pressed in ((900, 1000), (1600, 1600), (1640, 1640), (1650, 1900)):
+        send(QEvent.Type.KeyRelease, released)
+        send(QEvent.Type.ShortcutOverride, pressed)
+        empty_window.actions_by_id["class_1"].trigger()
+    assert len(page.review.history.done) == 2
 
 
 def test_space_walks_without_deciding(page, press):
