@@ -13,7 +13,7 @@ import xxhash
 
 from dsa_review.consensus.derivation import Derivation
 from dsa_review.consensus.fusion import OPEN
-from dsa_review.model.boxes import Boxes, Corners, Ints
+from dsa_review.model.boxes import NOBODY, Boxes, Corners, Ints
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.decisions import Decision
 from dsa_review.model.errors import Progress, UserError, no_progress
@@ -54,6 +54,8 @@ class QueueSheet:
 
     def __init__(self, review: Review, kind: Kind) -> None:
         self.title, self.kind = TITLES[kind], kind
+        self.as_shown = "Take the suggestions"
+        """What the answer AS_SHOWN means here."""
         self._root, self._items = review.image_root, list(review.ledger.queues[kind])
 
     def __len__(self) -> int:
@@ -96,6 +98,8 @@ class BoxSheet:
 
     def __init__(self, review: Review, listed: BoxList) -> None:
         self.title, self.listed = listed.title, listed
+        self.are_predictions = not listed.boxes.id.any()
+        self.as_shown = "The model is right" if self.are_predictions else "The label is right"
         self._review, self._boxes = review, listed.boxes
         self._images, self._labelers = review.images, review.evidence.labelers
 
@@ -215,7 +219,9 @@ def judged_by_model(review: Review, title: str, boxes: Boxes, truth: Dataset) ->
     best_last = np.argsort(overlap)[np.count_nonzero(overlap < _SAME_DEFECT_IOU) :]
     labelled = np.full(len(boxes), OPEN)
     labelled[own[best_last]] = labels.label[other[best_last]]
-    boxes = boxes.with_columns(id=np.where(boxes.model_made, 0, boxes.id))
+    boxes = boxes.with_columns(
+        id=np.where(boxes.model_made, 0, boxes.id), labeler=np.full(len(boxes), NOBODY)
+    )
     return BoxList(title, boxes, truth.classes, labelled)
 
 

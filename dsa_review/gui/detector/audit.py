@@ -8,7 +8,7 @@ from dsa_review.detector.audit import Audit, audit
 from dsa_review.gui import theme
 from dsa_review.gui.detector.series_tab import SeriesTab
 from dsa_review.gui.session import Session
-from dsa_review.gui.widgets import STRETCH, EmptyState, Label, button, column, holder
+from dsa_review.gui.widgets import STRETCH, Label, button, column, holder
 from dsa_review.project.items import TITLES, Kind
 
 _PURPOSE = (
@@ -30,20 +30,22 @@ class AuditTab(SeriesTab):
         self.notes = Label(role="muted", wrap=True)
         grid = QGridLayout()
         grid.setSpacing(4 * theme.GRID)
-        grid.setColumnStretch(4, 1)
+        grid.setColumnStretch(1, 1)
         for line, (kind, meaning) in enumerate(_QUEUES.items()):
             self.counts[kind] = Label(role="title")
             self.steps[kind] = (
                 button("One by one", partial(session.show_queue, kind), icon="review"),
                 button("In the gallery", partial(session.open_page, "gallery", queue=kind), icon="gallery"),
             )
-            words = holder(column(Label(TITLES[kind], "heading"), Label(meaning, "muted"), gap=0))
+            words = holder(column(Label(TITLES[kind], "heading"), Label(meaning, "muted", wrap=True), gap=0))
             for place, widget in enumerate((self.counts[kind], words, *self.steps[kind])):
                 grid.addWidget(widget, line, place)
         self._body = QStackedWidget()
-        self._body.addWidget(EmptyState("No doubts to go through", "Press “Look for label errors”."))
+        self._body.addWidget(self.runner.invitation("No findings yet", "Press “Look for label errors”."))
         heading = Label("Left to decide, the likeliest errors first", "heading")
-        self._body.addWidget(holder(column(heading, grid, self.notes, STRETCH, margin=2, gap=4)))
+        queues = holder(column(heading, grid, self.notes, STRETCH, margin=2, gap=4))
+        queues.setMaximumWidth(720)
+        self._body.addWidget(queues)
         self.lay_out("Audit the labels", _PURPOSE, self._body)
 
     def refresh(self) -> None:

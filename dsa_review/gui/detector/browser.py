@@ -11,7 +11,7 @@ from dsa_review.gui.canvas.layers import Layer
 from dsa_review.gui.canvas.view import Canvas
 from dsa_review.gui.images import ImageCache
 from dsa_review.gui.menus import tool_button
-from dsa_review.gui.widgets import STRETCH, Label, column, row
+from dsa_review.gui.widgets import Label, column, row
 from dsa_review.model.boxes import Ints
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.wording import counted
@@ -30,7 +30,8 @@ class ConfidenceSlider(QWidget):
         self.slider.setRange(1, _STEPS)
         self.slider.setAccessibleName("Confidence")
         self.slider.setToolTip("Boxes that the model is less sure of are left out.")
-        self.slider.setFixedWidth(180)
+        self.slider.setMinimumWidth(100)
+        self.setMaximumWidth(300)
         self.slider.valueChanged.connect(self._slid)
         self._figure = Label()
         self.setLayout(row(Label("Confidence"), self.slider, self._figure))
@@ -72,12 +73,13 @@ class PredictionBrowser(QWidget):
         self.list.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
         self.list.setTextElideMode(Qt.TextElideMode.ElideLeft)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.list.setFixedWidth(240)
+        self.list.setMaximumWidth(240)
+        self.list.setStyleSheet("QListView::item { padding: 3px; }")
         self.list.selectionModel().currentChanged.connect(self._show_image)
         self.canvas, self.slider = Canvas(images), ConfidenceSlider()
         self.canvas.loaded.connect(self._show_problem)
         self.slider.moved.connect(self._show_counts)
-        self.summary, self._legend = Label(role="muted"), Label(role="muted")
+        self.summary = Label(role="muted", wrap=True)
         self.handlers: dict[str, Callable[[], object]] = {
             "previous_image": lambda: self._step(-1),
             "next_image": lambda: self._step(1),
@@ -87,14 +89,19 @@ class PredictionBrowser(QWidget):
         }
         tools = row(*(tool_button(name, handler) for name, handler in self.handlers.items()), gap=0)
         body = row(self.list, self.canvas)
-        body.setStretch(1, 1)
-        self.setLayout(column(row(self.slider, self.summary, STRETCH, self._legend, tools, gap=3), body))
+        body.setStretch(0, 1)
+        body.setStretch(1, 3)
+        above = row(self.slider, self.summary, tools, gap=3)
+        above.setStretch(0, 2)
+        above.setStretch(1, 3)
+        layout = column(above, body)
+        layout.setStretch(1, 1)
+        self.setLayout(layout)
         self.setFocusProxy(self.list)
 
     def show_predictions(self, found: Dataset, confidence: float, truth: Dataset | None = None) -> None:
         """`truth` has the same images."""
         self.found, self._truth = found, truth
-        self._legend.setText("Dashed green: test labels" if truth else "")
         self._names.counts = np.zeros(len(found.images), np.int64)
         self._names.setStringList([image.path for image in found.images])
         self.slider.set_confidence(confidence)
@@ -111,7 +118,8 @@ class PredictionBrowser(QWidget):
             counts = np.bincount(boxes.image[boxes.score >= self.slider.confidence], minlength=images)
             self._names.counts = counts
             where = f"{np.count_nonzero(counts):,} of {counted(images, 'image')}"
-            self.summary.setText(f"{counted(int(counts.sum()), 'box')} on {where}")
+            legend = " The test labels are dashed." if self._truth else ""
+            self.summary.setText(f"{counted(int(counts.sum()), 'box')} on {where}.{legend}")
             self.list.viewport().update()
             self._show_image()
 

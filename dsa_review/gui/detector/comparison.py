@@ -19,7 +19,7 @@ from dsa_review.gui.detector.heat_map import HeatMap, cell_title
 from dsa_review.gui.detector.series_tab import SeriesTab
 from dsa_review.gui.jobs import Latest
 from dsa_review.gui.session import Session
-from dsa_review.gui.widgets import EmptyState, Label, button, column, holder, row
+from dsa_review.gui.widgets import Label, button, column, holder, row, scrolling
 from dsa_review.model.errors import Progress
 from dsa_review.project.datasets import OpenTies
 
@@ -27,6 +27,7 @@ _PURPOSE = (
     "Whose labels train the best model? One model is trained on each labeler, one on the combined and one "
     "on the final labels, and each is tested on all of them. Only what has changed is trained again."
 )
+_OUTDATED = "The labels have changed since this study."
 _EMPTY, _MAP, _CELL = range(3)
 
 
@@ -48,9 +49,9 @@ class ComparisonTab(SeriesTab):
         above.setStretch(1, 1)
         self._body = QStackedWidget()
         self._body.addWidget(
-            EmptyState("No study yet", "Press “Run the study”. It says how long it will take.")
+            self.runner.invitation("No study yet", "Press “Run the study”. It says how long it will take.")
         )
-        self._body.addWidget(self.heat_map)
+        self._body.addWidget(scrolling(self.heat_map))
         self._body.addWidget(holder(column(above, self.browser)))
         own_rows = ("Sizes", self.sizes), ("Also final\nwithout", self.without), ("Recipe", self.recipe)
         self.lay_out("Compare the datasets", _PURPOSE, self._body, *own_rows)
@@ -161,10 +162,8 @@ class ComparisonTab(SeriesTab):
         if self.heat_map.study is None or self.heat_map.study.created != result.created:
             self.heat_map.show_study(result)
             self._body.setCurrentIndex(_MAP)
-        if is_outdated:
-            self.runner.banner.say(
-                "The labels have changed since this study.", step=("Update it", self.start)
-            )
+        if self.runner.banner.text() in ("", _OUTDATED):
+            self.runner.banner.say(_OUTDATED if is_outdated else "", step=("Update it", self.start))
 
     def _open_cell(self, cell: Cell, size: int) -> None:
         review = self.session.review

@@ -1,9 +1,10 @@
 """The Evaluate page: a model's scores on the test split, and its mistakes."""
 
 from functools import partial
+from itertools import permutations
 from typing import Any
 
-from PySide6.QtWidgets import QCheckBox, QStackedWidget, QWidget
+from PySide6.QtWidgets import QCheckBox, QHeaderView, QStackedWidget, QWidget
 
 from dsa_review.detector.dispatch import Watch
 from dsa_review.detector.evaluation import Evaluation, Mistakes, evaluate
@@ -19,7 +20,7 @@ from dsa_review.gui.files.fields import tab_widget
 from dsa_review.gui.jobs import Latest
 from dsa_review.gui.page import Page
 from dsa_review.gui.session import Session
-from dsa_review.gui.widgets import STRETCH, EmptyState, Label, button, column, holder, row
+from dsa_review.gui.widgets import STRETCH, Label, button, column, holder, row
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.wording import counted
 from dsa_review.project.datasets import OpenTies
@@ -39,15 +40,15 @@ class EvaluatePage(Page):
         self.runner = Runner(session, "The evaluation")
         self.runner.busy_changed.connect(self._show_state)
         self.model, self.dataset = RunChooser(session), fields.Chooser("Labels to score against")
-        self.dataset.setMinimumContentsLength(24)
+        self.dataset.setMinimumContentsLength(18)
         self.model.listed.connect(self._listed)
         self.start_button = button("Evaluate", self.start, primary=True, icon="evaluate")
         self._body = QStackedWidget()
         self._body.addWidget(no_model_yet(session, "see how good it is"))
         text = "Press Evaluate to score the model on the test images, which it has never seen."
-        self._body.addWidget(EmptyState("How good is the model?", text))
+        self._body.addWidget(self.runner.invitation("How good is the model?", text))
         self._body.addWidget(self._build_results())
-        self.with_rules = QCheckBox("Apply the rules to the curves, mistakes and images")
+        self.with_rules = QCheckBox("Curves and mistakes with the rules")
         self.with_rules.toggled.connect(self._show_variant)
         top = row(Label("Model"), self.model, Label("against"), self.dataset, self.start_button, STRETCH)
         top.addWidget(self.with_rules)
@@ -65,6 +66,7 @@ class EvaluatePage(Page):
         self.curves.place_legend(8, -8)
         self.curves.plot.setXRange(0, 1)
         self.confusion = FigureTable("Confusion matrix")
+        self.confusion.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         self.confusion.cellClicked.connect(self._open_cell)
         self.confusion.opened.connect(self._open_cell)
         self.slider = ConfidenceSlider()
@@ -74,6 +76,8 @@ class EvaluatePage(Page):
         self.false_button = button("False boxes", partial(self._open_all, False), icon="gallery")
         self.missed_button = button("Missed boxes", partial(self._open_all, True), icon="gallery")
         self.browser = PredictionBrowser(self.session.images)
+        for one, other in permutations((self.slider.slider, self.browser.slider.slider)):
+            one.valueChanged.connect(other.setValue)
         matrix = column(
             row(Label("Labels and what the model found", "heading"), STRETCH, self.slider),
             self.confusion,
@@ -96,7 +100,7 @@ class EvaluatePage(Page):
         return self.tabs
 
     def refresh(self) -> None:
-        self.dataset.offer({None: "The labels it was trained on"} | fields.dataset_titles(self.review))
+        self.dataset.offer({None: "Its own dataset"} | fields.dataset_titles(self.review))
         self._show_state()
         if self.results and self.review.snapshot() is not self._basis:
             text = "The project has changed since these figures were worked out."
@@ -140,7 +144,7 @@ class EvaluatePage(Page):
         plain = results[False]
         images = counted(plain.scores.images, "test image")
         self.title.setText(f"{plain.run} on {images}, against {plain.source.title}")
-        show_scores(self.scores, {", with rules" * ruled: one.scores for ruled, one in results.items()})
+        show_scores(self.scores, {" + rules" * ruled: one.scores for ruled, one in results.items()})
         skipped = results[True].skipped_rules if True in results else ()
         self.notes.setText(" ".join([_READING, *plain.notes, *fields.skipped_rules_note(skipped)]))
         self.slider.set_confidence(plain.confidence)
@@ -160,7 +164,13 @@ class EvaluatePage(Page):
         curves, self.mistakes = result
         self.curves.show_lines({name: (RECALLS.tolist(), curve) for name, curve in curves.items()})
         counts, classes = self.mistakes.confusion.tolist(), self.shown.truth.classes
-        cells = [[Figure(f"{count:,}", count / max(sum(line), 1)) for count in line] for line in counts]
+        cells = [
+            [
+                Figure(f"{count:,}", (1 if place == number else -1) * count / max(sum(line), 1))
+                for place, count in enumerate(line)
+            ]
+            for number, line in enumerate(counts)
+        ]
         cells[-1][-1] = Figure("–")
         found, labelled = ([f"{verb} {name}" for name in classes] for verb in ("Found", "Labelled"))
         self.confusion.fill([*found, "Not found"], [*labelled, "No label"], cells)

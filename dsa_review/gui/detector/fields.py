@@ -4,19 +4,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, QSize, Qt
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import (
-    QAbstractSpinBox,
     QComboBox,
     QDoubleSpinBox,
     QFileDialog,
     QFormLayout,
+    QFrame,
     QLayout,
-    QLineEdit,
     QListWidget,
     QListWidgetItem,
     QScrollArea,
-    QSpinBox,
     QWidget,
 )
 
@@ -24,7 +23,7 @@ from dsa_review.detector.recipes import SCRATCH, Size
 from dsa_review.detector.weights import download_weights, pretrained_weights
 from dsa_review.gui import theme
 from dsa_review.gui.detector.runner import Runner
-from dsa_review.gui.widgets import STRETCH, Label, Part, button, column, holder, row, scrolling
+from dsa_review.gui.widgets import STRETCH, Label, Part, button, column, holder, row
 from dsa_review.project.datasets import dataset_names
 from dsa_review.project.review import Review
 
@@ -37,7 +36,7 @@ SIZE_TITLES = {
 }
 RECIPE_TITLES = {"fast": "Fast: patches around the labels", "paper": "Paper: whole frames, for a GPU"}
 _DATASET_TITLES = {"final": "Final labels", "combined": "Combined labels, before the rules"}
-_SIDE_WIDTH = 340
+_SIDE_WIDTH = 332
 _ROWS_IN_VIEW = 4
 
 
@@ -105,37 +104,37 @@ class Ticks(QListWidget):
         return tuple(value for value, state in zip(self._values, states, strict=True) if state == wanted)
 
 
-def _select_on_click(field: QAbstractSpinBox) -> None:
-    """So that typing replaces words such as "No limit", which the field would not let one type into."""
-    if text := field.findChild(QLineEdit):
-        text.cursorPositionChanged.connect(
-            lambda: field.text() == field.specialValueText() and field.hasFocus() and text.selectAll()
-        )
+class _OptionalNumber(QDoubleSpinBox):
+    """Zero stands for none, and shows as words."""
 
-
-class MinutesField(QDoubleSpinBox):
-    def __init__(self, name: str) -> None:
-        super().__init__(decimals=1, maximum=100_000, suffix=" min")
-        self.setSpecialValueText("No limit")
-        _select_on_click(self)
+    def __init__(self, name: str, none: str, decimals: int, suffix: str = "") -> None:
+        super().__init__(decimals=decimals, maximum=100_000, suffix=suffix)
         self.setAccessibleName(name)
+        self.setSpecialValueText(none)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if self.text() == self.specialValueText():
+            self.selectAll()  # A digit must replace the words, since it cannot be typed among them.
+        super().keyPressEvent(event)
+
+
+class MinutesField(_OptionalNumber):
+    def __init__(self, name: str) -> None:
+        super().__init__(name, "No limit", 1, " min")
 
     @property
     def minutes(self) -> float | None:
         return self.value() or None
 
 
-class EpochsField(QSpinBox):
+class EpochsField(_OptionalNumber):
     def __init__(self) -> None:
-        super().__init__(maximum=100_000)
-        self.setSpecialValueText("Automatic")
-        _select_on_click(self)
-        self.setAccessibleName("Epochs")
+        super().__init__("Epochs", "Automatic", 0)
         self.setToolTip("How often training goes through the labels.")
 
     @property
     def epochs(self) -> int | None:
-        return self.value() or None
+        return int(self.value()) or None
 
 
 class WeightsField(QWidget):
@@ -150,6 +149,7 @@ class WeightsField(QWidget):
         self.download_button.setToolTip("Fetches the pretrained weights from huggingface.co. Sends no data.")
         self.file_button = button("File…", self.choose_file, icon="file")
         self.setLayout(column(self.chooser, row(self.download_button, self.file_button, STRETCH), gap=1))
+        self.note.setParent(self)  # Until a form takes it, or showing it would open a window.
         size.currentIndexChanged.connect(self.look_again)
         self.chooser.activated.connect(self._explain)
         self._has_pretrained = False
@@ -216,8 +216,31 @@ def form(*rows: tuple[str, QWidget | QLayout] | QWidget) -> QFormLayout:
     return layout
 
 
-def side_panel(*parts: Part) -> QScrollArea:
-    panel = scrolling(holder(column(*parts, STRETCH, margin=1, gap=3)))
+class _Settings(QScrollArea):
+    """As tall as its content, where there is room for that."""
+
+    def __init__(self, content: QWidget) -> None:
+        super().__init__(widgetResizable=True)
+        self._content = content
+        self.setWidget(content)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+
+    def sizeHint(self) -> QSize:
+        height = self._content.heightForWidth(_SIDE_WIDTH)
+        return QSize(_SIDE_WIDTH, height if height > 0 else self._content.sizeHint().height())
+
+    def viewportEvent(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.LayoutRequest:
+            self.updateGeometry()
+        return super().viewportEvent(event)
+
+
+def side_panel(*settings: Part, start: Part) -> QWidget:
+    """The settings scroll on a small screen. `start` stays in view."""
+    area = _Settings(holder(column(*settings, STRETCH, margin=1, gap=3)))
+    panel = holder(column(area, column(start, margin=1), STRETCH, gap=1))
     panel.setFixedWidth(_SIDE_WIDTH)
     return panel
 

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QWidget
 
 from dsa_review.detector.scores import Estimate, Scores
 from dsa_review.detector.study import Cell, Study
-from dsa_review.detector.study_tables import caption, tables
+from dsa_review.detector.study_tables import Table, caption, tables
 from dsa_review.gui.detector.fields import Chooser
 from dsa_review.gui.detector.tables import Figure, FigureTable, show_scores
 from dsa_review.gui.widgets import STRETCH, Label, button, column, row
@@ -13,6 +13,7 @@ from dsa_review.model.wording import counted
 
 Metric = tuple[str | None, bool]
 """A class or the mean, and whether at IoU 0.5:0.95."""
+_ROWS_IN_VIEW = 20
 
 
 class HeatMap(QWidget):
@@ -22,21 +23,25 @@ class HeatMap(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.study: Study | None = None
+        self._tables: list[Table] = []
         self.cells: list[tuple[Cell | None, ...]] = []
         self.figure_choice, self.size_choice = Chooser("Figure to show"), Chooser("Size of the model to show")
-        self.figure_choice.setMinimumContentsLength(20)
         self.size_choice.setMinimumContentsLength(6)
         self.figure_choice.currentIndexChanged.connect(self._fill)
         self.table, self.classes = FigureTable("Heat map"), FigureTable("Scores by class")
         self.table.currentCellChanged.connect(self._show_cell)
         self.table.opened.connect(self._open)
         self.caption, self.cell_title = Label(role="muted", wrap=True), Label(role="heading", wrap=True)
-        self.open_button = button("Show its boxes over the test labels", self._open, icon="eye")
-        self.tools = row(self.figure_choice, self.caption)
-        self.tools.setStretch(1, 1)
+        self.open_button = button("Show the boxes", self._open, icon="eye")
+        self.tools = row(
+            Label("Trained on the row, tested on the column", "heading", wrap=True),
+            STRETCH,
+            self.figure_choice,
+        )
+        self.tools.setStretch(0, 100)
         below = row(self.cell_title, STRETCH, self.size_choice, self.open_button)
         below.setStretch(0, 100)
-        self.setLayout(column(self.tools, self.table, below, self.classes))
+        self.setLayout(column(self.tools, self.table, below, self.classes, self.caption, STRETCH))
 
     @property
     def cell(self) -> Cell | None:
@@ -44,7 +49,7 @@ class HeatMap(QWidget):
         return self.cells[line][place] if line >= 0 and self.cells[line] else None
 
     def show_study(self, study: Study) -> None:
-        self.study = study
+        self.study, self._tables = study, tables(study)
         titles: dict[Metric, str] = {(None, False): "mAP@0.5", (None, True): "mAP@0.5:0.95"}
         names = dict.fromkeys(name for cell in study.cells for name in cell.scores.classes)
         self.figure_choice.offer(titles | {(name, False): f"AP@0.5 of {name}" for name in names})
@@ -52,17 +57,19 @@ class HeatMap(QWidget):
         self.caption.setText(" ".join([caption(study), *study.notes]))
         self.table.setCurrentCell(-1, -1)
         self._fill()
-        self.table.setCurrentCell(1, 0)
+        # The last model on its own labels: final on final, which is what the project is for.
+        self.table.setCurrentCell(len(self._tables[0].rows), len(study.sources) - 1)
 
     def _fill(self) -> None:
         assert self.study
         self.cells, names, figures = [], [], []
-        for table in tables(self.study):
+        for table in self._tables:
             self.cells += [(), *table.rows.values()]
             names += ["", *table.rows]
             figures.append([Figure(table.title, bold=True)])
             figures += [[self._figure(cell) for cell in cells] for cells in table.rows.values()]
         self.table.fill([f"on {source.title}" for source in self.study.sources], names, figures)
+        self.table.fit_rows(_ROWS_IN_VIEW)
 
     def _figure(self, cell: Cell | None) -> Figure:
         estimate = _estimate(cell.scores, self.figure_choice.value) if cell else None

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QCheckBox, QStackedWidget
 from dsa_review.detector.label_once import StandIn, adopt, make_stand_ins
 from dsa_review.gui.detector.series_tab import SeriesTab
 from dsa_review.gui.session import Session
-from dsa_review.gui.widgets import STRETCH, EmptyState, Label, button, column, holder, literal, row, scrolling
+from dsa_review.gui.widgets import STRETCH, Label, button, column, holder, literal, row, scrolling
 
 _PURPOSE = (
     "For projects where the labelers covered different images. A model learns from each labeler, and votes "
@@ -21,7 +21,7 @@ class LabelOnceTab(SeriesTab):
         super().__init__(session, "Label once", "Train the stand-ins")
         self.stand_ins: list[StandIn] = []
         self.ticks: dict[str, QCheckBox] = {}
-        self._empty, self._list = EmptyState("", ""), scrolling(holder(column()))
+        self._empty, self._list = self.runner.invitation("", ""), scrolling(holder(column()))
         self._body = QStackedWidget()
         self._body.addWidget(self._empty)
         self._body.addWidget(self._list)

@@ -23,7 +23,7 @@ class LinePlot(QWidget):
         self._view = pg.PlotWidget(background=theme.FIELD, enableMenu=False)
         self._view.setAccessibleName(title)
         self._view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._view.setMinimumSize(200, 140)
+        self._view.setMinimumSize(200, 110)
         self.plot = plot = self._view.getPlotItem()
         plot.setMouseEnabled(False, False)
         plot.hideButtons()

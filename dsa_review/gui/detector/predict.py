@@ -18,7 +18,7 @@ from dsa_review.gui.detector.run_lists import RunChooser, no_model_yet
 from dsa_review.gui.detector.runner import Runner
 from dsa_review.gui.page import Page
 from dsa_review.gui.session import Predictions, Session
-from dsa_review.gui.widgets import STRETCH, EmptyState, Label, button, column, holder, row
+from dsa_review.gui.widgets import STRETCH, Label, button, column, holder, row
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.wording import counted
 from dsa_review.project.datasets import OpenTies
@@ -35,7 +35,7 @@ class PredictPage(Page):
         self._title = ""
         self.runner = Runner(session, "The prediction", "What it has found so far is not saved.")
         self.runner.busy_changed.connect(self._show_state)
-        self.model, self.with_rules = RunChooser(session), QCheckBox("Apply the rules to what it finds")
+        self.model, self.with_rules = RunChooser(session), QCheckBox("Apply the rules")
         self.model.listed.connect(self._show_state)
         self.folder_button = button("A folder of new images…", self.choose_folder, True, "folder")
         self.project_button = button("This project's images", self.predict_on_project, icon="predict")
@@ -47,7 +47,7 @@ class PredictPage(Page):
         self._body = QStackedWidget()
         self._body.addWidget(no_model_yet(session, "let it find defects in new images"))
         text = "Choose a folder of new images above. Then look through what the model finds, and save it."
-        self._body.addWidget(EmptyState("Find defects with a model", text))
+        self._body.addWidget(self.runner.invitation("Find defects with a model", text))
         self._body.addWidget(holder(column(self.browser, below)))
         starts = (Label("Run it on"), self.folder_button, self.project_button)
         top = row(Label("Model"), self.model, self.with_rules, STRETCH, *starts)

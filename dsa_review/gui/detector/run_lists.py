@@ -1,17 +1,18 @@
 """The project's runs, as a table to manage them and as a list to pick a model from."""
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QColor, QShowEvent
+from PySide6.QtGui import QIcon, QShowEvent
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from dsa_review.detector.runs import Run, list_runs, outdated_runs
 from dsa_review.gui import theme
 from dsa_review.gui.detector.fields import Chooser
+from dsa_review.gui.detector.tables import HEADER_STYLE
 from dsa_review.gui.jobs import Latest
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import EmptyState, button
 
-OUTDATED = "The labels have changed since"
+OUTDATED = "but the labels have changed"
 _STATES = {"running": "Training", "finished": "Finished", "stopped": "Stopped", "interrupted": "Interrupted"}
 
 
@@ -25,10 +26,10 @@ class RunTable(QTreeWidget):
         self.runs: list[Run] = []
         self._outdated: set[str] = set()
         self.setAccessibleName("Runs")
-        self.setHeaderLabels(["Run", "Labels", "Model", "State", "Validation mAP@0.5", ""])
+        self.setHeaderLabels(["Run", "State", "Validation mAP@0.5", "Labels", "Model"])
         self.setRootIsDecorated(False)
         self.setUniformRowHeights(True)
-        self.setStyleSheet("QTreeView::item { padding: 3px 12px 3px 4px; }")
+        self.setStyleSheet(HEADER_STYLE + "QTreeView::item { padding: 3px 12px 3px 5px; }")
         self.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.currentItemChanged.connect(self.chosen)
         # Comparing the labels takes a pass over the project, which the list does not wait for.
@@ -53,11 +54,8 @@ class RunTable(QTreeWidget):
         for run in runs:
             settings, best = run.record.settings, run.outcome.best
             model, score = f"{settings.size}, {settings.recipe}", f"{best.map50:.3f}" if best else ""
-            item = QTreeWidgetItem(
-                self, [run.name, run.record.source.title, model, _STATES[run.state], score]
-            )
-            item.setForeground(5, QColor(theme.ERROR))
-            item.setTextAlignment(4, Qt.AlignmentFlag.AlignCenter)
+            item = QTreeWidgetItem(self, [run.name, "", score, run.record.source.title, model])
+            item.setTextAlignment(2, Qt.AlignmentFlag.AlignCenter)
             if run.name == wanted or run is runs[0]:
                 self.setCurrentItem(item)
         self.blockSignals(False)
@@ -69,7 +67,9 @@ class RunTable(QTreeWidget):
         self._outdated = outdated
         for number, run in enumerate(self.runs):
             if item := self.topLevelItem(number):
-                item.setText(5, OUTDATED if run.name in outdated else "")
+                changed = run.name in outdated
+                item.setText(1, f"{_STATES[run.state]}, {OUTDATED}" if changed else _STATES[run.state])
+                item.setIcon(1, theme.icon("problems", theme.ERROR) if changed else QIcon())
 
 
 class RunChooser(Chooser):
@@ -81,7 +81,7 @@ class RunChooser(Chooser):
         super().__init__("Model")
         self._session, self._wanted = session, ""
         self._runs: dict[str, Run] = {}
-        self.setMinimumContentsLength(24)
+        self.setMinimumContentsLength(20)
         self._listing = Latest(self)
         self._listing.succeeded.connect(self._show_runs)
 
@@ -98,7 +98,8 @@ class RunChooser(Chooser):
         self.reload()
 
     def _show_runs(self, runs: list[Run]) -> None:
-        self._runs = {run.name: run for run in runs if run.has_weights}
+        own_first = sorted(runs, key=lambda run: run.name.startswith("study-"))
+        self._runs = {run.name: run for run in own_first if run.has_weights}
         self.offer({name: f"{name} (on {run.record.source.title})" for name, run in self._runs.items()})
         self.choose(self._wanted)
         self._wanted = ""

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QFrame, QMessageBox, QWidget
 from dsa_review.detector.dispatch import Watch
 from dsa_review.gui.jobs import JobBar
 from dsa_review.gui.session import Session, Step
-from dsa_review.gui.widgets import STRETCH, Banner, Label, button, column, row
+from dsa_review.gui.widgets import STRETCH, Banner, EmptyState, Label, button, column, row
 from dsa_review.model.errors import Progress
 from dsa_review.project.datasets import Blockers, OpenTies, Unsettled
 from dsa_review.project.items import Kind
@@ -89,6 +89,13 @@ class Runner(QWidget):
         self.stop_button.setEnabled(True)
         self.stop_button.setVisible(stoppable)
         self.busy_changed.emit()
+
+    def invitation(self, title: str, text: str) -> EmptyState:
+        """An empty page that asks for the job to be started, and falls silent while it runs."""
+        empty = EmptyState(title, text)
+        for label in (empty.title, empty.text):
+            self.busy_changed.connect(lambda label=label: label.setVisible(not self.is_busy))
+        return empty
 
     def stop(self) -> None:
         self._stop.set()

@@ -32,7 +32,7 @@ class SeriesTab(QWidget):
         self.form = fields.form(*own_rows, *common, self.device.advice, self.weights_note)
         self.buttons = column(self.start_button)
         side = fields.side_panel(
-            Label(title, "title"), Label(purpose, "muted", wrap=True), self.form, self.buttons
+            Label(title, "title"), Label(purpose, "muted", wrap=True), self.form, start=self.buttons
         )
         right = column(self.runner, results)
         right.setStretch(1, 1)

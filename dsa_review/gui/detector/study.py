@@ -21,8 +21,8 @@ class StudyPage(Page):
         self.tabs = tab_widget("Kind of study")
         for part, title in zip(self._parts, ("Compare the datasets", "Audit", "Label once"), strict=True):
             self.tabs.addTab(part, title)
-        self.tabs.currentChanged.connect(self.refresh)
-        self.setLayout(column(self.tabs))
+        self.tabs.currentChanged.connect(self._show_tab)
+        self.setLayout(column(self.tabs, margin=1))
         self.setFocusProxy(self.tabs)
         self.handlers = self.comparison.browser.handlers | {
             "study": partial(self._on_tab, 0, self.comparison.start),
@@ -38,6 +38,11 @@ class StudyPage(Page):
 
     def may_close(self) -> bool:
         return all(part.runner.may_close() for part in self._parts)
+
+    def _show_tab(self, tab: int) -> None:
+        if not self.tabs.tabBar().hasFocus():
+            self._parts[tab].start_button.setFocus()  # Not the first field, which would swallow the keys.
+        self.refresh()
 
     def _on_tab(self, tab: int, act: Callable[[], object]) -> None:
         self.tabs.setCurrentIndex(tab)

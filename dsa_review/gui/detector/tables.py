@@ -11,14 +11,20 @@ from dsa_review.detector.scores import Scores
 from dsa_review.gui import theme
 from dsa_review.gui.widgets import tooltip
 
-_HOT = QColor("#1f7a5c")
-_ROW_HEIGHT = 26
+_GOOD, _BAD = QColor("#1f7a5c"), QColor("#8f3a34")
+HEADER_STYLE = f"""
+QHeaderView {{ background: {theme.FIELD}; }}
+QHeaderView::section, QTableCornerButton::section {{
+    background: {theme.RAISED}; border: none; padding: 3px 8px;
+}}
+"""
+_ROW_HEIGHT = 22
 
 
 class Figure(NamedTuple):
     text: str
     heat: float = 0
-    """0..1."""
+    """From -1 for very bad to 1 for very good."""
     hint: str = ""
     bold: bool = False
 
@@ -26,6 +32,7 @@ class Figure(NamedTuple):
 class FigureTable(QTableWidget):
     opened = Signal(int, int)
     """By a double click or Enter."""
+    _rows_in_view = 0
 
     def __init__(self, name: str) -> None:
         super().__init__()
@@ -35,6 +42,8 @@ class FigureTable(QTableWidget):
         self.setTabKeyNavigation(False)
         self.setCornerButtonEnabled(False)
         self.setWordWrap(False)
+        self.setStyleSheet(HEADER_STYLE)
+        self.verticalHeader().setMinimumSectionSize(_ROW_HEIGHT)
         self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         self.verticalHeader().setDefaultSectionSize(_ROW_HEIGHT)
         self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
@@ -59,6 +68,9 @@ class FigureTable(QTableWidget):
                 )
             if len(figures) < len(columns):  # A heading between the rows.
                 self.setSpan(row, 0, 1, len(columns))
+                for heading in filter(None, (self.item(row, column) for column in range(len(columns)))):
+                    heading.setFlags(Qt.ItemFlag.NoItemFlags)
+                    heading.setForeground(QColor(theme.TEXT))
             else:
                 widest = max([widest, *(figure.text for figure in figures)], key=len)
         self.horizontalHeader().setMinimumSectionSize(
@@ -66,8 +78,16 @@ class FigureTable(QTableWidget):
         )
 
     def fit_rows(self, at_most: int) -> None:
-        header = self.horizontalHeader().sizeHint().height()
-        self.setFixedHeight(header + min(self.rowCount(), at_most) * _ROW_HEIGHT + 2 * self.frameWidth())
+        self._rows_in_view = min(self.rowCount(), at_most)
+        self.updateGeometries()
+
+    def updateGeometries(self) -> None:
+        super().updateGeometries()
+        if self._rows_in_view:
+            bar = self.horizontalScrollBar()
+            around = self.horizontalHeader().sizeHint().height() + 2 * self.frameWidth()
+            around += bar.sizeHint().height() if bar.maximum() else 0
+            self.setFixedHeight(around + self._rows_in_view * _ROW_HEIGHT)
 
     def text(self, row: int, column: int) -> str:
         item = self.item(row, column)
@@ -83,9 +103,9 @@ class FigureTable(QTableWidget):
         item = QTableWidgetItem(figure.text)
         item.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
         item.setToolTip(tooltip(figure.hint))
-        cold, hot = QColor(theme.FIELD), _HOT
+        cold, hot = QColor(theme.FIELD), _GOOD if figure.heat > 0 else _BAD
         ends = zip((cold.red(), cold.green(), cold.blue()), (hot.red(), hot.green(), hot.blue()), strict=True)
-        item.setBackground(QColor(*(round(low + (high - low) * figure.heat) for low, high in ends)))
+        item.setBackground(QColor(*(round(low + (high - low) * abs(figure.heat)) for low, high in ends)))
         if figure.bold:
             font = self.font()
             font.setBold(True)

@@ -20,7 +20,7 @@ from dsa_review.gui.detector.run_lists import RunTable
 from dsa_review.gui.detector.runner import Runner, Task
 from dsa_review.gui.page import Page
 from dsa_review.gui.session import Session
-from dsa_review.gui.widgets import STRETCH, EmptyState, Label, button, column, holder, row
+from dsa_review.gui.widgets import STRETCH, Label, button, column, holder, row
 from dsa_review.project.datasets import OpenTies
 
 _LOG_LINES = 5000
@@ -40,10 +40,10 @@ class TrainPage(Page):
         settings, results = self._build_settings(), self._build_results()
         self._body = QStackedWidget()
         text = "Press Train. The settings suit most projects, and you can go on reviewing meanwhile."
-        self._body.addWidget(EmptyState("No model yet", text))
+        self._body.addWidget(self.runner.invitation("No model yet", text))
         self._body.addWidget(results)
         title = Label("Train a model", "title")
-        side = fields.side_panel(title, settings, self.start_button)
+        side = fields.side_panel(title, settings, start=self.start_button)
         self.setLayout(row(side, column(self.runner, self._body), margin=3, gap=4))
         self.setFocusProxy(self.start_button)
         self.handlers = {
@@ -80,14 +80,14 @@ class TrainPage(Page):
 
     def _build_results(self) -> QWidget:
         self.runs = RunTable(self.session)
-        self.runs.setFixedHeight(132)
+        self.runs.setMaximumHeight(150)
         self.runs.chosen.connect(self._show_run)
         self.resume_button = button("Resume", self.resume, icon="play")
         self.evaluate_button = button("Evaluate", partial(self._use_on, "evaluate"), icon="evaluate")
         self.predict_button = button("Predict", partial(self._use_on, "predict"), icon="predict")
         self.delete_button = button("Delete…", self._delete, icon="remove")
         self.loss = LinePlot("Loss: lower is better", "epoch")
-        self.score = LinePlot("Score on the validation images: higher is better", "epoch", up_to_one=True)
+        self.score = LinePlot("Validation score: higher is better", "epoch", up_to_one=True)
         self.loss.place_legend(-8, 8)
         self.score.place_legend(8, 8)
         self.log = QPlainTextEdit(readOnly=True, maximumBlockCount=_LOG_LINES)
@@ -98,6 +98,7 @@ class TrainPage(Page):
         layout.addWidget(self.runs)
         layout.setStretch(0, 5)
         layout.setStretch(1, 2)
+        layout.setStretch(3, 3)
         return holder(layout)
 
     def refresh(self) -> None:
@@ -154,7 +155,7 @@ class TrainPage(Page):
             self._is_listed = True
             self.runs.reload(self._training)
         elif isinstance(event, Log) and self._is_live():
-            self.log.appendPlainText(event.text)
+            self._show_log()
 
     def _is_live(self) -> bool:
         return self.runs.run is not None and self.runs.run.name == self._training
@@ -179,8 +180,14 @@ class TrainPage(Page):
         if run:
             epochs = {epoch.number: epoch for epoch in run.outcome.history}
             self._plot(list((epochs | self.epochs_seen if self._is_live() else epochs).values()))
-            self.log.setPlainText(run.read_log().rstrip())
-            self.log.moveCursor(self.log.textCursor().MoveOperation.End)
+            self._show_log()
+
+    def _show_log(self) -> None:
+        """From the run's file, which also has what came before a resume. A reader keeps their place."""
+        bar = self.log.verticalScrollBar()
+        place, follows = bar.value(), bar.value() == bar.maximum()
+        self.log.setPlainText(self.runs.run.read_log().rstrip() if self.runs.run else "")
+        bar.setValue(bar.maximum() if follows else place)
 
     def _enable_steps(self) -> None:
         run = self.runs.run

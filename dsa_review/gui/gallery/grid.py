@@ -16,7 +16,7 @@ from PySide6.QtCore import (
     Qt,
     Signal,
 )
-from PySide6.QtGui import QColor, QHelpEvent, QImage, QPainter, QPaintEvent, QPen, QStandardItemModel
+from PySide6.QtGui import QColor, QHelpEvent, QImage, QPainter, QPaintEvent, QPen, QRegion, QStandardItemModel
 from PySide6.QtWidgets import QFrame, QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QToolTip
 
 from dsa_review.gui import theme
@@ -85,8 +85,13 @@ class CropGrid(QListView):
         self.setItemDelegate(_Tile(self))
         self.scrollTo(self.currentIndex())
 
+    def set_outline(self, colour: str) -> None:
+        if colour != self._outline:
+            self._outline = colour
+            self.forget_pictures()
+
     def forget_pictures(self) -> None:
-        self.pictures.clear()
+        self.pictures = {}
         self.viewport().update()
 
     def select(self, row: int) -> None:
@@ -122,6 +127,10 @@ class CropGrid(QListView):
     def keyboardSearch(self, _text: str) -> None:
         """There is no text to find, and Qt would look through every row."""
 
+    def visualRegionForSelection(self, _selection: QItemSelection) -> QRegion:
+        """Qt would add up the place of every selected row."""
+        return QRegion(self.viewport().rect())
+
     def scrollContentsBy(self, dx: int, dy: int) -> None:
         super().scrollContentsBy(dx, dy)
         self._wanted.clear()  # What has scrolled past is not worth reading.
@@ -136,10 +145,10 @@ class CropGrid(QListView):
         for file in [file for file in self._wanted if file not in self._in_flight]:
             if len(self._in_flight) == _FILES_IN_FLIGHT:
                 break
-            boxes, pixels = list(self._wanted.pop(file)), self._pixels()
+            boxes = list(self._wanted.pop(file))
             self._in_flight.add(file)
-            done = partial(self._arrived, file, boxes, pixels)
-            self._images.request_crops(self, file, boxes, pixels, done, self._outline)
+            done = partial(self._arrived, file, boxes, self.pictures)
+            self._images.request_crops(self, file, boxes, self._pixels(), done, self._outline)
 
     def viewportEvent(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and (index := self.indexAt(event.pos())).isValid():
@@ -157,13 +166,13 @@ class CropGrid(QListView):
     def _pixels(self) -> int:
         return round(self.side * self.devicePixelRatioF())
 
-    def _arrived(self, file: Path, boxes: list[Corners], pixels: int, cut: list[QImage] | UserError) -> None:
+    def _arrived(self, file: Path, boxes: list[Corners], kept: object, cut: list[QImage] | UserError) -> None:
         self._in_flight.discard(file)
-        if pixels == self._pixels():
+        if kept is self.pictures:  # Or it was cut for a look that has been given up since.
             for number, box in enumerate(boxes):
                 self.pictures[file, box] = cut if isinstance(cut, UserError) else cut[number]
         in_view = self.width() * self.height() // self.side**2
-        while len(self.pictures) > max(_KEPT_BYTES // (4 * pixels**2), 3 * in_view):
+        while len(self.pictures) > max(_KEPT_BYTES // (4 * self._pixels() ** 2), 3 * in_view):
             del self.pictures[next(iter(self.pictures))]
         self._wanted.clear()
         self.viewport().update()

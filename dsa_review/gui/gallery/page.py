@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from PySide6.QtWidgets import QComboBox, QInputDialog, QStackedWidget
 
+from dsa_review.gui import theme
 from dsa_review.gui.action_table import DIGITS
 from dsa_review.gui.gallery.grid import CropGrid
 from dsa_review.gui.jobs import JobBar
@@ -73,6 +74,7 @@ class GalleryPage(Page):
         self.setFocusProxy(self.grid)
         session.contents_changed.connect(self._forget_lists)
         session.settings_changed.connect(self._forget_class)
+        session.changed.connect(self._note_change_elsewhere)
 
     def refresh(self) -> None:
         self.setEnabled(self.session.is_ready)
@@ -184,6 +186,7 @@ class GalleryPage(Page):
             self._choose(self._choices[(self.chooser.currentIndex() + 1) % len(self._choices)])
 
     def _choose(self, choice: Choice) -> None:
+        current = self.grid.currentIndex().row() if choice == self._choice else 0
         self._choice = kind, name = choice
         self._rows_of_act.clear()
         self.chooser.setCurrentIndex(self._choices.index(choice))
@@ -200,17 +203,22 @@ class GalleryPage(Page):
             def gather(_progress: Progress) -> BoxList:
                 return gallery.final_boxes_of(snapshot, name)
 
-            self.job_bar.run("Gathering the boxes", gather, self._show_class, self.banner.fail)
+            self.job_bar.run(
+                "Gathering the boxes", gather, partial(self._show_class, current), self.banner.fail
+            )
 
-    def _show_class(self, boxes: BoxList) -> None:
-        self._show(BoxSheet(self.review, boxes))
+    def _show_class(self, current: int, boxes: BoxList) -> None:
+        self._show(BoxSheet(self.review, boxes), current)
 
     def _show(self, sheet: Sheet, current: int = 0) -> None:
         self.sheet = sheet
+        if isinstance(sheet, QueueSheet):
+            self.grid.set_outline(theme.TIE if sheet.kind == "tie" else theme.GOOD)
+        else:
+            self.grid.set_outline(theme.MODEL if sheet.are_predictions else theme.GOOD)
         self.grid.set_crops(sheet, current)
-        what = "Take the suggestions" if isinstance(sheet, QueueSheet) else "Right as shown"
-        self._confirm.setText(f"{key_text('accept')}  {what}")
-        self._confirm.setAccessibleName(what)
+        self._confirm.setText(f"{key_text('accept')}  {sheet.as_shown}")
+        self._confirm.setAccessibleName(sheet.as_shown)
         self._show_grid()
 
     def _show_grid(self) -> None:
@@ -245,6 +253,10 @@ class GalleryPage(Page):
         self.job_bar.abandon()
         self.grid.set_crops(())
         self.grid.forget_pictures()
+
+    def _note_change_elsewhere(self) -> None:
+        if not self.isVisible():
+            self._forget_class()
 
     def _forget_class(self) -> None:
         if self._choice and self._choice[0] == "class":

@@ -63,6 +63,17 @@ def test_a_class_keeps_a_rejected_crop_in_place_and_moves_on(page, demo, press, 
     assert (page.sheet[0].verdict, page.grid.selected_rows()) == (REJECT, [1])
 
 
+def test_a_class_shows_what_was_drawn_on_another_page_meanwhile(page, window, demo, press, settle):
+    page.chooser.activated.emit(page.chooser.findText("Class MH"))
+    settle()
+    press("Right", "O")
+    window.session.edit(lambda: edits.draw(demo, 0, (1, 1, 5, 5), "MH"))
+    window.open_page("gallery")
+    settle()
+    assert page.sheet[len(page.sheet) - 1].box == (1, 1, 5, 5)
+    assert page.grid.selected_rows() == [1]
+
+
 def test_a_sent_list_opens_a_crop_on_the_review_page(window, demo, press, qtbot):
     boxes = demo.evidence.boxes[-3:]
     page = window.open_page("gallery", {"boxes": BoxList("<b>Sent</b>", boxes, demo.evidence.names)})

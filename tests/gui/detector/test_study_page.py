@@ -1,0 +1,94 @@
+import csv
+
+import psutil
+from PySide6.QtWidgets import QFileDialog
+
+from dsa_review.detector.study import last_study
+from dsa_review.project import edits
+from dsa_review.project.editor import Spot
+from tests.detector.shapes import labeler, shapes_project
+
+
+def test_a_cancelled_study_resumes_after_reopening_and_its_cells_open(
+    trained, pretrained, open_project, qtbot, wait, press, tmp_path, monkeypatch
+):
+    tab = open_project(trained, "study").comparison
+    tab.epochs.setValue(1)
+    tab.start_button.click()
+    qtbot.waitUntil(lambda: "3 of 3 models to train: about" in tab.runner.banner.text(), timeout=300_000)
+    press("Ctrl+.")
+    wait()
+    assert not [child for child in psutil.Process().children() if "--worker" in child.cmdline()]
+
+    tab = open_project(trained, "study").comparison
+    assert (tab.start_button.text(), tab.epochs.value()) == ("Resume the study", 1)
+    tab.start_button.click()
+    wait()
+    assert tab.start_button.text() == "Run the study"
+
+    tab = open_project(trained, "study").comparison
+    table, study = tab.heat_map.table, last_study(trained)
+    names = [table.verticalHeaderItem(row).text() for row in range(table.rowCount())]
+    assert names == ["", "A", "combined", "final", "", "A"]
+    assert table.text(5, 2).startswith("1.00")
+    tab.heat_map.figure_choice.choose((None, True))
+    cell = study.cell("model", study.sources[2], study.sources[0])
+    assert table.text(3, 0).startswith(f"{cell.scores.map50_95.value:.2f}")
+    table.setFocus()
+    table.setCurrentCell(3, 0)
+    assert tab.heat_map.classes.text(1, 1) == str(cell.scores.classes["ring"].ap50)
+    press("Return")
+    wait()
+    assert tab.browser.isVisible()
+    assert [len(layer.xyxy) > 0 for layer in tab.browser.canvas.layers] == [True, True]
+    press("Esc")
+    assert table.hasFocus()
+
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "study.csv"), ""))
+    tab.save_button.click()
+    wait()
+    rows = list(csv.DictReader((tmp_path / "study.csv").read_text("utf-8-sig").splitlines()))
+    assert len(rows) == 3 * len(study.cells)
+    tab.session.edit(lambda: edits.draw(trained, 0, (1, 1, 9, 9), "ring"))
+    wait()
+    assert "have changed" in tab.runner.banner.text()
+
+
+def test_an_audit_fills_the_queues_and_changes_no_label(
+    trained, pretrained, open_project, empty_window, wait, press
+):
+    overlooked = trained.evidence.boxes[:1]
+    edits.reject(trained, [Spot(0, int(overlooked.id[0]))])
+    edits.draw(trained, 5, (88, 88, 96, 96), "ring")
+    page = open_project(trained, "study")
+    page.audit.epochs.setValue(1)
+    empty_window.trigger("audit")
+    wait()
+    assert len(trained.history.done) == 2
+    assert page.audit.counts["false"].text() == str(len(trained.ledger.queues["false"]))
+    page.audit.steps["false"][1].click()
+    assert empty_window.page.sheet.place(0).box == (88, 88, 96, 96)
+    press("Return")
+    assert trained.history.done[-1].decisions[0].kind == "reject"
+
+
+def test_a_stand_in_joins_only_when_ticked_and_adopted(
+    pretrained, open_project, empty_window, wait, tmp_path
+):
+    def labelers(paths, truth):
+        return [labeler("A&B", paths, truth, saw=range(0, len(paths), 2)), labeler("all", paths, truth)]
+
+    review = shapes_project(tmp_path / "dealt", 40, labelers)
+    tab = open_project(review, "study").label_once
+    tab.epochs.setValue(1)
+    empty_window.trigger("label_once")
+    wait()
+    assert [(tick.isChecked(), tick.isEnabled()) for tick in tab.ticks.values()] == [
+        (True, True),
+        (False, False),
+    ]
+    assert len(review.labelers) == 2
+    for ticked, models in ((True, ["A&B (model)"]), (False, [])):
+        tab.ticks["A&B"].setChecked(ticked)
+        tab.adopt_button.click()
+        assert [one.name for one in review.labelers if one.is_model] == models
