@@ -19,10 +19,11 @@ from tests.benchmarks.training_projects import demo, parser, work_folder
 
 def show(what, review, truth):
     """An error is a spurious or a missed box, at IoU 0.5 with the same class."""
-    final, truth = build_dataset(review, "final", "suggested").split("train"), truth.split("train")
-    number = {image.path: index for index, image in enumerate(truth.images)}
+    paths = [image.path for image in truth.images]
+    final = build_dataset(review, "final", "suggested")
+    final = final.select([image.path in paths for image in final.images])
     boxes = final.boxes.with_columns(
-        image=np.array([number[image.path] for image in final.images])[final.boxes.image]
+        image=np.array([paths.index(image.path) for image in final.images])[final.boxes.image]
     )
     hits = int((match(ranked(boxes), truth.boxes) >= 0).sum())
     spurious, missed = len(boxes) - hits, len(truth.boxes) - hits
@@ -31,6 +32,7 @@ def show(what, review, truth):
 
 def main(options, work):
     review, truth = demo(work, options.images, deal=True)
+    truth = truth.split("train")
     stand_ins = make_stand_ins(review, Settings(epochs=options.epochs, weights=SCRATCH))
     for stand_in in stand_ins:
         print(stand_in.describe())
@@ -40,7 +42,7 @@ def main(options, work):
     show("with the recommended pseudo-labels", review, truth)
     adopt(review, stand_ins, despite_warning=[one.person for one in stand_ins])
     show("with every model's pseudo-labels", review, truth)
-    show("three labelers an image", *demo(work, options.images))
+    show("three labelers an image", demo(work, options.images)[0], truth)
 
 
 if __name__ == "__main__":

@@ -66,7 +66,7 @@ def test_a_study_from_interruption_to_report(trained, tmp_path):
 
     events = []
     study = run_study(review, design, Machines(("cpu", "cpu")), Watch(on_event=events.append))
-    assert trainings(events) == ["study <i>B n", "study combined n", "study final n"]
+    assert trainings(events) == ["study A n", "study combined n", "study final n"]
     assert study == last_study(review)
     assert study.cell("model", FINAL, FINAL).scores.map50.value > 0.8
     assert (

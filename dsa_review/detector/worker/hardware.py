@@ -84,7 +84,7 @@ def choose_hardware(wanted: str) -> Hardware:
         )
         return Hardware(device, chosen.name, torch.float32 if faulty else torch.float16, torch.channels_last)
     # Without the instructions, bfloat16 is emulated and slower than float32.
-    native = torch.cpu._is_avx512_bf16_supported() and torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+    native = torch.cpu._is_avx512_bf16_supported() and torch.backends.mkldnn.is_available()
     return Hardware(device, chosen.name, torch.bfloat16 if native else torch.float32, torch.channels_last)
 
 
