@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QStringListModel, Qt, Signal
-from PySide6.QtWidgets import QListView, QSlider, QWidget
+from PySide6.QtWidgets import QListView, QWidget
 
 from dsa_review.gui import theme
 from dsa_review.gui.canvas.layers import Layer
 from dsa_review.gui.canvas.view import Canvas
 from dsa_review.gui.images import ImageCache
 from dsa_review.gui.menus import tool_button
-from dsa_review.gui.widgets import Label, column, row
+from dsa_review.gui.widgets import Label, column, row, slider
 from dsa_review.model.boxes import Ints
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.wording import counted
@@ -26,9 +26,7 @@ class ConfidenceSlider(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.confidence = 0.25
-        self.slider = QSlider(Qt.Orientation.Horizontal)
-        self.slider.setRange(1, _STEPS)
-        self.slider.setAccessibleName("Confidence")
+        self.slider = slider("Confidence", 1, _STEPS)
         self.slider.setToolTip("Boxes that the model is less sure of are left out.")
         self.slider.setMinimumWidth(100)
         self.setMaximumWidth(300)

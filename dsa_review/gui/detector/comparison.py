@@ -162,8 +162,12 @@ class ComparisonTab(SeriesTab):
         if self.heat_map.study is None or self.heat_map.study.created != result.created:
             self.heat_map.show_study(result)
             self._body.setCurrentIndex(_MAP)
-        if self.runner.banner.text() in ("", _OUTDATED):
-            self.runner.banner.say(_OUTDATED if is_outdated else "", step=("Update it", self.start))
+        banner = self.runner.banner
+        shows_failure = banner.text() and banner.property("role") == "failure"
+        if is_outdated and not shows_failure:
+            banner.say(_OUTDATED, step=("Update it", self.start))
+        elif banner.text() == _OUTDATED:
+            banner.clear()
 
     def _open_cell(self, cell: Cell, size: int) -> None:
         review = self.session.review

@@ -11,7 +11,8 @@ from PySide6.QtWidgets import QCheckBox, QFileDialog, QStackedWidget
 from dsa_review.detector.dispatch import Watch
 from dsa_review.detector.folders import FolderPredictions, predict_folder, save_predictions
 from dsa_review.detector.prediction import predict_project, ruled
-from dsa_review.detector.tables import confident
+from dsa_review.detector.sources import project_images
+from dsa_review.detector.tables import confident, not_in
 from dsa_review.gui.detector import fields
 from dsa_review.gui.detector.browser import PredictionBrowser
 from dsa_review.gui.detector.run_lists import RunChooser, no_model_yet
@@ -20,6 +21,7 @@ from dsa_review.gui.page import Page
 from dsa_review.gui.session import Predictions, Session
 from dsa_review.gui.widgets import STRETCH, Label, button, column, holder, row
 from dsa_review.model.dataset import Dataset
+from dsa_review.model.errors import Problem, UserError
 from dsa_review.model.wording import counted
 from dsa_review.project.datasets import OpenTies
 from dsa_review.project.gallery import on_project_images
@@ -88,7 +90,11 @@ class PredictPage(Page):
         def predict(watch: Watch, _open_ties: OpenTies) -> FolderPredictions:
             found = confident(predict_project(review, run, watch=watch), _FAINTEST_SHOWN)
             found, skipped = ruled(review, run, found) if with_rules else (found, ())
-            return FolderPredictions(found, run.outcome.confidence, (), skipped)
+            unread = not_in(project_images(review), found).images
+            problems = tuple(Problem(one.path, "It cannot be read.", one.path, "rejected") for one in unread)
+            if not found.images:
+                raise UserError("None of the project's images can be read. The Problems page says why.")
+            return FolderPredictions(found, run.outcome.confidence, problems, skipped)
 
         self.runner.start("Predicting", predict, partial(self._show_result, run.name, True))
 

@@ -145,6 +145,8 @@ class TrainPage(Page):
         if isinstance(event, str):
             self._training, self.epochs_seen = event, {}
             self._is_listed = False
+            self._plot([])
+            self.log.clear()
         elif isinstance(event, Epoch):
             self.epochs_seen[event.number] = event
             if self._is_live():

@@ -99,10 +99,14 @@ def test_a_folder_is_predicted_browsed_and_saved_at_the_sliders_confidence(
 def test_predictions_on_the_project_become_a_layer_of_the_review_page(
     trained, open_project, empty_window, wait
 ):
+    trained.image_file(3).write_bytes(b"damaged")
     page = open_project(trained, "predict")
     page.project_button.click()
     wait()
+    assert trained.images[3].path in page.runner.banner.text()
     page.review_button.click()
     assert empty_window.page_name == "review"
     layer = empty_window.session.predictions
-    assert set(layer.boxes.image[layer.boxes.score >= layer.confidence]) == set(range(len(trained.images)))
+    assert set(layer.boxes.image[layer.boxes.score >= layer.confidence]) == set(
+        range(len(trained.images))
+    ) - {3}
