@@ -41,8 +41,9 @@ def crop(pixels: Pixels, box: Corners, size: int, outline: str = "", context: fl
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, side > size / 2)
         if part.size:
             painter.drawImage(x, y, as_qimage(part))
-        if outline:
-            pen = QPen(QColor(outline), 1)
+        width = max(1, round(size / 128))
+        for colour, extra in (("#aa000000", 2), (outline, 0)) if outline else ():
+            pen = QPen(QColor(colour), width + extra, j=Qt.PenJoinStyle.MiterJoin)
             pen.setCosmetic(True)
             painter.setPen(pen)
             painter.drawRect(QRectF(x1, y1, x2 - x1, y2 - y1))

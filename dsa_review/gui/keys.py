@@ -51,6 +51,18 @@ def _wants(widget: QObject, key: int) -> bool:
     return key in _ARROWS and isinstance(widget, QAbstractItemView | QAbstractSlider | QTabBar)
 
 
+def next_tab_stop(start: QWidget, forward: bool) -> QWidget | None:
+    """Qt's own search takes a page with a focus proxy for one control, and skips all before the proxy."""
+    step = QWidget.nextInFocusChain if forward else QWidget.previousInFocusChain
+    widget = step(start)
+    while widget and widget is not start:
+        takes_tab = widget.focusPolicy() & Qt.FocusPolicy.TabFocus and not widget.focusProxy()
+        if takes_tab and widget.isVisible() and widget.isEnabled() and widget.window() is start.window():
+            return widget
+        widget = step(widget)
+    return None
+
+
 class KeyGuard(QObject):
     """Watches the window and its focused widget, which costs far less than filtering all events.
 

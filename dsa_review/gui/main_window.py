@@ -14,7 +14,7 @@ from dsa_review.gui import theme
 from dsa_review.gui.action_table import ACTION_BY_ID, ACTIONS
 from dsa_review.gui.crashes import CrashReporter, log_file
 from dsa_review.gui.jobs import JobBar, Work, stop_all_jobs
-from dsa_review.gui.keys import KeyGuard
+from dsa_review.gui.keys import KeyGuard, next_tab_stop
 from dsa_review.gui.menus import build_menus, name_classes
 from dsa_review.gui.page import Page
 from dsa_review.gui.page_table import PAGES
@@ -97,7 +97,7 @@ class MainWindow(QMainWindow):
             self._preloader.pause()
             self.pages[name] = page_class(_PAGE_BY_NAME[name])(self.session)
             self._stack.addWidget(self.pages[name])
-            if self.session.project:
+            if name != "start":
                 self._preloader.start_soon()
         page = self.pages[name]
         if name != self.page_name:
@@ -119,6 +119,11 @@ class MainWindow(QMainWindow):
             self.open_page(name)
         if handler := self._handler(action_id):
             handler()
+
+    def focusNextPrevChild(self, forward: bool) -> bool:
+        if stop := next_tab_stop(self.focusWidget() or self, forward):
+            stop.setFocus(Qt.FocusReason.TabFocusReason if forward else Qt.FocusReason.BacktabFocusReason)
+        return stop is not None
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)

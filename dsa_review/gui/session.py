@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -83,6 +84,7 @@ class Session(QObject):
         def work(progress: Progress) -> Review:
             review = make(progress)
             review.prepare(progress)
+            import_module("dsa_review.gui.review.page")  # Here it does not hold up the window.
             return review
 
         self.run(what, work, self.set_project)

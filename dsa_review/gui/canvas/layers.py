@@ -155,7 +155,7 @@ def _tag(text: str, colour: str, ratio: float) -> QPixmap:
     font = QFont()
     font.setPixelSize(12)
     metrics = QFontMetrics(font)
-    text = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, 160)
+    text = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, 240)
     pixmap = QPixmap(QSize(metrics.horizontalAdvance(text) + 6, _TAG_HEIGHT) * ratio)
     pixmap.setDevicePixelRatio(ratio)
     pixmap.fill(QColor(0, 0, 0, 200))

@@ -4,7 +4,7 @@ import math
 from functools import cached_property
 
 import numpy as np
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QRect, QRectF
 from PySide6.QtGui import QImage, QPainter
 
 from dsa_review.formats.pixels import Pixels
@@ -19,7 +19,7 @@ _SHARP_FROM = 2.0
 class Picture:
     def __init__(self, pixels: Pixels) -> None:
         self.pixels = pixels
-        self._halved = {0: as_qimage(pixels)}
+        self._halved = {0: pixels}
 
     @cached_property
     def stretched_levels(self) -> Levels:
@@ -30,35 +30,28 @@ class Picture:
     def paint(self, painter: QPainter, frame: QRectF, canvas: QRectF, levels: Levels) -> None:
         """Only what shows is converted, so the cost follows the canvas and not the image."""
         zoom = frame.width() * painter.device().devicePixelRatioF() / self.pixels.shape[1]
-        image = self._reduced(max(0, int(-math.log2(zoom))))
-        across, down = frame.width() / image.width(), frame.height() / image.height()
+        pixels = self._reduced(max(0, int(-math.log2(zoom))))
+        across, down = frame.width() / pixels.shape[1], frame.height() / pixels.shape[0]
         seen = canvas.translated(-frame.topLeft())
         part = QRectF(seen.x() / across, seen.y() / down, seen.width() / across, seen.height() / down)
-        whole_pixels = part.toAlignedRect().intersected(image.rect())
-        if whole_pixels.isEmpty():
+        whole = part.toAlignedRect().intersected(QRect(0, 0, pixels.shape[1], pixels.shape[0]))
+        if whole.isEmpty():
             return
-        cut = image.copy(whole_pixels)
+        x, y, width, height = whole.x(), whole.y(), whole.width(), whole.height()
+        cut = np.ascontiguousarray(pixels[y : y + height, x : x + width])
         if levels != FULL_RANGE:
             low, high = levels
-            table = np.interp(np.arange(256), (low, max(high, low + 1)), (0, 255)).astype(np.uint8)
-            if cut.depth() == 32:
-                cut.convertTo(QImage.Format.Format_BGR888)
-            values = np.frombuffer(cut.bits(), np.uint8)
-            values[:] = table[values]
-        x, y, width, height = whole_pixels.x(), whole_pixels.y(), whole_pixels.width(), whole_pixels.height()
+            cut = np.interp(np.arange(256), (low, max(high, low + 1)), (0, 255)).astype(np.uint8).take(cut)
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, zoom < _SHARP_FROM)
         painter.drawImage(
             QRectF(frame.x() + x * across, frame.y() + y * down, width * across, height * down),
-            cut.convertToFormat(QImage.Format.Format_RGB32),
+            as_qimage(cut).convertToFormat(QImage.Format.Format_RGB32),
         )
 
-    def _reduced(self, halvings: int) -> QImage:
+    def _reduced(self, halvings: int) -> Pixels:
         """Averaged down, because skipping pixels would turn a regular array of holes into moiré."""
         if halvings not in self._halved:
-            full = self._halved[0]
-            self._halved[halvings] = full.scaled(
-                max(full.width() >> halvings, 1),
-                max(full.height() >> halvings, 1),
-                mode=Qt.TransformationMode.SmoothTransformation,
-            )
+            from PIL import Image
+
+            self._halved[halvings] = np.array(Image.fromarray(self.pixels).reduce(2**halvings))
         return self._halved[halvings]

@@ -52,6 +52,9 @@ class Examples(QObject):
             self._made_from = now
             self._chooser.run(partial(exemplars, self._session.review.snapshot(), _CROPS))
 
+    def has(self, name: str) -> bool:
+        return bool(self._chosen.get(name))
+
     def of(self, name: str, ratio: float) -> list[QImage]:
         if name not in self._crops and (boxes := self._chosen.get(name)):
             crops = self._crops.setdefault(name, {})

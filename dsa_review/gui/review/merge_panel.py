@@ -7,8 +7,6 @@ import msgspec
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import (
     QComboBox,
-    QDoubleSpinBox,
-    QFormLayout,
     QGridLayout,
     QRadioButton,
     QWidget,
@@ -18,6 +16,7 @@ from dsa_review.consensus.settings import DEFAULT_THRESHOLDS, Keep, Method, Sett
 from dsa_review.gui import theme
 from dsa_review.gui.jobs import Latest
 from dsa_review.gui.menus import tool_button
+from dsa_review.gui.review.weights import WeightsForm
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import (
     STRETCH,
@@ -29,7 +28,6 @@ from dsa_review.gui.widgets import (
     scrolling,
     set_role,
     slider,
-    tooltip,
 )
 from dsa_review.model.wording import counted
 from dsa_review.project.comparison import Comparison, compare
@@ -90,8 +88,8 @@ class MergePanel(QWidget):
         # After a click, Space must still step through the differences.
         for control in (*self.methods.values(), self.threshold, self.keep):
             control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.weights: dict[str, QDoubleSpinBox] = {}
-        self._weight_rows = QFormLayout()
+        self.weights = WeightsForm()
+        self.weights.weighed.connect(self._weigh)
         controls = column(
             row(*self.methods.values(), STRETCH),
             self._method_text,
@@ -100,7 +98,7 @@ class MergePanel(QWidget):
             row(Label("Keep"), self.keep, STRETCH),
             self._keep_text,
             Label("Each labeler's weight in votes and fused boxes", wrap=True),
-            self._weight_rows,
+            self.weights,
             STRETCH,
         )
         self._counts = QGridLayout()
@@ -146,22 +144,8 @@ class MergePanel(QWidget):
         review = self._session.review
         if review.settings != self._based_on:
             self._draft = self._based_on = review.settings
-        if list(self.weights) != list(review.evidence.labelers):
-            self._list_labelers()
         self.comparison = None
         self._change()
-
-    def _list_labelers(self) -> None:
-        while self._weight_rows.rowCount():
-            self._weight_rows.removeRow(0)
-        self.weights = {}
-        for name in self._session.review.evidence.labelers:
-            self.weights[name] = field = QDoubleSpinBox(minimum=0.1, maximum=1000, singleStep=0.5, decimals=1)
-            field.setAccessibleName(f"Weight of {name}")
-            field.valueChanged.connect(partial(self._weigh, name))
-            label = Label(self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, 160))
-            label.setToolTip(tooltip(name))
-            self._weight_rows.addRow(label, field)
 
     def _switch_method(self, method: Method, is_on: bool) -> None:
         if is_on and method != self._draft.method:
@@ -184,10 +168,7 @@ class MergePanel(QWidget):
         with QSignalBlocker(self.threshold), QSignalBlocker(self.keep):
             self.threshold.setValue(round(draft.overlap * 100))
             self.keep.setCurrentIndex(self.keep.findData(draft.keep))
-        for name, field in self.weights.items():
-            if field.value() != (weight := draft.weights.get(name, 1)):
-                with QSignalBlocker(field):
-                    field.setValue(weight)
+        self.weights.show_weights(self._session.review.evidence.labelers, draft.weights)
         self._method_text.setText(_METHODS[draft.method][1])
         self._keep_text.setText(_KEEP[draft.keep][1])
         self._threshold_text.setText(f"Overlap (IoU) that makes a cluster: {draft.overlap:.2f}")

@@ -61,6 +61,8 @@ class QuestionPanel(QWidget):
             tool_button(name, partial(self.asked_for.emit, name)) for name in ("previous_item", "next_item")
         ]
         self._about_examples = Label("Pictures: examples that all labelers agreed on.", "muted", True)
+        self._pictured: list[str] = []
+        self.examples.arrived.connect(self._explain_pictures)
         self._choices = column(gap=1)
         self.buttons: list[ChoiceButton] = []
         self.suggestion, self.reason = Label(role="heading", wrap=True), Label(role="muted", wrap=True)
@@ -143,7 +145,8 @@ class QuestionPanel(QWidget):
     ) -> None:
         self.heading.setText(heading)
         self.question.setText(question)
-        self._about_examples.setVisible(any(choice.is_tall for choice in choices))
+        self._pictured = [choice.answer for choice in choices if choice.is_tall]
+        self._explain_pictures()
         while len(self.buttons) < len(choices):
             self.buttons.append(new := ChoiceButton(self.examples))
             new.clicked.connect(partial(self._answer, new))
@@ -162,6 +165,9 @@ class QuestionPanel(QWidget):
                 onward_button.setText(literal(title))
                 onward_button.setAccessibleName(title)
             onward_button.setVisible(place < len(onward))
+
+    def _explain_pictures(self) -> None:
+        self._about_examples.setVisible(any(map(self.examples.has, self._pictured)))
 
     def _choices_for(
         self, votes: Mapping[str, Sequence[str]], styles: Mapping[str, int], item: Item | None

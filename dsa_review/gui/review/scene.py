@@ -119,7 +119,8 @@ class Scene:
         keyed = self.evidence.names[: min(self.evidence.class_count, 9)]
         for label, names in sorted(voters.items(), key=lambda vote: -len(vote[1])):
             key = f"[{keyed.index(label) + 1}] " if label in keyed else ""
-            who = ", ".join(names) if len(names) <= 3 else f"{len(names)} votes"
+            who = ", ".join(names)
+            who = who if len(who) <= 20 else counted(len(names), "vote")
             colour = theme.hue(self.style_of[who]) if who in self.style_of else theme.TEXT
             layers.append(
                 Layer(

@@ -25,7 +25,7 @@ def test_threshold_weights_and_keep_are_previewed_and_closing_applies_nothing(pa
     page = page_of({"A": [("MH", BOX), ("MH", LONE)], "B": [("PCH", SHIFTED)]})
     press("Ctrl+Shift+M")
     merge = page.merge
-    merge.weights["B"].setValue(2)
+    merge.weights.fields[1].setValue(2)
     settle()
     assert page.comparison.counts["Open ties"] == (1, 0)
     merge.keep.setCurrentIndex(merge.keep.findData("all"))
@@ -38,6 +38,18 @@ def test_threshold_weights_and_keep_are_previewed_and_closing_applies_nothing(pa
     assert page.comparison is None
     assert not page.review.history.done
     assert page.place.item.kind == "tie"
+
+
+def test_one_of_a_crowd_is_given_a_weight(page_of, press):
+    page = page_of({f"worker {number:02}": [("MH", BOX)] for number in range(43)})
+    press("Ctrl+Shift+M")
+    weights = page.merge.weights
+    weights.crowd.setCurrentIndex(40)
+    weights.fields[0].setValue(3)
+    weights.crowd.setCurrentIndex(2)
+    assert weights.fields[0].value() == 1
+    page.merge.apply_button.click()
+    assert page.review.settings.weights == {"worker 40": 3}
 
 
 def test_a_large_project_is_merged_in_the_background(page_of, press, settle, monkeypatch):
