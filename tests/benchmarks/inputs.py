@@ -86,3 +86,7 @@ def dense(folder, seed, images=200, across=42):
 def crowd(folder, data):
     write_flat_images(folder / "images", crowd_images(read_rows(data / "boxes.csv")))
     return Inputs(folder / "images", {"": data / "boxes.csv"}, ())
+
+
+def blood_cells(_folder, data):
+    return Inputs(data / "images", {"": data / "labels"}, ())

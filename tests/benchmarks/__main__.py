@@ -1,0 +1,77 @@
+"""Every feature, timed through the command line and through the window: `python -m tests.benchmarks`.
+
+Name cases to run only those. `models` adds the trainings, which take about half an hour on two cores.
+"""
+
+import json
+import multiprocessing
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from tests.benchmarks import inputs
+from tests.benchmarks.commands import time_commands, timed
+from tests.shared_data import DATA
+
+SEED = int(time.time())
+PROJECTS = {
+    "339": partial(inputs.wafer, images=339, seed=SEED, rendered=True),
+    "3390": partial(inputs.wafer, images=3390, seed=SEED, rendered=True),
+    "flat-3390": partial(inputs.wafer, images=3390, seed=SEED, rendered=False),
+    "flat-33900": partial(inputs.wafer, images=33_900, seed=SEED, rendered=False),
+    "dense": partial(inputs.dense, seed=SEED),
+    "crowd-pedestrians": partial(inputs.crowd, data=DATA / "crowd-pedestrians"),
+    "blood-cells": partial(inputs.blood_cells, data=DATA / "blood-cells"),
+}
+REAL = "crowd-pedestrians", "blood-cells"
+OTHERS = {
+    "merging": [("consensus",)],
+    "rules": [("rule_preview",)],
+    "models": [("training",), ("prediction",)],
+}
+
+
+def flattened(printed):
+    """The window benchmark's lines as one figure a row."""
+    measures = (line.split(" ", 1) for line in printed.splitlines())
+    return {f"{name}: {key}": value for name, found in measures for key, value in json.loads(found).items()}
+
+
+def measure(case):
+    with tempfile.TemporaryDirectory() as scratch:
+        # In another process: a child's peak memory starts from its parent's.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            given = pool.submit(PROJECTS[case], Path(scratch)).result()
+        figures = time_commands(given, Path(scratch), with_script=case.endswith("3390"))
+        _, peak, printed = timed("tests.benchmarks.window", Path(scratch, "project"))
+        return figures | flattened(printed) | {"window's peak memory, MB": peak}
+
+
+def main(cases):
+    if unknown := set(cases) - {*PROJECTS, *OTHERS}:
+        sys.exit(f"No case is called {unknown.pop()}. Choose from: {', '.join([*PROJECTS, *OTHERS])}")
+    print(f"Seed {SEED}. All data is simulated but {' and '.join(REAL)}.", flush=True)
+    columns = {}
+    for case in (case for case in cases if case in PROJECTS):
+        if case in REAL and not (DATA / case).is_dir():
+            print(f"Skipped {case}: it is not in {DATA}.")
+            continue
+        print(f"Timing {case}", file=sys.stderr)
+        columns[case] = measure(case)
+    print("| |", " | ".join(columns), "|\n|" + "---|" * (len(columns) + 1))
+    for row in dict.fromkeys(name for figures in columns.values() for name in figures):
+        values = (figures.get(row, "") for figures in columns.values())
+        cells = (
+            f"{value:.{0 if value >= 100 else 2}f}" if isinstance(value, float) else value for value in values
+        )
+        print("|", row, "|", " | ".join(map(str, cells)), "|", flush=True)
+    for module, *arguments in (run for case in cases for run in OTHERS.get(case, ())):
+        subprocess.run([sys.executable, "-m", f"tests.benchmarks.{module}", *arguments], check=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or [*PROJECTS, "merging", "rules"])
