@@ -31,7 +31,7 @@ def show_json(result: object) -> None:
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """A bar on a terminal, and silence elsewhere."""
-    if not sys.stderr.isatty():
+    if not (sys.stderr and sys.stderr.isatty()):  # A windowed start has no streams.
         yield no_progress
         return
     from rich.console import Console
