@@ -55,7 +55,10 @@ def locate(
 ) -> None:
     """Point a project at its images after they have moved."""
     review = Review.open(project)
-    show(f"Found {changes.locate_images(review, images):,} of {len(review.images):,} images.")
+    with progress_bar() as progress:
+        change = changes.plan_locate(review.snapshot(), images, progress)
+    changes.apply_change(review, change)
+    show("\n".join(change.lines))
 
 
 def set_settings(

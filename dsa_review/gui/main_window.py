@@ -235,11 +235,15 @@ class MainWindow(QMainWindow):
             self.session.open_with("Making the demo", lambda progress: open_demo(progress=progress))
 
     def _locate_images(self) -> None:
-        from dsa_review.project.changes import locate_images
+        from dsa_review.project.changes import apply_change, plan_locate
 
         review = self.session.review
         if folder := QFileDialog.getExistingDirectory(self, "Where are the images now?", str(review.folder)):
-            self.session.edit(lambda: locate_images(review, Path(folder)), self.banner.fail)
+            self.session.run(
+                "Looking for the images",
+                partial(plan_locate, review.snapshot(), Path(folder)),
+                lambda change: self.session.edit(partial(apply_change, review, change), self.banner.fail),
+            )
 
     def _show_keys(self) -> None:
         from dsa_review.gui.key_help import KeyHelp

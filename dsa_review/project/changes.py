@@ -17,6 +17,7 @@ from dsa_review.model.wording import counted
 from dsa_review.project.checks import refuse_piles
 from dsa_review.project.contents import Catalog, Contents
 from dsa_review.project.importing import Source, read_source, refuse_same_names
+from dsa_review.project.problems import image_troubles
 from dsa_review.project.review import Review
 from dsa_review.project.snapshot import Snapshot
 from dsa_review.project.sorting_paths import read_sources
@@ -93,16 +94,23 @@ def apply_change(review: Review, change: Change) -> None:
     review.replace_contents(" ".join(change.lines)[:2000] or "Re-import", change.after.contents, change.after)
 
 
-def locate_images(review: Review, root: Path) -> int:
-    """Point the project at its images' new folder. Returns how many of them are there."""
-    found = sum((root / image.path).is_file() for image in review.images)
-    if not found:
-        raise UserError(
-            f"{root} holds none of this project's images. Choose the folder with {review.images[0].path}."
-        )
-    catalog = msgspec.structs.replace(review.contents.catalog, image_root=root.resolve().as_posix())
-    review.replace_contents("Locate the images", replace(review.contents, catalog=catalog), review.snapshot())
-    return found
+def plan_locate(snapshot: Snapshot, root: Path, progress: Progress = no_progress) -> Change:
+    """Point the project at its images' new folder."""
+    before, images = snapshot.contents, len(snapshot.images)
+    after = replace(
+        before, catalog=msgspec.structs.replace(before.catalog, image_root=root.resolve().as_posix())
+    )
+    trial = Snapshot(after, snapshot.settings, snapshot.decisions, snapshot.basis)
+    absent = len(image_troubles(trial, progress))
+    if absent == images:
+        first = snapshot.images[0].path
+        raise UserError(f"{root} holds none of this project's images. Choose the folder with {first}.")
+    lines = [
+        f"The image folder becomes {root}, which holds {images - absent:,} of {counted(images, 'image')}."
+    ]
+    if absent:
+        lines.append(f"Missing or different there: {absent:,}. Their labels and decisions are kept.")
+    return Change(before, trial, tuple(lines))
 
 
 def _rescanned(catalog: Catalog, progress: Progress) -> tuple[Catalog, list[str]]:

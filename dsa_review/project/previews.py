@@ -13,12 +13,10 @@ from dsa_review.consensus.rules.kinds import class_names
 from dsa_review.consensus.settings import Settings
 from dsa_review.model.errors import Progress, UserError, no_progress
 from dsa_review.model.labelers import Labeler
-from dsa_review.model.wording import counted
 from dsa_review.project.changes import Change, plan_change
 from dsa_review.project.checks import checked_settings
 from dsa_review.project.contents import Contents
 from dsa_review.project.draft import free_name
-from dsa_review.project.problems import image_troubles
 from dsa_review.project.review import Review
 from dsa_review.project.snapshot import Snapshot
 from dsa_review.project.sorting_paths import read_labelers
@@ -52,23 +50,6 @@ def plan_new_images(review: Review, progress: Progress = no_progress) -> Change:
     """The labelers' files may hold boxes for the new images, so those that are still there are read again."""
     present = [one.name for one in review.labelers if one.source and Path(one.source).exists()]
     return plan_change(review, reimport=present, rescan=True, progress=progress)
-
-
-def plan_locate(snapshot: Snapshot, root: Path, progress: Progress = no_progress) -> Change:
-    before, images = snapshot.contents, len(snapshot.images)
-    after = replace(
-        before, catalog=msgspec.structs.replace(before.catalog, image_root=root.resolve().as_posix())
-    )
-    absent = len(image_troubles(Snapshot(after, snapshot.settings, {}, snapshot.basis), progress))
-    if absent == images:
-        first = snapshot.images[0].path
-        raise UserError(f"{root} holds none of this project's images. Choose the folder with {first}.")
-    lines = [
-        f"The image folder becomes {root}, which holds {images - absent:,} of {counted(images, 'image')}."
-    ]
-    if absent:
-        lines.append(f"Missing or different there: {absent:,}. Their labels and decisions are kept.")
-    return Change(before, after, tuple(lines))
 
 
 def _mappings(snapshot: Snapshot, new: Settings) -> list[str]:

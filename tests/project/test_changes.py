@@ -8,7 +8,7 @@ from dsa_review.demo.project import open_demo
 from dsa_review.model.errors import UserError
 from dsa_review.model.images import ImageInfo
 from dsa_review.project import edits
-from dsa_review.project.changes import apply_change, locate_images, plan_change
+from dsa_review.project.changes import apply_change, plan_change, plan_locate
 from dsa_review.project.contents import Finding
 from dsa_review.project.datasets import Unsettled, build_dataset
 from dsa_review.project.exporting import export
@@ -151,8 +151,8 @@ def test_one_locate_mends_moved_images(demo, tmp_path):
     demo.image_root.rename(tmp_path / "elsewhere")
     assert "locate" in all_problems(demo.snapshot())[0].message
     with pytest.raises(UserError, match="none of this project's images"):
-        locate_images(demo, tmp_path)
-    assert locate_images(demo, tmp_path / "elsewhere") == 6
+        plan_locate(demo.snapshot(), tmp_path)
+    apply_change(demo, plan_locate(demo.snapshot(), tmp_path / "elsewhere"))
     assert all_problems(Review.open(demo.folder).snapshot()) == []
 
 

@@ -32,11 +32,11 @@ from dsa_review.gui.widgets import (
 from dsa_review.model.errors import Progress, UserError
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.wording import counted
-from dsa_review.project.changes import Change, apply_change, plan_change
+from dsa_review.project.changes import Change, apply_change, plan_change, plan_locate
 from dsa_review.project.class_plan import ClassPlan
 from dsa_review.project.draft import Entry, checked_name
 from dsa_review.project.importing import Source
-from dsa_review.project.previews import plan_locate, plan_new_images, plan_settings, read_newcomers
+from dsa_review.project.previews import plan_new_images, plan_settings, read_newcomers
 
 _NEW_IMAGES = "To add images, put them in that folder. If the folder has moved, locate it."
 
