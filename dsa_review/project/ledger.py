@@ -54,11 +54,17 @@ class Ledger:
         return bisect_left(self.queues[item.kind], queue_order(item), key=queue_order)
 
     def update(self, snapshot: Snapshot, image: int, derivation: Derivation) -> None:
-        for item in self._on_image.pop(image, ()):
-            del self.queues[item.kind][self.place_in_queue(item)]
-            self.open[item.kind][image] -= 1
+        before = {(item.kind, item.id): item for item in self._on_image.pop(image, ())}
+        for counts in self.open.values():
+            counts[image] = 0
         self.answered.subtract(_prompts(self._decisions.pop(image, ())))
-        for item in self._take_in(snapshot, derivation, range(image, image + 1)):
+        now = {
+            (item.kind, item.id): item
+            for item in self._take_in(snapshot, derivation, range(image, image + 1))
+        }
+        for item in (item for key, item in before.items() if now.get(key) != item):
+            del self.queues[item.kind][self.place_in_queue(item)]
+        for item in (item for key, item in now.items() if before.get(key) != item):
             insort(self.queues[item.kind], item, key=queue_order)
 
     def _take_in(self, snapshot: Snapshot, derivation: Derivation, span: range) -> list[Item]:
