@@ -21,6 +21,7 @@ analysis = Analysis(
     ],
     # The window imports its pages by name.
     hiddenimports=collect_submodules("dsa_review"),
+    runtime_hooks=[str(ROOT / "packaging" / "bundle_startup.py")] if sys.platform == "linux" else [],
     # triton, a gigabyte, serves only torch.compile.
     excludes=["triton", "tkinter", "pytest", "hypothesis", "mypy"],
 )

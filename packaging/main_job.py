@@ -16,7 +16,6 @@ class App:
     """Where it is run."""
 
     def run(self, *arguments: str | Path) -> bytes:
-        print("$ dsa-review", *arguments[:2], flush=True)
         return subprocess.check_output([self.program, *arguments], cwd=self.folder, timeout=1800)
 
     def ask(self, *arguments: str | Path) -> Any:

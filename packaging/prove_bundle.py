@@ -12,7 +12,6 @@ import sys
 import sysconfig
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -58,37 +57,52 @@ def windows() -> list[str]:
     return xdotool("search", "--onlyvisible", "--name", "DSA Review")
 
 
+def press(*keys: str) -> None:
+    xdotool("key", "--delay", "500", *keys)
+
+
 def wait_until(condition: Callable[[], object], claim: str) -> None:
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 600
     while not (met := condition()) and time.monotonic() < deadline:
-        time.sleep(0.5)
-    require(met, claim)
+        if logged_errors():
+            break
+        time.sleep(2)
+    require(met and not logged_errors(), claim + logged_errors())
 
 
-def use(app: App) -> None:
-    merge_and_export(app)
+def logged_errors() -> str:
+    return "".join(log.read_text() for log in Path.home().rglob("errors.log"))
+
+
+def use_window(app: App) -> None:
+    def break_ties() -> bool:
+        press("Return", "Return", "Return")
+        return bool(app.ask("status", "demo")["open_ties"] == 0)
+
+    def has_trained() -> bool:
+        seen.update(windows())
+        return any(run["outcome"]["history"] for run in app.ask("runs", "demo"))
+
     ties = app.ask("status", "demo")["open_ties"]
     with running(app.program, "demo/project.dsareview"):
         wait_until(windows, "the demo opens in a window")
-        (window,) = windows()
-        xdotool("windowfocus", "--sync", window)
-
-        def press_enter() -> bool:
-            xdotool("key", "--delay", "200", "Return", "Return", "Return")
-            return bool(app.ask("status", "demo")["open_ties"] == 0)
-
-        wait_until(press_enter, f"key presses break its {ties} ties")
+        seen = set(windows())
+        xdotool("windowfocus", "--sync", *seen)
+        wait_until(break_ties, f"key presses break its {ties} ties")
         app.run("export", "demo", "keyed")
         require((app.folder / "keyed" / "data.yaml").exists(), "those decisions export")
 
-        seen = set()
-        with ThreadPoolExecutor() as pool:
-            training = pool.submit(train_and_predict, app)
-            while not training.done():
-                seen.update(windows())
-                time.sleep(0.2)
-            training.result()
-        require(seen == {window}, "the worker opens no second window")
+        press("ctrl+t")
+        wait_until(has_trained, "the window trains for an epoch")
+        require(len(seen) == 1, "the worker opens no second window")
+        press("ctrl+period", "ctrl+e", *(f"ctrl+{digit}" for digit in range(10)))
+        time.sleep(5)
+        wait_until(windows, "the other pages open without an error")
+
+
+def add_to_menu(app: App) -> None:
+    entry = Path(os.fsdecode(app.run("install-menu-entry").strip()))
+    require(f'Exec="{app.program}" %f' in entry.read_text(), "the menu entry starts the bundle")
 
 
 def main(arguments: list[str]) -> None:
@@ -102,7 +116,10 @@ def main(arguments: list[str]) -> None:
     app = isolate(Path(arguments[1]))
     with running("Xvfb", ":1", "-noreset", "-screen", "0", "1366x768x24"):
         wait_until(lambda: xdotool("getdisplaygeometry"), "an X server runs")
-        use(app)
+        merge_and_export(app)
+        use_window(app)
+    train_and_predict(app)
+    add_to_menu(app)
     size = sum(file.lstat().st_size for file in app.program.parent.rglob("*"))
     print(f"The bundle works. Its size is {size / 1e9:.2f} GB.")
 
