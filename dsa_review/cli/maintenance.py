@@ -10,10 +10,11 @@ from dsa_review.cli.reviewing import listed
 from dsa_review.consensus.rules.files import load_rules, save_rules
 from dsa_review.consensus.settings import Keep, Method
 from dsa_review.model.errors import UserError
-from dsa_review.model.names import name_key
 from dsa_review.project import changes
+from dsa_review.project.class_plan import renaming
 from dsa_review.project.importing import Source
 from dsa_review.project.review import Review
+from dsa_review.project.status import rule_notes
 
 
 def register(app: typer.Typer) -> None:
@@ -91,19 +92,19 @@ def set_settings(
         fields["threshold"] = threshold
     if classes is not None:
         fields["classes"] = listed(classes)
+    if rename:
+        fields |= renaming(review, _pairs(rename), fields.get("classes", review.classes))
     if rules:
         fields["rules"] = () if rules == "none" else load_rules(rules)
     if checked_everything is not None:
         fields["checked_everything"] = tuple(_labeler(review, name) for name in listed(checked_everything))
-    if rename:
-        fields["renames"] = review.settings.renames | {
-            name_key(old): new.strip() for old, new in _pairs(rename)
-        }
     try:
         weights = {_labeler(review, name): float(value) for name, value in _pairs(weight or [])}
     except ValueError:
         raise UserError("--weight takes NAME=NUMBER, such as A=2.") from None
     review.change_settings("Change the settings", weights=review.settings.weights | weights, **fields)
+    for note in rule_notes(review):
+        say(note)
     if save_rules_to:
         save_rules(review.settings.rules, save_rules_to)
     show(f"Final boxes: {review.ledger.final.sum():,}. Open ties: {len(review.ledger.queues['tie']):,}.")

@@ -17,6 +17,7 @@ from dsa_review.project.items import BLOCKING, KINDS, TITLES
 from dsa_review.project.provenance import reason
 from dsa_review.project.review import Review
 from dsa_review.project.sorting_paths import read_sources
+from dsa_review.project.status import rule_notes
 from dsa_review.project.status import status as project_status
 from dsa_review.project.store import refuse_existing
 
@@ -63,6 +64,8 @@ def new(
     if strays := review.evidence.names[len(review.classes) :]:
         cause = "not in --classes" if classes else "only one labeler uses each; --classes makes them classes"
         say(f"Stray classes: {', '.join(strays)} ({cause}).")
+    for note in rule_notes(review):
+        say(note)
     if problems := len(folder.problems) + sum(len(labeler.problems) for labeler in labelers):
         say(f"{counted(problems, 'problem')} in the files: `dsa-review status` lists them.")
     show(
@@ -95,13 +98,16 @@ def status(
         )
     for number, rule in enumerate(facts["rules"], 1):
         show(f"Rule {number}: {rule}")
+    for note in facts["rule_notes"]:
+        show(note)
     show(f"Combined: {facts['combined']:,}, final: {facts['final']:,}, set aside: {facts['set_aside']:,}")
     for kind in KINDS:
         if facts["queues"][kind] or kind == "tie":
             show(f"{TITLES[kind]} ({kind}): {facts['queues'][kind]:,}")
     shown = facts["problems"][: None if problems else _PROBLEMS_SHOWN]
     for problem in shown:
-        show(f"Problem: {problem['file']}: {problem['message']}")
+        on_image = f" ({problem['image']})" if problem["image"] not in (None, problem["file"]) else ""
+        show(f"Problem: {problem['file']}{on_image}: {problem['message']}")
     if rest := len(facts["problems"]) - len(shown):
         show(f"... and {rest:,} more: add --problems to list them.")
 

@@ -1,9 +1,8 @@
 """Everything but boxes and decisions that shapes a project's labels."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 import msgspec
-from msgspec import Meta
 
 from dsa_review.consensus.rules.kinds import Rule
 
@@ -18,9 +17,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     renames: dict[str, str] = {}
     """A labeler's class name, as its `name_key`, to the name it stands for; to "" to leave its boxes out."""
     method: Method = "matched"
-    threshold: Annotated[float, Meta(gt=0, le=1)] | None = None
+    threshold: float | None = None
     """The overlap that makes a cluster. None is the method's own."""
-    weights: dict[str, Annotated[float, Meta(gt=0, le=1000)]] = {}
+    weights: dict[str, float] = {}
     """A labeler's say in votes and fused boxes, where it is not 1."""
     keep: Keep = "automatic"
     rules: tuple[Rule, ...] = ()

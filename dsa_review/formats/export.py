@@ -49,7 +49,7 @@ def _check_present(dataset: Dataset) -> None:
         more = f" and {len(missing) - 1:,} more" if len(missing) > 1 else ""
         raise UserError(
             f"Cannot find the image {missing[0]}{more} in {dataset.image_root}. "
-            "Put back what is missing, or update the project's images."
+            "Put it back, locate the folder if it moved, or leave it out (--skip-missing)."
         )
 
 
@@ -106,5 +106,6 @@ def _image_bytes(root: Path, image: ImageInfo, suffix: str, zoom: int = 1) -> by
         return pixels.encode(pixels.decode(data).repeat(zoom, axis=0).repeat(zoom, axis=1), suffix)
     except UserError as error:
         raise UserError(
-            f"Cannot export the image {image.path}. {error} Put it back, or update the project's images."
+            f"Cannot export the image {image.path}. {error} "
+            "Put it back, rescan the images to accept it, or leave it out (--skip-missing)."
         ) from error

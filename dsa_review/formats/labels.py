@@ -30,7 +30,9 @@ def read_labels(
     """
     path = Path(os.path.abspath(path))  # noqa: PTH100 - a link keeps its own name
     if not path.is_dir() and not path.is_file():
-        raise UserError(f"The labels {path} do not exist.")
+        raise UserError(
+            f"The labels {path} do not exist. Check the path, or import them from where they are now."
+        )
     if path.is_file() and path.name.lower() in LIST_NAMES:
         path = path.parent
     source = Source(path, ImageIndex(images), progress)

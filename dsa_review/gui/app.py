@@ -1,6 +1,7 @@
 """Starting the window."""
 
 import gc
+import os
 import signal
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ from PySide6.QtWidgets import QApplication
 
 from dsa_review.gui.main_window import MainWindow
 from dsa_review.gui.theme import apply_theme
+from dsa_review.model.errors import UserError
 from dsa_review.project.desktop_entry import ICON
 
 
@@ -35,6 +37,12 @@ class _FileOpener(QObject):
 
 
 def run_window(project: Path | None) -> int:
+    if sys.platform == "linux" and not any(
+        map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))
+    ):
+        raise UserError(
+            "There is no display for the window. Start it on a desktop, or use the commands (--help)."
+        )
     app = QApplication(sys.argv[:1])
     configure(app)
     window = MainWindow()

@@ -11,6 +11,7 @@ import numpy as np
 from dsa_review.consensus.evidence import box_ids
 from dsa_review.formats.image_folder import scan_images
 from dsa_review.model.errors import Progress, UserError, no_progress
+from dsa_review.model.images import Split
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.names import name_key
 from dsa_review.model.wording import counted
@@ -75,9 +76,7 @@ def plan_change(
     refuse_piles(list(labelers.values()))
 
     if catalog is not before.catalog:
-        settled = dict(
-            zip((image.path for image in before.catalog.images), before.catalog.splits, strict=True)
-        )
+        settled = _settled_splits(before.catalog, catalog)
         labelled = {path for labeler in labelers.values() for path in labeler.images}
         splits = assign_splits(catalog.images, settled, labelled, catalog.split_shares, catalog.split_seed)
         catalog = msgspec.structs.replace(catalog, splits=splits)
@@ -120,6 +119,18 @@ def _rescanned(catalog: Catalog, progress: Progress) -> tuple[Catalog, list[str]
     old = {image.path: image for image in catalog.images}
     new = {image.path: image for image in found}
     lines = []
+    resized = [
+        path
+        for path, image in new.items()
+        if path in old and (image.width, image.height) != (old[path].width, old[path].height)
+    ]
+    if resized:
+        lines.append(
+            f"Not accepted, since their boxes would not fit: "
+            f"{counted(len(resized), 'image')} of another size, "
+            f"such as {resized[0]}. Put the old one back, and add the new one under another name."
+        )
+        new = {path: image for path, image in new.items() if path not in resized}
     if added := len(new.keys() - old.keys()):
         lines.append(f"{counted(added, 'new image')} added. No earlier image changes its split.")
     if changed := sum(old[path].digest != image.digest for path, image in new.items() if path in old):
@@ -132,6 +143,17 @@ def _rescanned(catalog: Catalog, progress: Progress) -> tuple[Catalog, list[str]
     lost = old.keys() - new.keys()
     problems = list(dict.fromkeys(standing + [one for one in problems if one.image not in lost]))
     return msgspec.structs.replace(catalog, images=images, image_problems=tuple(problems)), lines
+
+
+def _settled_splits(old: Catalog, new: Catalog) -> dict[str, Split]:
+    """The splits that stay. An image that has become a copy of another must follow it, or it would leak."""
+    settled = dict(zip((image.path for image in old.images), old.splits, strict=True))
+    digests = {image.path: image.digest for image in old.images}
+    copies = Counter(image.picture for image in new.images if image.path in settled)
+    for image in new.images:
+        if digests.get(image.path, image.digest) != image.digest and copies[image.picture] > 1:
+            del settled[image.path]
+    return settled
 
 
 def _successor(old: Labeler, read: Sequence[Labeler]) -> Labeler:

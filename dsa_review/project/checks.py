@@ -13,6 +13,7 @@ from dsa_review.model.errors import UserError
 from dsa_review.model.geometry import touching_pairs
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.names import name_key
+from dsa_review.project.items import JOIN, REJECT
 
 MOST_OVERLAPS = 2_000_000
 _SAMPLE = 500
@@ -20,22 +21,26 @@ _SAMPLE = 500
 
 def checked_settings(settings: Settings) -> Settings:
     """With tidy class names and an id of its own on each rule."""
-    classes = tuple(name.strip() for name in settings.classes)
+    # In lower case these two words are answers, so a class of that name takes a capital.
+    classes = tuple(
+        name.capitalize() if name in (REJECT, JOIN) else name for name in map(str.strip, settings.classes)
+    )
     if not classes or not all(classes):
         raise UserError("A project needs at least one class, and each class a name.")
     keys = [name_key(name) for name in classes]
     if repeated := next((name for name in classes if keys.count(name_key(name)) > 1), None):
         raise UserError(f"The class {repeated} is named twice. Letter case does not tell classes apart.")
+    if settings.threshold is not None and not 0 < settings.threshold <= 1:
+        raise UserError("The threshold is an IoU: more than 0, and at most 1.")
+    if not all(0 < weight <= 1000 for weight in settings.weights.values()):
+        raise UserError("A weight is more than 0 and at most 1,000. To leave a labeler out, remove them.")
     rules, taken = [], {""}
     for number, given in enumerate(settings.rules, 1):
         rule = checked_rule(msgspec.to_builtins(given), f"Rule {number}")
         rules.append(msgspec.structs.replace(rule, id=secrets.token_hex(4)) if rule.id in taken else rule)
         taken.add(rules[-1].id)
     fields = msgspec.to_builtins(msgspec.structs.replace(settings, classes=classes, rules=tuple(rules)))
-    try:
-        return msgspec.convert(fields, Settings)
-    except msgspec.ValidationError as error:
-        raise UserError(f"That setting is out of range: {str(error).replace('$.', '')}.") from None
+    return msgspec.convert(fields, Settings)
 
 
 def refuse_piles(labelers: Sequence[Labeler]) -> None:

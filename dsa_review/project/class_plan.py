@@ -15,6 +15,7 @@ from dsa_review.model.errors import UserError
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.names import name_key
 from dsa_review.project.importing import class_counts, propose_classes
+from dsa_review.project.review import Review
 
 Role = Literal["class", "stray", "same", "out"]
 _CLASS_FIELDS = ("classes", "containers", "to", "larger", "otherwise", "size")
@@ -122,6 +123,19 @@ class ClassPlan:
             text for text in was if text in self.classes
         ]
         return ClassPlan.of(labelers, classes if reordered else sorted(classes, key=name_key), self.renames)
+
+
+def renaming(project: Review, pairs: Sequence[tuple[str, str]], classes: Sequence[str]) -> dict[str, Any]:
+    """The settings that give each old name its new one. An empty new name leaves the boxes out."""
+    plan = ClassPlan.of(project.labelers, classes, project.settings.renames)
+    for old, new in pairs:
+        is_class = name_key(old) in map(name_key, plan.classes)
+        if not is_class and name_key(old) not in plan.found:
+            known = ", ".join(name.text for name in plan.names())
+            raise UserError(f"There is no class called {old}. The project has {known}.")
+        plan = plan.renamed(old, new) if is_class and new.strip() else plan.same_as(old, new.strip())
+    rules = plan.rules_following(project.settings.rules, project.classes)
+    return {"classes": plan.classes, "renames": plan.renames, "rules": rules}
 
 
 def _renamed(value: Any, names: Mapping[str, str]) -> Any:

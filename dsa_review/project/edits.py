@@ -32,7 +32,10 @@ def decisions_for(
     project: Review | Snapshot, answers: Sequence[tuple[Item, str]], progress: Progress = no_progress
 ) -> list[Decision]:
     """What `decide` would record. From a snapshot, another thread can work out thousands."""
-    latest = {item.id: (item, given) for item, given in answers}.values()
+    by_id = {item.id: (item, given) for item, given in answers}
+    if twice := [item.id for item, given in answers if given != by_id[item.id][1]]:
+        raise UserError(f"{twice[0]} has two different answers. Nothing was saved.")
+    latest = by_id.values()
     editors: dict[int, Editor] = {}
     decisions: list[Decision] = []
     for done, (item, given) in enumerate(sorted(latest, key=lambda answer: answer[0].image_index)):

@@ -5,11 +5,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from dsa_review.consensus.contradictions import contradictions
-from dsa_review.consensus.rules.kinds import class_names
 from dsa_review.formats.image_folder import scan_images
 from dsa_review.model.errors import Problem, Progress, no_progress
 from dsa_review.model.labelers import Labeler
-from dsa_review.model.places import PROJECT_FILE
 from dsa_review.model.wording import counted
 from dsa_review.project.snapshot import Snapshot
 
@@ -25,7 +23,6 @@ def all_problems(snapshot: Snapshot, progress: Progress = no_progress) -> list[P
     found = [
         *troubles,
         *_contradictions(snapshot),
-        *_idle_rules(snapshot),
         *contents.catalog.image_problems,
         *imported,
     ]
@@ -80,23 +77,4 @@ def _contradictions(snapshot: Snapshot) -> list[Problem]:
             snapshot.images[found.image].path,
         )
         for found in contradictions(snapshot.basis)
-    ]
-
-
-def _idle_rules(snapshot: Snapshot) -> list[Problem]:
-    return [
-        Problem(PROJECT_FILE, f"Rule {number} names {', '.join(unknown)}, which this project does not have.")
-        for number, rule in enumerate(snapshot.settings.rules, 1)
-        # A rule about boxes that do not occur is harmless; one that cannot act on those that do is not.
-        if rule.enabled
-        and any(
-            snapshot.evidence.label_of(name) is not None for name in rule.classes or snapshot.settings.classes
-        )
-        and (
-            unknown := [
-                name
-                for name in class_names(rule)[len(rule.classes) :]
-                if snapshot.evidence.label_of(name) is None
-            ]
-        )
     ]

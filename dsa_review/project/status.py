@@ -8,6 +8,7 @@ from dsa_review.consensus.rules.sentences import sentence
 from dsa_review.model.errors import Progress, no_progress
 from dsa_review.project.problems import all_problems
 from dsa_review.project.review import Review
+from dsa_review.project.rule_preview import unknown_names
 
 
 def status(review: Review, progress: Progress = no_progress) -> dict[str, Any]:
@@ -31,6 +32,7 @@ def status(review: Review, progress: Progress = no_progress) -> dict[str, Any]:
         },
         "method": settings.method,
         "rules": [sentence(rule) for rule in settings.rules if rule.enabled],
+        "rule_notes": rule_notes(review),
         "combined": int(ledger.combined.sum()),
         "final": int(ledger.final.sum()),
         "open_ties": len(ledger.queues["tie"]),
@@ -42,3 +44,11 @@ def status(review: Review, progress: Progress = no_progress) -> dict[str, Any]:
             for problem in all_problems(review.snapshot(), progress)
         ],
     }
+
+
+def rule_notes(review: Review) -> list[str]:
+    return [
+        f"Rule {number} names {', '.join(unknown)}, which this project does not have."
+        for number, rule in enumerate(review.settings.rules, 1)
+        if rule.enabled and (unknown := unknown_names(review.snapshot(), rule))
+    ]

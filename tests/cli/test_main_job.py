@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -7,6 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+from dsa_review.model.images import ImageInfo
 from tests.benchmarks.label_sets import crowd_images, read_rows
 from tests.builders import write_blank_images
 from tests.shared_data import shared
@@ -114,6 +116,11 @@ def test_settings_labelers_and_undo(cli, demo, tmp_path):
         ("new p --images demo/images --labels demo/labels/B --split 1:2", "three shares"),
         ("new p --images demo/images", "--labels"),
         ("set demo --threshold 7", "threshold"),
+        ("set demo --weight A=0", "A weight is more than 0"),
+        ("set demo --rename ZZ=MH", "no class called ZZ"),
+        ("set demo --save-rules demo/project.dsareview", "not a rule file"),
+        ("set demo --save-rules demo/labels/A.json", "not a rule file"),
+        ("decide demo 11afe8b32b8ff173=CP 11afe8b32b8ff173=MH", "two different answers"),
         ("demo demo/images --no-window", "not empty"),
     ],
 )
@@ -121,6 +128,41 @@ def test_a_mistake_is_a_line_or_two(cli, demo, monkeypatch, arguments, cause):
     monkeypatch.chdir(demo.parent)
     assert cause in cli(*arguments.split(), fails=True).err
     assert [path.name for path in demo.parent.iterdir()] == ["demo"]
+
+
+def test_a_renamed_class_takes_its_boxes_and_rules_along(cli, demo):
+    before = cli("status", demo, "--json").json
+    cli("set", demo, "--rename", "CP=Patch")
+    after = cli("status", demo, "--json").json
+    assert (after["classes"], after["final"], after["rule_notes"]) == (
+        ["Patch", "MH", "PCH"],
+        before["final"],
+        [],
+    )
+    assert "Rule 2 names CP" in cli("set", demo, "--rules", "paper").err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux runs without a desktop")
+def test_without_a_display_the_window_says_so():
+    bare = {name: value for name, value in os.environ.items() if "DISPLAY" not in name and "QPA" not in name}
+    outcome = subprocess.run([sys.executable, "-m", "dsa_review"], env=bare, capture_output=True, text=True)
+    assert (outcome.returncode, outcome.stderr.count("\n"), "no display" in outcome.stderr) == (1, 1, True)
+
+
+def test_lost_boxes_do_not_make_an_image_clean_and_copies_are_reported(cli, tmp_path):
+    write_blank_images(tmp_path / "images", [ImageInfo(f"{name}.png", 99, 99) for name in "abcd"])
+    rows = [
+        "a.png,X,1,1,9,9",
+        "a.png,X,1,1,9,9",
+        "b.png,X,nan,1,9,9",
+        "c.png,X,200,1,210,9",
+        "d.png,X,5,5,5,5",
+    ]
+    (tmp_path / "A.csv").write_text("\n".join(["image,label,x1,y1,x2,y2", *rows]))
+    cli("new", tmp_path / "p", "--images", tmp_path / "images", "--labels", tmp_path / "A.csv")
+    cli("export", tmp_path / "p", tmp_path / "out")
+    assert sorted(file.stem for file in (tmp_path / "out").glob("labels/*/*.txt")) == ["a", "d"]
+    assert "A.csv (a.png): 1 box drawn twice" in cli("status", tmp_path / "p").out
 
 
 def test_the_window_opens_for_a_project_the_demo_or_nothing(cli, demo):

@@ -193,3 +193,19 @@ def test_a_project_with_every_name_left_out_is_empty_and_usable(decided):
     decided.change_settings("Leave out", renames={"mh": "", "pch": ""})
     edits.draw(decided, 0, BOX, "MH")
     assert (final(decided), all_problems(decided.snapshot())[1:]) == ([("MH", BOX)], [])
+
+
+def test_an_image_replaced_by_a_copy_follows_it_and_one_of_another_size_is_not_accepted(demo):
+    splits = demo.contents.catalog.splits
+    held_out, trained, other = splits.index("test"), splits.index("train"), splits.index("val")
+    shutil.copyfile(demo.image_file(trained), demo.image_file(held_out))
+    Image.new("L", (100, 100)).save(demo.image_file(other))
+    assert "Not accepted" in change(demo, rescan=True)
+    assert demo.contents.catalog.splits == tuple(split.replace("test", "train") for split in splits)
+    assert [problem.image for problem in all_problems(demo.snapshot())] == [demo.images[other].path]
+
+
+def test_a_class_called_reject_can_be_chosen(tmp_path):
+    review = review_of(tmp_path, {"A": [("reject", BOX)], "B": [("pass", BOX)]}, classes=("pass", "reject"))
+    edits.decide(review, [(review.ledger.queues["tie"][0], review.classes[1])])
+    assert final(review) == [("Reject", BOX)]

@@ -45,6 +45,12 @@ def checked_rule(fields: Any, where: str) -> Rule:
 
 
 def save_rules(rules: Sequence[Rule], path: Path) -> None:
+    """It replaces an earlier rule file, and no other."""
+    if path.exists():
+        try:
+            load_rules(path.absolute())
+        except UserError:
+            raise UserError(f"{path} exists and is not a rule file. Choose another name.") from None
     sections = []
     for rule in rules:
         fields = _said(msgspec.to_builtins(rule))

@@ -1,5 +1,6 @@
 """From a labeler's records to checked boxes: the repairs and rejections that hold for every format."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
@@ -7,11 +8,12 @@ import numpy as np
 
 from dsa_review.formats.readers.claims import boxes_in_words, choose
 from dsa_review.formats.readers.records import NUMBERS_PER_BOX, Record
-from dsa_review.model.boxes import Boxes, Flags, Floats
+from dsa_review.model.boxes import Boxes, Flags, Floats, Ints
 from dsa_review.model.errors import Problem
 from dsa_review.model.images import ImageInfo
 from dsa_review.model.labelers import Labeler, Tally
 
+_NO_AREA = "left out: no area"
 _DECIMALS = 4
 _ROUNDING_PX = 0.01
 """A box that crosses the edge by less was on it before its file rounded the numbers."""
@@ -24,8 +26,6 @@ def collect(name: str, records: Sequence[Record], images: Sequence[ImageInfo]) -
     paths = [images[record.match.fits[0]].path for record in chosen]
     for record, path in zip(chosen, paths, strict=True):
         problems.extend(_remarks(record, path))
-    files = {path: record.file.name for record, path in zip(chosen, paths, strict=True)}
-    position = {path: index for index, path in enumerate(files)}
 
     numbers = np.frombuffer(b"".join([record.numbers for record in chosen])).reshape(-1, NUMBERS_PER_BOX)
     owner = np.repeat(np.arange(len(chosen)), np.array([len(record.labels) for record in chosen], np.int64))
@@ -40,22 +40,34 @@ def collect(name: str, records: Sequence[Record], images: Sequence[ImageInfo]) -
                 message = f"{boxes_in_words(counts[index])} {words}."
                 problems.append(Problem(chosen[index].file.name, message, paths[index], kind))  # type: ignore[arg-type]
 
+    # A box without area is a stray click. Any other lost box marked something: its image is not clean.
+    lost = {paths[index] for index in owner[~usable & ~rejections[_NO_AREA]].tolist()}
+    if lost:
+        lost -= {paths[index] for index in np.flatnonzero(np.bincount(owner[usable])).tolist()}
+    files = {path: record.file.name for record, path in zip(chosen, paths, strict=True) if path not in lost}
+    position = {path: index for index, path in enumerate(files)}
+
     names = sorted(set().union(*(record.labels for record in chosen)))
     number_of = {label: index for index, label in enumerate(names)}
     written = chain.from_iterable(record.labels for record in chosen)
     used, label = np.unique(
         np.fromiter(map(number_of.__getitem__, written), np.int64)[usable], return_inverse=True
     )
-    image = np.array([position[path] for path in paths], np.int64)[owner[usable]]
+    image = np.array([position.get(path, -1) for path in paths], np.int64)[owner[usable]]
     xyxy, score = xyxy[usable], numbers[usable, 4]
     order = np.lexsort((score, label, *xyxy.T[::-1], image))
+
+    boxes, images_seen = Boxes.of(xyxy[order], image[order], label[order], score=score[order]), tuple(files)
+    for index, count in Counter(boxes.image[_repeats(boxes)].tolist()).items():
+        message = f"{boxes_in_words(count)} drawn twice, exactly alike. The copies are kept."
+        problems.append(Problem(files[images_seen[index]], message, images_seen[index]))
 
     repaired = int(np.any(list(repairs.values()), axis=0).sum())
     return Labeler(
         name,
-        images=tuple(files),
+        images=images_seen,
         class_names=tuple(names[index] for index in used),
-        boxes=Boxes.of(xyxy[order], image[order], label[order], score=score[order]),
+        boxes=boxes,
         format=", ".join(sorted({record.file.format for record in chosen})),
         files=tuple(files.values()),
         tally=Tally(
@@ -69,6 +81,12 @@ def collect(name: str, records: Sequence[Record], images: Sequence[ImageInfo]) -
     )
 
 
+def _repeats(boxes: Boxes) -> Ints:
+    """The rows of a sorted table that equal the one before."""
+    alike = (np.diff(boxes.image) == 0) & (np.diff(boxes.label) == 0)
+    return np.flatnonzero(alike & (boxes.xyxy[1:] == boxes.xyxy[:-1]).all(axis=1)) + 1
+
+
 def _checked(numbers: Floats, sizes: Floats) -> tuple[Floats, dict[str, Flags], dict[str, Flags]]:
     """Sorted and clipped corners, and the boxes with each cause for rejection and for repair."""
     finite = np.isfinite(numbers[:, :4]).all(axis=1) & ~np.isinf(numbers[:, 4])
@@ -78,7 +96,7 @@ def _checked(numbers: Floats, sizes: Floats) -> tuple[Floats, dict[str, Flags], 
     has_area = (low < high).all(axis=1)
     rejections = {
         "left out: a value is not a finite number": ~finite,
-        "left out: no area": finite & ~has_area,
+        _NO_AREA: finite & ~has_area,
         "left out: outside the image": has_area & (xyxy[:, :2] >= xyxy[:, 2:]).any(axis=1),
     }
     repairs = {
