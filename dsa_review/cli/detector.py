@@ -137,12 +137,14 @@ def predict(
     device: DeviceOption = "auto",
 ) -> None:
     """Find defects in a folder of images, and save them as COCO, YOLO and CSV."""
-    from dsa_review.detector.folders import predict_folder, save_predictions
+    from dsa_review.detector.folders import check_destination, predict_folder, save_predictions
     from dsa_review.detector.runs import open_run
 
     review = Review.open(project)
+    trained = open_run(review, run)
+    check_destination(out, images)
     with watching() as watch:
-        result = predict_folder(review, open_run(review, run), images, conf, with_rules, device, watch)
+        result = predict_folder(review, trained, images, conf, with_rules, device, watch)
         saved = save_predictions(result, out, progress=watch.progress)
     show(
         f"Wrote {out}: {counted(len(saved.boxes), 'box')} on {counted(len(saved.images), 'image')}, "

@@ -8,12 +8,12 @@ from dsa_review.detector.dispatch import ONE_DEVICE, UNWATCHED, Machines, Watch
 from dsa_review.detector.doubts import doubts
 from dsa_review.detector.holdout import deal, with_own_validation
 from dsa_review.detector.metrics import average_precisions
-from dsa_review.detector.prediction import predictions_on, ruled
+from dsa_review.detector.prediction import predictions_on
 from dsa_review.detector.recipes import Settings
 from dsa_review.detector.records import Source
 from dsa_review.detector.runs import runs_folder
 from dsa_review.detector.series import discard_others, fulfil, order, share_of
-from dsa_review.detector.sources import dataset_of
+from dsa_review.detector.sources import apply_rules, dataset_of
 from dsa_review.detector.tables import on_images_of
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import UserError
@@ -78,7 +78,7 @@ def audit(
     discard_others(parent, orders)
     # What the rules would remove, such as a hole inside a patch, is not a missed defect.
     judged = [
-        ruled(review, run, predictions_on(run, one.predict, watch=watch))[0]
+        apply_rules(review, predictions_on(run, one.predict, watch=watch), run.outcome.confidence)[0]
         for run, one in zip(runs, orders, strict=True)
     ]
     predictions = on_images_of(labels, *judged)

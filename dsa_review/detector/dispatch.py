@@ -99,7 +99,7 @@ class _Attempt:
                 stream.write(text.rstrip() + "\n")
 
     def close(self) -> None:
-        self.worker.end()
+        self.worker.end(finished=self.ended is not None)
         if self.ended and self.ended.outcome == "failed":
             for output in (*self.folder.glob(jobs.OUTPUT_FILE), *self.folder.glob("*.err")):
                 self.log(output.read_text(encoding="utf-8", errors="replace"))

@@ -1,6 +1,6 @@
 """Scoring a run on the test split of any dataset."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from dsa_review.detector.runs import Run, outdated_runs
 from dsa_review.detector.scores import Estimate, Scores, score
 from dsa_review.detector.sources import dataset_of
 from dsa_review.detector.storage import read_table
-from dsa_review.detector.tables import confident, on_images_of, with_classes
+from dsa_review.detector.tables import aligned, confident
 from dsa_review.detector.wording import text_table
 from dsa_review.model.boxes import Boxes, Floats, Ints
 from dsa_review.model.dataset import Dataset
@@ -135,7 +135,7 @@ def evaluate(
     predictions = predictions_on(run, unseen, device, watch)
     skipped: tuple[str, ...] = ()
     if with_rules:
-        predictions, skipped = ruled(review, run, predictions)
+        predictions, skipped = ruled(review, run, predictions, device, watch)
     truth, predictions = aligned(unseen, predictions)
     notes = ["The images are simulated."] if review.contents.catalog.simulated else []
     if outdated_runs(review, [run]):
@@ -153,12 +153,6 @@ def evaluate(
     return Evaluation(
         run.name, source, with_rules, scores, truth, predictions, confidence, skipped, tuple(notes)
     )
-
-
-def aligned(truth: Dataset, predictions: Dataset) -> tuple[Dataset, Dataset]:
-    """Both on the images that they share, with one numbering of the classes."""
-    predictions = with_classes(on_images_of(truth, predictions), truth.classes)
-    return replace(on_images_of(predictions, truth), classes=predictions.classes), predictions
 
 
 def _unseen_by(run: Run, test: Dataset) -> Dataset:

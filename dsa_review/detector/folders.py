@@ -1,5 +1,6 @@
 """Running a model over a folder of new images, and saving what it finds."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from dsa_review.formats.export import coco_document, write_folder, yolo_label_fi
 from dsa_review.formats.spreadsheet import csv_bytes
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.dataset import Dataset
-from dsa_review.model.errors import Problem, Progress, UserError, no_progress
+from dsa_review.model.errors import Cancelled, Problem, Progress, UserError, no_progress
 from dsa_review.model.images import Split
 from dsa_review.project.importing import read_image_folder
 from dsa_review.project.review import Review
@@ -63,7 +64,7 @@ def predict_folder(
         found = read_table(Path(task.out), scanned.root)
     if not found.images:
         raise UserError(f"No image in {folder} can be read. {problems[0].message}")
-    found, skipped = ruled(review, run, found) if with_rules else (found, ())
+    found, skipped = ruled(review, run, found, device, watch) if with_rules else (found, ())
     return FolderPredictions(found, confidence, tuple(problems), skipped)
 
 
@@ -80,6 +81,17 @@ def save_predictions(
     files["defects.csv"] = _defects_per_image(kept, predictions.problems)
     write_folder(out, files, progress, kept.image_root)
     return kept
+
+
+def check_destination(out: Path, images: Path) -> None:
+    """Refuse now what `save_predictions` would refuse after a long prediction. Nothing is written."""
+
+    def give_up() -> bytes:
+        raise Cancelled
+
+    with suppress(Cancelled):
+        names = "predictions.json", "defects.csv", "labels/classes.txt"
+        write_folder(out, dict.fromkeys(names, give_up), originals=images)
 
 
 def _defects_per_image(found: Dataset, problems: tuple[Problem, ...]) -> bytes:

@@ -33,7 +33,8 @@ class Cluster(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Worker(Protocol):
     def is_alive(self) -> bool: ...
 
-    def end(self) -> None: ...
+    def end(self, finished: bool) -> None:
+        """`finished`: it has reported its own end, and is about to leave."""
 
     def was_out_of_memory(self) -> bool:
         """Whether the system ended it for want of memory."""
@@ -63,7 +64,7 @@ class ChildWorker:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def end(self) -> None:
+    def end(self, finished: bool) -> None:
         self._process.kill()
         self._process.wait()
 
@@ -127,8 +128,13 @@ class ClusterWorker:
             bool(answer.stdout.strip()) if answer.returncode == 0 else b"Invalid job id" not in answer.stderr
         )
 
-    def end(self) -> None:
-        self._job.cancel(check=False)
+    def end(self, finished: bool) -> None:
+        if not finished:
+            self._job.cancel(check=False)
+        # Without its folder, submitit could not close the job, and Slurm would list it as failed.
+        deadline = time.monotonic() + (1 if finished else 0)
+        while time.monotonic() < deadline and not self._job.paths.result_pickle.exists():
+            time.sleep(0.05)
 
     def was_out_of_memory(self) -> bool:
         return bool(self._job.state == "OUT_OF_MEMORY")

@@ -9,9 +9,9 @@ import msgspec
 import numpy as np
 
 from dsa_review.detector.dispatch import ONE_DEVICE, UNWATCHED, Machines, Watch
-from dsa_review.detector.evaluation import Evaluation, aligned, evaluate
+from dsa_review.detector.evaluation import Evaluation, evaluate
 from dsa_review.detector.forecast import forecast
-from dsa_review.detector.prediction import predictions_on, ruled
+from dsa_review.detector.prediction import floor_images, predictions_on, ruled
 from dsa_review.detector.recipes import Settings, Size
 from dsa_review.detector.records import Source
 from dsa_review.detector.runs import fingerprint, open_run, runs_folder
@@ -19,7 +19,7 @@ from dsa_review.detector.scores import Scores, score
 from dsa_review.detector.series import Order, fulfil, order
 from dsa_review.detector.sources import dataset_of
 from dsa_review.detector.storage import read_json, write_json
-from dsa_review.detector.tables import images_of
+from dsa_review.detector.tables import aligned, images_of
 from dsa_review.detector.wording import duration
 from dsa_review.formats.files import digest
 from dsa_review.model.dataset import Dataset
@@ -106,7 +106,7 @@ def run_study(
         plain = [predictions_on(run, orders[0].predict, watch=watch) for run in own]
         variants: dict[Kind, list[Dataset]] = {"model": plain}
         if own and any(rule.enabled for rule in review.settings.rules):
-            after = [ruled(review, run, found) for run, found in zip(own, plain, strict=True)]
+            after = [ruled(review, run, found, watch=watch) for run, found in zip(own, plain, strict=True)]
             variants["model with rules"] = [found for found, _ in after]
             notes += [f"Not applied to predictions, since it needs labelers: {rule}." for rule in after[0][1]]
         if source.dataset not in ("combined", "final"):
@@ -177,7 +177,7 @@ def _orders(review: Review, design: Design, datasets: dict[Source, Dataset], not
     tests = [dataset.split("test") for dataset in datasets.values()]
     if not any(len(test.boxes) for test in tests):
         raise UserError("The test split has no boxes to score against. Give it a larger share.")
-    images, orders = images_of(*tests), []
+    images, orders = images_of(*tests, floor_images(review)), []
     for source, dataset in datasets.items():
         if not all(len(dataset.split(split).boxes) for split in ("train", "val")):
             notes.append(f"No model for {source.title}: its training or validation split has no boxes.")

@@ -6,6 +6,7 @@ from dsa_review.detector.scores import Estimate
 from dsa_review.detector.study import Cell, Kind, Study
 from dsa_review.detector.wording import text_table
 from dsa_review.formats.spreadsheet import csv_bytes
+from dsa_review.model.wording import counted
 
 TITLES: dict[Kind, str] = {
     "model": "Models",
@@ -38,11 +39,8 @@ def tables(study: Study) -> list[Table]:
 
 def caption(study: Study) -> str:
     settings = study.design.settings
-    length = [
-        f"{value:g} {unit}"
-        for value, unit in ((settings.epochs, "epochs"), (settings.minutes, "minutes"))
-        if value
-    ]
+    length = [counted(settings.epochs, "epoch")] if settings.epochs else []
+    length += [f"{settings.minutes:g} min"] if settings.minutes else []
     design = ", ".join([f"Recipe {settings.recipe}", f"size {' '.join(study.design.sizes)}", *length])
     simulated = " The images and labels are simulated." if study.simulated else ""
     return f"{design}. Trained on the row, tested on the column, with 95 % intervals.{simulated}"

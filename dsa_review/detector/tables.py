@@ -1,5 +1,6 @@
 """Bringing tables of labels and of predictions into line: the same images, and the same class numbers."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -37,6 +38,19 @@ def on_images_of(target: Dataset, *tables: Dataset) -> Dataset:
     return replace(target, name=tables[0].name, classes=tables[0].classes, boxes=boxes).select(
         covered.tolist()
     )
+
+
+def aligned(truth: Dataset, predictions: Dataset) -> tuple[Dataset, Dataset]:
+    """Both on the images that they share, with one numbering of the classes."""
+    predictions = with_classes(on_images_of(truth, predictions), truth.classes)
+    return replace(on_images_of(predictions, truth), classes=predictions.classes), predictions
+
+
+def thinned(dataset: Dataset, most: int) -> Dataset:
+    """At most so many images, evenly spread, and among them at least one with a box."""
+    step = math.ceil(len(dataset.images) / most)
+    offset = int(dataset.boxes.image[0]) % step
+    return dataset.select([index % step == offset for index in range(len(dataset.images))])
 
 
 def not_in(dataset: Dataset, other: Dataset) -> Dataset:

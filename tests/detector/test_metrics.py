@@ -5,10 +5,11 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from dsa_review.detector.evaluation import Evaluation, aligned
+from dsa_review.detector.evaluation import Evaluation
 from dsa_review.detector.metrics import average_precisions, best_confidence
 from dsa_review.detector.records import Source
 from dsa_review.detector.scores import score
+from dsa_review.detector.tables import aligned
 from dsa_review.model.boxes import Boxes
 from tests.detector.shapes import scored, table
 

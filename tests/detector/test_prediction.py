@@ -60,6 +60,15 @@ def test_predict_writes_coco_yolo_and_a_csv(trained, tmp_path, capsys):
         ]
 
 
+def test_a_destination_with_the_users_files_is_refused_before_predicting(trained, tmp_path, capsys):
+    (tmp_path / "defects.csv").write_text("mine")
+    assert cli("predict", trained.folder, "first", tmp_path / "absent", tmp_path) == 1
+    assert "in the way" in capsys.readouterr().err
+    assert cli("predict", trained.folder, "first", tmp_path / "absent", tmp_path / "out") == 1
+    assert "does not exist" in capsys.readouterr().err
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["copy", "defects.csv"]
+
+
 def test_a_large_frame_is_tiled_and_not_shrunk(trained, tmp_path):
     random = np.random.default_rng(1)
     pixels = ground(random, 300, 3000)
@@ -121,8 +130,7 @@ def test_evaluate_and_runs_on_the_command_line(trained, capfd):
 def test_a_run_is_never_scored_on_images_that_it_has_seen(trained):
     catalog = trained.contents.catalog
     swapped = tuple({"train": "test", "test": "train"}.get(split, split) for split in catalog.splits)
-    trained.replace_contents(
-        "Split", replace(trained.contents, catalog=msgspec.structs.replace(catalog, splits=swapped))
-    )
+    contents = replace(trained.contents, catalog=msgspec.structs.replace(catalog, splits=swapped))
+    trained.replace_contents("Split", contents, trained.snapshot())
     with pytest.raises(UserError, match="trained or validated on them: 28"):
         evaluate(trained, open_run(trained, "first"))

@@ -94,7 +94,8 @@ def test_a_study_from_interruption_to_report(trained, tmp_path):
     edits.draw(review, splits.index("train"), (1, 1, 9, 9), "ring")
     events.clear()
     again = run_study(review, design, LOCAL_CLUSTER, Watch(on_event=events.append))
-    assert trainings(events) == ["study combined n", "study final n"]
+    assert len(trainings(events)) == 1  # A drawn box is in final alone.
+    assert again.cell("model", FINAL, FINAL).runs != study.cell("model", FINAL, FINAL).runs
     assert again.cell("model", A, A) == study.cell("model", A, A)
     assert again.cell("model", FINAL, FINAL).scores.classes["ring"].labels == 4
 

@@ -151,11 +151,13 @@ def test_out_of_memory_is_retried_with_a_smaller_batch(untrained, in_workers):
                 torch.empty(2**60, dtype=torch.uint8)
 
         torch.nn.modules.module.register_module_forward_pre_hook(small_memory)
+        torch.cpu._is_avx512_bf16_supported = lambda: False  # So that float32 is tested on every machine.
     """)
     events = []
     run = train(untrained, "run", Source(), BRIEF, "cpu", Watch(on_event=events.append))
     assert [batch.size for batch in only(Batch, events)] == [8, 4]
     assert run.state == "finished"
+    assert run.outcome.best.map50 > 0
     assert "Trying again with 4" in run.read_log()
 
 

@@ -23,6 +23,7 @@ from dsa_review.detector.patches import Patches
 from dsa_review.detector.recipes import SCRATCH, VALIDATION_FRAMES, fitness
 from dsa_review.detector.records import Outcome, RunFiles
 from dsa_review.detector.storage import read_table, write_json
+from dsa_review.detector.tables import thinned
 from dsa_review.detector.worker.hardware import THREADS, CoreShare, Hardware
 from dsa_review.detector.worker.inference import Detector
 from dsa_review.detector.worker.learner import Learner
@@ -30,7 +31,6 @@ from dsa_review.detector.worker.mosaics import Mosaics
 from dsa_review.detector.worker.network import expect_small_boxes, new_network, save_network, save_tensors
 from dsa_review.detector.worker.threads import map_ahead
 from dsa_review.model.boxes import Boxes, Floats
-from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import UserError
 
 _CACHE_BYTES = 1_200_000_000
@@ -56,7 +56,9 @@ class Training:
         self._plan, self._settings = self._record.plan, self._record.settings
         labels = read_table(self._files.labels, Path(task.image_root))
         frames = Frames(labels.split("train"), self._plan.scale, _CACHE_BYTES)
-        self._validation = Frames(_thinned(labels.split("val")), self._plan.scale, _CACHE_BYTES // 4)
+        self._validation = Frames(
+            thinned(labels.split("val"), VALIDATION_FRAMES), self._plan.scale, _CACHE_BYTES // 4
+        )
         source = Patches if self._settings.recipe == "fast" else Mosaics
         self._source: Patches | Mosaics = source(frames, self._plan, self._settings.seed)
 
@@ -209,10 +211,3 @@ class Training:
             self._report(
                 Step(what, fraction, since * (1 - fraction) / gained if gained and since > 2 else None)
             )
-
-
-def _thinned(validation: Dataset) -> Dataset:
-    """At most `VALIDATION_FRAMES`, evenly spread, and among them at least one with a box."""
-    step = math.ceil(len(validation.images) / VALIDATION_FRAMES)
-    offset = int(validation.boxes.image[0]) % step
-    return validation.select([index % step == offset for index in range(len(validation.images))])
