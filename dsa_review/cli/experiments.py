@@ -57,12 +57,14 @@ def study(
     from dsa_review.detector.devices import machines_for
     from dsa_review.detector.recipes import Settings
     from dsa_review.detector.study import Design, estimate_study, run_study
-    from dsa_review.detector.study_tables import study_csv, study_text
+    from dsa_review.detector.study_tables import check_csv_place, study_csv, study_text
     from dsa_review.formats.whole_file import write_whole
 
     settings = Settings(recipe, "n", epochs, minutes, weights)
     design = Design(settings, cast("tuple[Size, ...]", listed(sizes)), tuple(without or ()), open_ties)
     review = Review.open(project)
+    if csv:
+        check_csv_place(csv)
     machines = machines_for(listed(device), slurm)
     with watching() as watch:
         (show if estimate else say)(estimate_study(review, design, machines, watch.progress).describe())

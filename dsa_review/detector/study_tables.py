@@ -1,11 +1,13 @@
 """A study as a spreadsheet, as text and as the tables of a heat map."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from dsa_review.detector.scores import Estimate
 from dsa_review.detector.study import Cell, Kind, Study
 from dsa_review.detector.wording import text_table
 from dsa_review.formats.spreadsheet import csv_bytes
+from dsa_review.model.errors import UserError
 from dsa_review.model.wording import counted
 
 TITLES: dict[Kind, str] = {
@@ -13,6 +15,10 @@ TITLES: dict[Kind, str] = {
     "model with rules": "Models, with the rules applied to their predictions",
     "labeler": "The labelers themselves",
 }
+_CSV_HEADER = (
+    *("scored", "trained_on", "tested_on", "sizes", "simulated", "test_images", "class", "labels"),
+    *(f"{metric}{end}" for metric in ("ap50", "ap50_95") for end in ("", "_low", "_high")),
+)
 
 
 @dataclass(frozen=True)
@@ -63,8 +69,6 @@ def study_text(study: Study) -> str:
 
 def study_csv(study: Study) -> bytes:
     """A row for each cell and class, and one with an empty class for the mean."""
-    header = ["scored", "trained_on", "tested_on", "sizes", "simulated", "test_images", "class", "labels"]
-    header += [f"{metric}{end}" for metric in ("ap50", "ap50_95") for end in ("", "_low", "_high")]
     rows = []
     for cell in study.cells:
         sizes = " ".join(study.design.sizes) if cell.runs else ""
@@ -83,7 +87,20 @@ def study_csv(study: Study) -> bytes:
             (*start, name, own.labels, *_numbers(own.ap50, own.ap50_95))
             for name, own in scores.classes.items()
         ]
-    return csv_bytes(header, rows)
+    return csv_bytes(_CSV_HEADER, rows)
+
+
+def check_csv_place(file: Path) -> None:
+    """A study replaces an earlier study's file and no other: a labeler's boxes may be in a CSV too."""
+    if not file.parent.is_dir():
+        raise UserError(f"The folder {file.parent} does not exist. Choose another place for the CSV file.")
+    if file.exists():
+        header = csv_bytes(_CSV_HEADER, ())
+        with file.open("rb") as earlier:
+            if earlier.read(len(header)) != header:
+                raise UserError(
+                    f"{file} exists and is not a study as this app saves it. Choose another name."
+                )
 
 
 def _numbers(*estimates: Estimate) -> list[float]:

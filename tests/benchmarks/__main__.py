@@ -31,7 +31,7 @@ REAL = "crowd-pedestrians", "blood-cells"
 OTHERS = {
     "merging": [("consensus",)],
     "rules": [("rule_preview",)],
-    "models": [("training",), ("prediction",)],
+    "models": [("training", "demo"), ("training", "blood-cells"), ("prediction",)],
 }
 
 
@@ -48,6 +48,7 @@ def measure(case):
             given = pool.submit(PROJECTS[case], Path(scratch)).result()
         figures = time_commands(given, Path(scratch), with_script=case.endswith("3390"))
         _, peak, printed = timed("tests.benchmarks.window", Path(scratch, "project"))
+        printed += timed("tests.benchmarks.gallery", Path(scratch, "project"))[2]
         return figures | flattened(printed) | {"window's peak memory, MB": peak}
 
 

@@ -39,10 +39,10 @@ def stalls(project):
         page.grid.select_rows(range(min(BULK, len(page.sheet))))
         found[f"reject up to {BULK}"] = stall(partial(driver.press, "X"))
         found["undo that"] = stall(partial(driver.press, "Ctrl+Z"))
-        return {"crops": len(page.sheet), "stall_ms": found}
+        return {"crops": len(page.sheet)} | found
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("project", type=Path)
-    print(json.dumps(stalls(parser.parse_args().project)))
+    print("gallery_stalls", json.dumps(stalls(parser.parse_args().project)))

@@ -204,7 +204,7 @@ def test_export_then_import_returns_the_same_boxes(clashing, format, drawn, clas
         labeler = read_one(root, clashing.images)
     assert labeler.images == tuple(own.path for own in clashing.images)
     assert len(labeler.boxes) == len(xyxy)
-        assert all("drawn twice" in problem.message for problem in labeler.problems)
+    assert all("drawn twice" in problem.message for problem in labeler.problems)
     names = np.array(labeler.class_names)[labeler.boxes.label]
     for corners, own_image, own_label in zip(xyxy, image, label, strict=True):
         same = (labeler.boxes.image == own_image) & (names == classes[own_label])

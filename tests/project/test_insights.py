@@ -189,9 +189,9 @@ def test_the_report_has_the_figures_settings_rules_and_decisions(review, tmp_pat
 def test_names_stay_text_and_nothing_is_fetched(tmp_path):
     name, label = '<img src="x">&amp;', "<script>{{7*7}}"
     review = project(tmp_path, [labeler(who, [ONE], (ONE, label, 100, 20)) for who in (name, "B")])
-    review.replace_contents("", type(review.contents)(
-        replace(review.contents.catalog, simulated=True), review.labelers, review.settings
-    ))  # fmt: skip
+    catalog = replace(review.contents.catalog, simulated=True)
+    simulated = type(review.contents)(catalog, review.labelers, review.settings)
+    review.replace_contents("", simulated, review.snapshot())
     write_report(review, tmp_path / "r.html", [Section(label, [name])])
     page = Page(tmp_path / "r.html")
     assert {name, label} <= set(page.texts)
