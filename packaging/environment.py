@@ -55,6 +55,8 @@ def prepare(purpose: str, torch_build: str | None = None) -> None:
     _say("Installing the app and its libraries")
     if not _run("-m", "pip", "install", *constraints, *REQUIREMENTS[purpose]):
         sys.exit("The installation failed; the messages above say why. Starting again resumes it.")
+    # pip does this for the libraries only. A user who cannot write here would compile it at every start.
+    _run("-m", "compileall", "-q", "dsa_review")
     _stamp("app").touch()
     _stamp(purpose).touch()
 

@@ -1,8 +1,9 @@
 """Every feature, timed through the command line and through the window: `python -m tests.benchmarks`.
 
-Name cases to run only those. `models` adds the trainings, which take about half an hour on two cores.
+Name cases to run only those. `models` adds the trainings, which take about an hour on two cores.
 """
 
+import compileall
 import json
 import multiprocessing
 import subprocess
@@ -56,6 +57,8 @@ def main(cases):
     if unknown := set(cases) - {*PROJECTS, *OTHERS}:
         sys.exit(f"No case is called {unknown.pop()}. Choose from: {', '.join([*PROJECTS, *OTHERS])}")
     print(f"Seed {SEED}. All data is simulated but {' and '.join(REAL)}.", flush=True)
+    for package in ("dsa_review", "tests/benchmarks"):  # As after an installation.
+        compileall.compile_dir(Path(__file__).parents[2] / package, quiet=1)
     columns = {}
     for case in (case for case in cases if case in PROJECTS):
         if case in REAL and not (DATA / case).is_dir():

@@ -7,7 +7,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
+from statistics import median
+
+ROUNDS = 3
 
 
 def timed(module, *arguments):
@@ -28,26 +32,33 @@ def timed(module, *arguments):
 
 def time_commands(inputs, folder, with_script=False):
     """Leaves the project in `folder / "project"`."""
-    project, out, figures, peaks = folder / "project", folder / "out", {}, []
+    project, out, seconds, peaks = folder / "project", folder / "out", defaultdict(list), []
 
     def run(name, *arguments):
         os.sync()  # So that no command pays for the writes of the one before.
-        figures[f"{name}, s"], peak, printed = timed("dsa_review", name, project, *arguments)
+        taken, peak, printed = timed("dsa_review", name, project, *arguments)
+        seconds[name].append(taken)
         peaks.append(peak)
         return printed
 
-    run("new", *inputs.new_arguments())
-    run("export", out, "--open-ties", "suggested")
-    shutil.rmtree(out)
-    if with_script:
-        os.sync()
-        script = timed("tests.benchmarks.plain_pipeline", inputs.images, *inputs.labels.values(), out)[0]
+    # In turns and repeated: whichever first fills the page cache with gigabytes is slowed by it.
+    for _ in range(ROUNDS):
+        shutil.rmtree(project, ignore_errors=True)
+        run("new", *inputs.new_arguments())
+        run("export", out, "--open-ties", "suggested")
         shutil.rmtree(out)
-        figures["plain script, s"] = script
-        figures["script / (new + export)"] = script / (figures["new, s"] + figures["export, s"])
+        if with_script:
+            os.sync()
+            script = timed("tests.benchmarks.plain_pipeline", inputs.images, *inputs.labels.values(), out)
+            seconds["plain script"].append(script[0])
+            shutil.rmtree(out)
     run("status", "--json")
     for item in json.loads(run("queue", "--json"))[:1]:
         run("decide", f"{item['id']}={item['suggestion']}")
     run("report", folder / "report.html")
     run("update")
+    figures = {f"{name}, s": median(taken) for name, taken in seconds.items()}
+    if with_script:
+        ours = figures["new, s"] + figures["export, s"]
+        figures["script / (new + export)"] = figures["plain script, s"] / ours
     return figures | {"peak memory, MB": max(peaks)}
