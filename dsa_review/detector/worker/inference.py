@@ -7,13 +7,13 @@ from copy import deepcopy
 import cv2
 import numpy as np
 import torch
-from ultralytics.utils.tal import dist2bbox, make_anchors
 
 from dsa_review.detector.frames import PADDING, Frames, Pixels, in_colour
 from dsa_review.detector.recipes import Plan, padded
 from dsa_review.detector.suppression import demote_rivals, suppress
 from dsa_review.detector.tiles import tiles
 from dsa_review.detector.worker.hardware import THREADS, Hardware
+from dsa_review.detector.worker.head import best_boxes
 from dsa_review.detector.worker.network import Network, as_input
 from dsa_review.detector.worker.threads import map_ahead
 from dsa_review.model.boxes import Boxes
@@ -25,13 +25,12 @@ _MOST_FRAMES_AT_ONCE = 8
 
 
 class Detector:
-    def __init__(self, network: Network, plan: Plan, hardware: Hardware) -> None:
-        self._plan, self._hardware = plan, hardware
+    def __init__(self, network: Network, plan: Plan, hardware: Hardware, confidence: float = 0) -> None:
+        self._plan, self._hardware, self._floor = plan, hardware, max(confidence, _LOWEST_SCORE)
         self._network = deepcopy(network).eval().fuse(verbose=False)
         self._network.to(hardware.device, hardware.precision, memory_format=hardware.layout)
         self._head = self._network.model[-1]
-        # The head then returns its raw output, of which only the few candidates need decoding.
-        self._head.training = True
+        self._head.forward = list  # The network then returns the head's input.
 
     def detect(self, frames: Frames) -> Iterator[Boxes | UserError]:
         """Each frame's boxes in its own pixels, or why it could not be read."""
@@ -62,21 +61,13 @@ class Detector:
             parts.append(found[tile.owns(found.xyxy)])
         boxes = demote_rivals(parts[0] if len(parts) == 1 else suppress(Boxes.concat(parts)))
         xyxy = np.clip(boxes.xyxy, 0, [width, height] * 2) / frames.factors(index)
-        keep = (area(xyxy) >= 1) & (boxes.score >= _LOWEST_SCORE)
+        keep = (area(xyxy) >= 1) & (boxes.score >= self._floor)
         return Boxes.of(xyxy, index, boxes.label, score=boxes.score)[keep]
 
     def _tile(self, pixels: Pixels) -> Boxes:
         below, beside = (padded(length) - length for length in pixels.shape[:2])
         filled = cv2.copyMakeBorder(pixels, 0, below, 0, beside, cv2.BORDER_CONSTANT, value=(PADDING,) * 3)
-        raw = self._network(as_input([in_colour(np.asarray(filled))], self._hardware))
-        logits, labels = raw["scores"][0].float().max(dim=0)
-        scores, best = logits.sigmoid().topk(min(10 * self._plan.max_detections, len(logits)))
-        best, scores = best[scores >= _LOWEST_SCORE], scores[scores >= _LOWEST_SCORE]
-        # Coordinates need float32: at 1,000 px, bfloat16 moves in steps of 4.
-        grids = [torch.empty(0, 0, *level.shape[2:]) for level in raw["feats"]]
-        centres, strides = make_anchors(grids, self._head.stride.tolist())
-        bins = raw["boxes"][0][:, best].float().cpu().reshape(4, self._head.reg_max, len(best)).softmax(1)
-        distances = (bins * torch.arange(self._head.reg_max)[:, None]).sum(1).T
-        xyxy = dist2bbox(distances, centres[best.cpu()], xywh=False) * strides[best.cpu()]
-        guesses = Boxes.of(xyxy.numpy(), label=labels[best].cpu().numpy(), score=scores.cpu().numpy())
+        levels = self._network(as_input([in_colour(np.asarray(filled))], self._hardware))
+        xyxy, labels, scores = best_boxes(self._head, levels, self._floor, 10 * self._plan.max_detections)
+        guesses = Boxes.of(xyxy.numpy(), label=labels.numpy(), score=scores.numpy())
         return suppress(guesses)[: self._plan.max_detections]

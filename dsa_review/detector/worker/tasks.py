@@ -69,14 +69,14 @@ def _predict(task: Predict, hardware: Hardware, report: Callable[[Event], None])
     files = RunFiles(Path(task.folder))
     record = files.read_record()
     wanted = read_table(Path(task.images), Path(task.image_root))
-    detector = Detector(load_network(files.best), record.plan, hardware)
+    detector = Detector(load_network(files.best), record.plan, hardware, task.confidence)
     found, readable, total, began = [], [], len(wanted.images), time.monotonic()
     for done, boxes in enumerate(detector.detect(Frames(wanted, record.plan.scale)), 1):
         readable.append(not isinstance(boxes, UserError))
         if isinstance(boxes, UserError):
             report(Unreadable(wanted.images[done - 1].path, str(boxes)))
         else:
-            found.append(boxes[boxes.score >= task.confidence])
+            found.append(boxes)
         if done % (1 + total // 1000) == 0:
             report(Step(PREDICTING, done / total, (time.monotonic() - began) * (total - done) / done))
     predictions = replace(wanted, classes=record.classes, boxes=Boxes.concat(found))
