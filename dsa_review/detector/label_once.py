@@ -20,7 +20,7 @@ from dsa_review.model.errors import UserError
 from dsa_review.model.labelers import Labeler, Tally
 from dsa_review.model.names import name_key
 from dsa_review.model.wording import counted
-from dsa_review.project.changes import apply_change, plan_change
+from dsa_review.project.changes import Change, apply_change, plan_change
 from dsa_review.project.review import Review
 
 LEAST_MAP = 0.7
@@ -94,10 +94,16 @@ def make_stand_ins(
 def adopt(
     review: Review, stand_ins: Sequence[StandIn], despite_warning: Collection[str] = ()
 ) -> tuple[str, ...]:
-    """Make the recommended stand-ins, and those of the people named, the project's only ones.
+    """Plan and apply at once. Returns what changed."""
+    review.refresh()
+    change = plan_adoption(review, stand_ins, despite_warning)
+    if change.lines:
+        apply_change(review, change)
+    return change.lines
 
-    Returns what changed. Call it in the thread that owns the review.
-    """
+
+def plan_adoption(review: Review, stand_ins: Sequence[StandIn], despite_warning: Collection[str]) -> Change:
+    """To make the recommended stand-ins, and those of the people named, the project's only ones."""
     insisted = set(map(name_key, despite_warning))
     ready = [
         one.labeler
@@ -105,12 +111,8 @@ def adopt(
         if one.labeler and (one.recommended or name_key(one.person) in insisted)
     ]
     earlier = {_model_name(one.person) for one in stand_ins} - {labeler.name for labeler in ready}
-    review.refresh()
     remove = [labeler.name for labeler in review.labelers if labeler.is_model and labeler.name in earlier]
-    change = plan_change(review, remove=remove, ready=ready)
-    if change.lines:
-        apply_change(review, change)
-    return change.lines
+    return plan_change(review, remove=remove, ready=ready)
 
 
 def _model_name(person: str) -> str:

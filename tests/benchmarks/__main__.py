@@ -50,6 +50,8 @@ def measure(case):
         figures = time_commands(given, Path(scratch), with_script=case.endswith("3390"))
         _, peak, printed = timed("tests.benchmarks.window", Path(scratch, "project"))
         printed += timed("tests.benchmarks.gallery", Path(scratch, "project"))[2]
+        with_model = ["--with-model"] if case == "339" else []
+        printed += timed("tests.benchmarks.window_jobs", Path(scratch, "project"), *with_model)[2]
         return figures | flattened(printed) | {"window's peak memory, MB": peak}
 
 

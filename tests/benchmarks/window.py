@@ -98,6 +98,7 @@ class Driver(QObject):
         self.idle(0.05)
         while jobs_are_running():
             self.idle(0.05)
+        self.settled_at = time.perf_counter()
 
     def press(self, key):
         combination = QKeySequence(key)[0]

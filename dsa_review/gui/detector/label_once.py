@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from PySide6.QtWidgets import QCheckBox, QStackedWidget
 
-from dsa_review.detector.label_once import StandIn, adopt, make_stand_ins
+from dsa_review.detector.label_once import StandIn, make_stand_ins, plan_adoption
 from dsa_review.gui.detector.series_tab import SeriesTab
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import STRETCH, Label, button, column, holder, literal, row, scrolling
+from dsa_review.project.changes import Change, apply_change
 
 _PURPOSE = (
     "For projects where the labelers covered different images. A model learns from each labeler, and votes "
@@ -65,7 +66,13 @@ class LabelOnceTab(SeriesTab):
     def _adopt(self) -> None:
         ticked = [person for person, tick in self.ticks.items() if tick.isChecked()]
         chosen = [one if one.person in ticked else replace(one, labeler=None) for one in self.stand_ins]
-        lines: list[str] = []
-        if self.session.edit(lambda: lines.extend(adopt(self.session.review, chosen, ticked))):
-            step = ("Review", lambda: self.session.open_page("review")) if lines else None
-            self.runner.tell("\n".join(lines) or "Nothing changed.", step=step)
+        review = self.session.review
+        self.runner.start("Merging", lambda _watch, _ties: plan_adoption(review, chosen, ticked), self._apply)
+
+    def _apply(self, change: Change) -> None:
+        if not change.lines:
+            self.runner.tell("Nothing changed.")
+        elif self.session.edit(lambda: apply_change(self.session.review, change)):
+            self.runner.tell(
+                "\n".join(change.lines), step=("Review", lambda: self.session.open_page("review"))
+            )

@@ -91,4 +91,5 @@ def test_a_stand_in_joins_only_when_ticked_and_adopted(
     for ticked, models in ((True, ["A&B (model)"]), (False, [])):
         tab.ticks["A&B"].setChecked(ticked)
         tab.adopt_button.click()
+        wait()
         assert [one.name for one in review.labelers if one.is_model] == models
