@@ -1,5 +1,6 @@
 """The open project, and the one way in which pages change it and speak to each other."""
 
+import gc
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -7,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QObject, QSettings, Signal
+from PySide6.QtCore import QObject, QSettings, QTimer, Signal
 
 from dsa_review.gui.images import ImageCache
 from dsa_review.gui.jobs import Job, Work, stop_all_jobs
@@ -21,6 +22,7 @@ Step = tuple[str, Callable[[], object]]
 """A button's text, and what it does."""
 _BOXES_WITHOUT_A_THREAD = 12_000
 _RECENT_PROJECTS = 8
+_PAGES_GONE_MS = 100
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,9 @@ class Session(QObject):
         stop_all_jobs()
         if self.project:
             self.project.save_place()
+            if len(self.project.evidence.boxes) > _BOXES_WITHOUT_A_THREAD:
+                # Its pages hold it in cycles, and the collector counts objects and not their megabytes.
+                QTimer.singleShot(_PAGES_GONE_MS, self, lambda: gc.collect())
         self.project, self.predictions, self._preparing = review, None, None
         self.images.clear()
         if review:

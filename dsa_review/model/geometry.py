@@ -4,6 +4,7 @@ import numpy as np
 
 from dsa_review.model.boxes import Floats, Ints
 
+_BOXES_AT_ONCE = 100_000
 _PAIRS_AT_ONCE = 2_000_000
 
 
@@ -80,9 +81,17 @@ def touching_pairs(xyxy: Floats, group: Ints) -> tuple[Ints, Ints]:
 
 def pairs_between(a: Floats, a_group: Ints, b: Floats, b_group: Ints) -> tuple[Ints, Ints]:
     """Rows of `a` and of `b` that are in the same group and overlap or touch."""
-    i, j = touching_pairs(np.concatenate([a, b]), np.concatenate([a_group, b_group]))
-    across = (i < len(a)) & (j >= len(a))
-    return i[across], j[across] - len(a)
+    xyxy, group = np.concatenate([a, b]), np.concatenate([a_group, b_group])
+    # Some groups at a time, since the unwanted pairs within one table can be many more.
+    turn = (np.cumsum(np.bincount(group, minlength=1)) // _BOXES_AT_ONCE)[group]
+    firsts, seconds = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+    for number in np.flatnonzero(np.bincount(turn)):
+        rows = np.flatnonzero(turn == number)
+        i, j = (rows[side] for side in touching_pairs(xyxy[rows], group[rows]))
+        across = (i < len(a)) & (j >= len(a))
+        firsts.append(i[across])
+        seconds.append(j[across] - len(a))
+    return np.concatenate(firsts), np.concatenate(seconds)
 
 
 def components(count: int, i: Ints, j: Ints) -> Ints:

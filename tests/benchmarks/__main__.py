@@ -28,6 +28,7 @@ PROJECTS = {
     "crowd-pedestrians": partial(inputs.crowd, data=DATA / "crowd-pedestrians"),
     "blood-cells": partial(inputs.blood_cells, data=DATA / "blood-cells"),
 }
+WINDOW = "launch", "decisions", "next_image", "frames", "stalls"
 REAL = "crowd-pedestrians", "blood-cells"
 OTHERS = {
     "merging": [("consensus",)],
@@ -48,10 +49,13 @@ def measure(case):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             given = pool.submit(PROJECTS[case], Path(scratch)).result()
         figures = time_commands(given, Path(scratch), with_script=case.endswith("3390"))
-        _, peak, printed = timed("tests.benchmarks.window", Path(scratch, "project"))
-        printed += timed("tests.benchmarks.gallery", Path(scratch, "project"))[2]
+        project = Path(scratch, "project")
+        # A process each, so that the peak is that of one open project.
+        runs = [timed("tests.benchmarks.window", project, "--only", one) for one in WINDOW]
+        peak, printed = max(peak for _, peak, _ in runs), "".join(lines for *_, lines in runs)
+        printed += timed("tests.benchmarks.gallery", project)[2]
         with_model = ["--with-model"] if case == "339" else []
-        printed += timed("tests.benchmarks.window_jobs", Path(scratch, "project"), *with_model)[2]
+        printed += timed("tests.benchmarks.window_jobs", project, *with_model)[2]
         return figures | flattened(printed) | {"window's peak memory, MB": peak}
 
 

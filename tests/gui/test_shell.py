@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QAbstractButton,
@@ -75,6 +78,19 @@ def test_a_page_can_refuse_to_close(window, press, monkeypatch):
         press("Ctrl+W")
         assert not window.close()
     assert window.session.project is not None
+
+
+def test_a_large_project_leaves_memory_when_it_is_closed(empty_window, demo, settle, qtbot, monkeypatch):
+    monkeypatch.setattr("dsa_review.gui.session._BOXES_WITHOUT_A_THREAD", 0)
+    empty_window.open_project(demo.folder)
+    settle()
+    project = weakref.ref(empty_window.session.review)
+    gc.disable()
+    try:
+        empty_window.trigger("close")
+        qtbot.waitUntil(lambda: project() is None)
+    finally:
+        gc.enable()
 
 
 def test_the_review_pages_controls_have_accessible_names(window):

@@ -30,6 +30,16 @@ def test_pairs_are_the_same_when_found_in_slices(monkeypatch):
     assert set(zip(*geometry.touching_pairs(xyxy, group), strict=True)) == whole
 
 
+def test_pairs_between_two_tables_are_whole_when_found_some_groups_at_a_time(monkeypatch):
+    random = np.random.default_rng(0)
+    a, b = (np.tile(random.uniform(0, 100, (count, 2)), 2) + np.array([0, 0, 30, 30]) for count in (90, 50))
+    a_group, b_group = random.integers(0, 9, 90), random.integers(2, 11, 50)
+    expected = np.argwhere((geometry.gap(a[:, None], b) <= 0) & (a_group[:, None] == b_group)).tolist()
+    monkeypatch.setattr(geometry, "_BOXES_AT_ONCE", 25)
+    assert len(expected) > 50
+    assert sorted(np.column_stack(geometry.pairs_between(a, a_group, b, b_group)).tolist()) == expected
+
+
 @given(st.lists(st.tuples(st.integers(0, 19), st.integers(0, 19)), min_size=1, max_size=25))
 def test_components_agree_with_scipy(links):
     i, j = np.array(links).T
