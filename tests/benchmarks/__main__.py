@@ -1,6 +1,6 @@
 """Every feature, timed through the command line and through the window: `python -m tests.benchmarks`.
 
-Name cases to run only those. `models` adds the trainings, which take about an hour on two cores.
+Name cases to run only those. `models` adds the trainings, which take about 45 minutes on two cores.
 """
 
 import compileall
