@@ -228,7 +228,8 @@ class _Settings(QScrollArea):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
 
     def sizeHint(self) -> QSize:
-        height = self._content.heightForWidth(_SIDE_WIDTH)
+        # As if beside the scroll bar: once shown, it wraps the text further, which would keep it there.
+        height = self._content.heightForWidth(_SIDE_WIDTH - self.verticalScrollBar().sizeHint().width())
         return QSize(_SIDE_WIDTH, height if height > 0 else self._content.sizeHint().height())
 
     def viewportEvent(self, event: QEvent) -> bool:

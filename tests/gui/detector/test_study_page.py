@@ -1,12 +1,24 @@
 import csv
 
 import psutil
-from PySide6.QtWidgets import QFileDialog
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFileDialog, QScrollArea
 
 from dsa_review.detector.study import last_study
 from dsa_review.project import edits
 from dsa_review.project.editor import Spot
 from tests.detector.shapes import labeler, shapes_project
+
+
+def test_the_settings_of_each_tab_do_not_scroll_where_there_is_room(demo, open_project, qtbot):
+    page = open_project(demo, "study")
+    page.window().resize(1366, 768)
+    for number, tab in enumerate((page.comparison, page.audit, page.label_once)):
+        page.tabs.setCurrentIndex(number)
+        (area,) = (one for one in tab.findChildren(QScrollArea) if one.isAncestorOf(tab.weights_note))
+        area.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)  # As it is for a moment.
+        qtbot.wait(100)  # A layout settles over several events.
+        assert area.verticalScrollBar().maximum() == 0, number
 
 
 def test_a_cancelled_study_resumes_after_reopening_and_its_cells_open(
