@@ -16,7 +16,7 @@ from dsa_review.detector.series import Order, discard_others, fulfil, order, sha
 from dsa_review.detector.sources import dataset_of, project_images
 from dsa_review.detector.tables import confident, not_in, on_images_of
 from dsa_review.model.dataset import Dataset
-from dsa_review.model.errors import UserError
+from dsa_review.model.errors import Progress, UserError, no_progress
 from dsa_review.model.labelers import Labeler, Tally
 from dsa_review.model.names import name_key
 from dsa_review.model.wording import counted
@@ -102,7 +102,12 @@ def adopt(
     return change.lines
 
 
-def plan_adoption(review: Review, stand_ins: Sequence[StandIn], despite_warning: Collection[str]) -> Change:
+def plan_adoption(
+    review: Review,
+    stand_ins: Sequence[StandIn],
+    despite_warning: Collection[str],
+    progress: Progress = no_progress,
+) -> Change:
     """To make the recommended stand-ins, and those of the people named, the project's only ones."""
     insisted = set(map(name_key, despite_warning))
     ready = [
@@ -112,7 +117,7 @@ def plan_adoption(review: Review, stand_ins: Sequence[StandIn], despite_warning:
     ]
     earlier = {_model_name(one.person) for one in stand_ins} - {labeler.name for labeler in ready}
     remove = [labeler.name for labeler in review.labelers if labeler.is_model and labeler.name in earlier]
-    return plan_change(review, remove=remove, ready=ready)
+    return plan_change(review, remove=remove, ready=ready, progress=progress)
 
 
 def _model_name(person: str) -> str:

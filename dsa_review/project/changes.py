@@ -84,7 +84,9 @@ def plan_change(
     index_of = {image.path: index for index, image in enumerate(catalog.images)}
     decisions = {index_of[snapshot.images[image].path]: made for image, made in snapshot.decisions.items()}
     trial = Snapshot(after, snapshot.settings, decisions)
-    return Change(before, trial, (*lines, *_consequences(snapshot, trial)) if lines else ())
+    change = Change(before, trial, (*lines, *_consequences(snapshot, trial)) if lines else ())
+    progress("Merging", 1, 1)  # Heeds a Cancel that came during the merge.
+    return change
 
 
 def apply_change(review: Review, change: Change) -> None:

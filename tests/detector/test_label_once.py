@@ -1,13 +1,14 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from dsa_review.detector.label_once import adopt, make_stand_ins
+from dsa_review.detector.label_once import StandIn, adopt, make_stand_ins, plan_adoption
 from dsa_review.detector.recipes import Settings
 from dsa_review.detector.runs import open_run
 from dsa_review.detector.storage import read_table
-from dsa_review.model.errors import UserError
+from dsa_review.model.errors import Cancelled, UserError
 from dsa_review.project.datasets import build_dataset
 from tests.detector.shapes import labeler, shapes_project
 
@@ -50,6 +51,15 @@ def test_a_good_model_stands_in_on_training_images_and_a_bad_one_is_left_out(tra
     assert sum(one.is_model for one in review.labelers) == 2
     adopt(review, stand_ins)
     assert [one.name for one in review.labelers if one.is_model] == ["careful (model)"]
+
+
+def test_planning_an_adoption_can_be_cancelled(untrained):
+    def cancel(*_):
+        raise Cancelled
+
+    stand_in = StandIn("A", replace(untrained.labelers[0], name="A (model)", is_model=True), 0.9, "")
+    with pytest.raises(Cancelled):
+        plan_adoption(untrained, [stand_in], (), cancel)
 
 
 def test_labelers_who_saw_everything_need_no_stand_in(untrained):

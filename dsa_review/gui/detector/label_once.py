@@ -67,7 +67,9 @@ class LabelOnceTab(SeriesTab):
         ticked = [person for person, tick in self.ticks.items() if tick.isChecked()]
         chosen = [one if one.person in ticked else replace(one, labeler=None) for one in self.stand_ins]
         review = self.session.review
-        self.runner.start("Merging", lambda _watch, _ties: plan_adoption(review, chosen, ticked), self._apply)
+        self.runner.start(
+            "Merging", lambda watch, _ties: plan_adoption(review, chosen, ticked, watch.progress), self._apply
+        )
 
     def _apply(self, change: Change) -> None:
         if not change.lines:
