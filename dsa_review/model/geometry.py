@@ -82,7 +82,7 @@ def touching_pairs(xyxy: Floats, group: Ints) -> tuple[Ints, Ints]:
 def pairs_between(a: Floats, a_group: Ints, b: Floats, b_group: Ints) -> tuple[Ints, Ints]:
     """Rows of `a` and of `b` that are in the same group and overlap or touch."""
     xyxy, group = np.concatenate([a, b]), np.concatenate([a_group, b_group])
-    # Some groups at a time, since the unwanted pairs within one table can be many more.
+    # Some groups at a time, since the sweep's working arrays are several times the size of the boxes.
     turn = (np.cumsum(np.bincount(group, minlength=1)) // _BOXES_AT_ONCE)[group]
     firsts, seconds = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
     for number in np.flatnonzero(np.bincount(turn)):

@@ -28,6 +28,7 @@ PROJECTS = {
     "crowd-pedestrians": partial(inputs.crowd, data=DATA / "crowd-pedestrians"),
     "blood-cells": partial(inputs.blood_cells, data=DATA / "blood-cells"),
 }
+# Not imported from the window's benchmark: Qt in this process would count in each child's peak memory.
 WINDOW = "launch", "decisions", "next_image", "frames", "stalls"
 REAL = "crowd-pedestrians", "blood-cells"
 OTHERS = {
