@@ -53,7 +53,7 @@ def walk(window, folder):
     do("B", "Ctrl+4")
     save("insights")
     do("Ctrl+1")
-    while window.session.review.ledger.queues["tie"]:
+    while window.session.project.queues["tie"]:
         do("Return")
     do("Ctrl+E")
     save("export")

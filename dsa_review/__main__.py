@@ -9,7 +9,7 @@ def main() -> None:
     # A frozen build starts itself again for data loaders and jobs; neither may reach Qt.
     multiprocessing.freeze_support()
     if len(sys.argv) == 3 and sys.argv[1] == "--worker":
-        from dsa_review.detector.worker.main import main as work
+        from dsa_review.worker.main import main as work
 
         sys.exit(work(Path(sys.argv[2])))
     from dsa_review.cli.main import run

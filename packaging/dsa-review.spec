@@ -6,7 +6,7 @@ from pathlib import Path
 from PyInstaller.utils.hooks import collect_dynamic_libs, collect_submodules
 
 from dsa_review import __version__
-from dsa_review.project.desktop_entry import ICON, MACOS_DOCUMENTS, TITLE
+from dsa_review.desktop_entry import ICON, MACOS_DOCUMENTS, TITLE
 
 ROOT = Path(SPECPATH).parent
 

@@ -15,6 +15,10 @@ ProjectArgument = Annotated[Path, typer.Argument(help="The project's folder.", s
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for other programs.")]
 
 
+def listed(text: str) -> tuple[str, ...]:
+    return tuple(name.strip() for name in text.split(",") if name.strip())
+
+
 def say(message: str) -> None:
     print(_printable(message), file=sys.stderr)
 

@@ -5,6 +5,6 @@ import typer
 
 def install_menu_entry() -> None:
     """Add DSA Review to your applications menu, and open project files with it."""
-    from dsa_review.project.desktop_entry import install_entry
+    from dsa_review.desktop_entry import install_entry
 
     typer.echo(install_entry())

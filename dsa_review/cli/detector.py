@@ -16,9 +16,9 @@ from dsa_review.cli.training_options import (
     WithoutOption,
     watching,
 )
+from dsa_review.exporting.datasets import OpenTies
 from dsa_review.model.wording import counted
-from dsa_review.project.datasets import OpenTies
-from dsa_review.project.review import Review
+from dsa_review.project.project import Project
 
 RunArgument = Annotated[str, typer.Argument(help="The name of a run of the project.", show_default=False)]
 RulesOption = Annotated[
@@ -55,7 +55,7 @@ def train(
     settings = Settings(recipe, size, epochs, minutes, weights, seed)
     source = Source(dataset, tuple(without or ()), open_ties)
     with watching(stoppable=True) as watch:
-        trained = training.train(Review.open(project), run, source, settings, device, watch)
+        trained = training.train(Project.open(project), run, source, settings, device, watch)
     show(f"{trained.describe()}\nWeights: {trained.files.best}")
 
 
@@ -64,7 +64,7 @@ def resume(project: ProjectArgument, run: RunArgument, device: DeviceOption = "a
     from dsa_review.detector import training
 
     with watching(stoppable=True) as watch:
-        trained = training.resume(Review.open(project), run, device, watch)
+        trained = training.resume(Project.open(project), run, device, watch)
     show(f"{trained.describe()}\nWeights: {trained.files.best}")
 
 
@@ -78,12 +78,12 @@ def runs(
     """List the project's training runs."""
     from dsa_review.detector.runs import delete_run, list_runs, outdated_runs
 
-    review = Review.open(project)
+    opened = Project.open(project)
     if delete is not None:
-        delete_run(review, delete)
+        delete_run(opened, delete)
         say(f"Deleted {delete}.")
-    found = list_runs(review)
-    outdated = outdated_runs(review, found)
+    found = list_runs(opened)
+    outdated = outdated_runs(opened, found)
     if as_json:
         show_json(
             [
@@ -113,13 +113,13 @@ def evaluate(
     from dsa_review.detector.records import Source
     from dsa_review.detector.runs import open_run
 
-    review = Review.open(project)
-    trained = open_run(review, run)
+    opened = Project.open(project)
+    trained = open_run(opened, run)
     own = trained.record.source
     left_out = tuple(without or (() if dataset else own.without))
     source = Source(dataset or own.dataset, left_out, open_ties or own.open_ties)
     with watching() as watch:
-        result = evaluation.evaluate(review, trained, source, with_rules, device, watch)
+        result = evaluation.evaluate(opened, trained, source, with_rules, device, watch)
     if as_json:
         show_json(result.summary())
     else:
@@ -140,11 +140,11 @@ def predict(
     from dsa_review.detector.folders import check_destination, predict_folder, save_predictions
     from dsa_review.detector.runs import open_run
 
-    review = Review.open(project)
-    trained = open_run(review, run)
+    opened = Project.open(project)
+    trained = open_run(opened, run)
     check_destination(out, images)
     with watching() as watch:
-        result = predict_folder(review, trained, images, conf, with_rules, device, watch)
+        result = predict_folder(opened, trained, images, conf, with_rules, device, watch)
         saved = save_predictions(result, out, progress=watch.progress)
     show(
         f"Wrote {out}: {counted(len(saved.boxes), 'box')} on {counted(len(saved.images), 'image')}, "
@@ -155,7 +155,7 @@ def predict(
 
 def devices() -> None:
     """List what this computer can train on, the default first."""
-    from dsa_review.detector.devices import find_devices
+    from dsa_review.jobs.devices import find_devices
 
     found = find_devices()
     for device in found.devices:

@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from dsa_review.cli.console import JsonOption, ProjectArgument, say, show, show_json
-from dsa_review.cli.reviewing import listed
+from dsa_review.cli.console import JsonOption, ProjectArgument, listed, say, show, show_json
 from dsa_review.cli.training_options import EpochsOption, RecipeOption, SizeOption, WeightsOption, watching
+from dsa_review.exporting.datasets import OpenTies
 from dsa_review.model.errors import UserError
 from dsa_review.model.names import name_key
-from dsa_review.project.datasets import OpenTies
-from dsa_review.project.review import Review
+from dsa_review.project.project import Project
 
 if TYPE_CHECKING:
     from dsa_review.detector.recipes import Size
@@ -54,23 +53,23 @@ def study(
     as_json: JsonOption = False,
 ) -> None:
     """Train on each labeler, on combined and on final, and test each on all. Run it again to resume."""
-    from dsa_review.detector.devices import machines_for
     from dsa_review.detector.recipes import Settings
-    from dsa_review.detector.study import Design, estimate_study, run_study
-    from dsa_review.detector.study_tables import check_csv_place, study_csv, study_text
+    from dsa_review.experiments.study import Design, estimate_study, run_study
+    from dsa_review.experiments.study_tables import check_csv_place, study_csv, study_text
     from dsa_review.formats.whole_file import write_whole
+    from dsa_review.jobs.devices import machines_for
 
     settings = Settings(recipe, "n", epochs, minutes, weights)
     design = Design(settings, cast("tuple[Size, ...]", listed(sizes)), tuple(without or ()), open_ties)
-    review = Review.open(project)
+    opened = Project.open(project)
     if csv:
         check_csv_place(csv)
     machines = machines_for(listed(device), slurm)
     with watching() as watch:
-        (show if estimate else say)(estimate_study(review, design, machines, watch.progress).describe())
+        (show if estimate else say)(estimate_study(opened, design, machines, watch.progress).describe())
         if estimate:
             return
-        result = run_study(review, design, machines, watch)
+        result = run_study(opened, design, machines, watch)
     if as_json:
         show_json(result)
     else:
@@ -92,14 +91,14 @@ def audit(
     slurm: SlurmOption = None,
 ) -> None:
     """Look for label errors. Fills the queues false, misclassified and missed, and changes no label."""
-    from dsa_review.detector.audit import audit as run_audit
-    from dsa_review.detector.devices import machines_for
     from dsa_review.detector.recipes import Settings
+    from dsa_review.experiments.audit import audit as run_audit
+    from dsa_review.jobs.devices import machines_for
 
-    review, settings = Review.open(project), Settings("fast", size, epochs, minutes, weights)
+    opened, settings = Project.open(project), Settings("fast", size, epochs, minutes, weights)
     with watching() as watch:
-        result = run_audit(review, settings, folds, machines_for(listed(device), slurm), watch)
-    review.set_findings(result.findings)
+        result = run_audit(opened, settings, folds, machines_for(listed(device), slurm), watch)
+    opened.set_findings(result.findings)
     show(result.describe())
     for note in (
         *result.notes,
@@ -121,17 +120,17 @@ def label_once(
     slurm: SlurmOption = None,
 ) -> None:
     """Let a model of each labeler stand in on the training images that the labeler did not see."""
-    from dsa_review.detector.devices import machines_for
-    from dsa_review.detector.label_once import adopt, make_stand_ins
     from dsa_review.detector.recipes import Settings
+    from dsa_review.experiments.label_once import adopt, make_stand_ins
+    from dsa_review.jobs.devices import machines_for
 
-    review, settings = Review.open(project), Settings("fast", size, epochs, minutes, weights)
-    known = [labeler.name for labeler in review.labelers if not labeler.is_model]
+    opened, settings = Project.open(project), Settings("fast", size, epochs, minutes, weights)
+    known = [labeler.name for labeler in opened.labelers if not labeler.is_model]
     if unknown := [name for name in include or () if name_key(name) not in map(name_key, known)]:
         raise UserError(f"There is no labeler called {unknown[0]}. The project has {', '.join(known)}.")
     with watching() as watch:
-        stand_ins = make_stand_ins(review, settings, machines_for(listed(device), slurm), watch)
-    for line in (*(one.describe() for one in stand_ins), *adopt(review, stand_ins, include or ())):
+        stand_ins = make_stand_ins(opened, settings, machines_for(listed(device), slurm), watch)
+    for line in (*(one.describe() for one in stand_ins), *adopt(opened, stand_ins, include or ())):
         show(line)
     if any(one.labeler and not one.recommended for one in stand_ins):
         say("A model with a warning is left out, unless you name its labeler with --include.")

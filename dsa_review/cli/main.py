@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from dsa_review import __version__
-from dsa_review.cli import detector, maintenance, reviewing
+from dsa_review.cli import creating, detector, maintenance, reviewing
 from dsa_review.cli.console import progress_bar, say, show
 from dsa_review.cli.desktop import install_menu_entry
 from dsa_review.model.errors import Cancelled, UserError
@@ -42,11 +42,11 @@ def build_app(window: Window) -> typer.Typer:
         from dsa_review.demo.project import open_demo
 
         with progress_bar() as progress:
-            review = open_demo(folder, images, seed, deal, progress)
-        show(f"The demo, {len(review.images):,} simulated images, is in {review.folder}")
-        return 0 if no_window else window(review.folder)
+            opened = open_demo(folder, images, seed, deal, progress)
+        show(f"The demo, {len(opened.images):,} simulated images, is in {opened.folder}")
+        return 0 if no_window else window(opened.folder)
 
-    for module in (reviewing, detector, maintenance):
+    for module in (creating, reviewing, detector, maintenance):
         module.register(app)
     app.command()(install_menu_entry)
     return app

@@ -5,16 +5,15 @@ from typing import Annotated, Any
 
 import typer
 
-from dsa_review.cli.console import ProjectArgument, progress_bar, say, show
-from dsa_review.cli.reviewing import listed
+from dsa_review.cli.console import ProjectArgument, listed, progress_bar, say, show
 from dsa_review.consensus.rules.files import load_rules, save_rules
 from dsa_review.consensus.settings import Keep, Method
+from dsa_review.importing import updates
+from dsa_review.importing.class_plan import renaming
+from dsa_review.importing.sources import Source
 from dsa_review.model.errors import UserError
-from dsa_review.project import changes
-from dsa_review.project.class_plan import renaming
-from dsa_review.project.importing import Source
-from dsa_review.project.review import Review
-from dsa_review.project.status import rule_notes
+from dsa_review.project.project import Project
+from dsa_review.reports.status import rule_notes
 
 
 def register(app: typer.Typer) -> None:
@@ -38,15 +37,15 @@ def update(
     ] = False,
 ) -> None:
     """Add, re-import or remove labelers, and add images. With no option, read everything again."""
-    review = Review.open(project)
+    opened = Project.open(project)
     if not (labels or reimport or remove or rescan):
-        reimport, rescan = [labeler.name for labeler in review.labelers if labeler.source], True
+        reimport, rescan = [labeler.name for labeler in opened.labelers if labeler.source], True
     sources = [Source.parse(text) for text in labels or ()]
     with progress_bar() as progress:
-        change = changes.plan_change(review, sources, remove or (), reimport or (), rescan, progress=progress)
+        change = updates.plan_change(opened, sources, remove or (), reimport or (), rescan, progress=progress)
     show("\n".join(change.lines) or "Nothing has changed.")
     if change.lines and apply:
-        changes.apply_change(review, change)
+        updates.apply_change(opened, change)
     elif change.lines:
         say("Nothing is changed yet: add --apply to do this.")
 
@@ -55,10 +54,10 @@ def locate(
     project: ProjectArgument, images: Annotated[Path, typer.Argument(help="The new image folder.")]
 ) -> None:
     """Point a project at its images after they have moved."""
-    review = Review.open(project)
+    opened = Project.open(project)
     with progress_bar() as progress:
-        change = changes.plan_locate(review.snapshot(), images, progress)
-    changes.apply_change(review, change)
+        change = updates.plan_locate(opened.snapshot(), images, progress)
+    updates.apply_change(opened, change)
     show("\n".join(change.lines))
 
 
@@ -84,40 +83,40 @@ def set_settings(
     save_rules_to: Annotated[Path | None, typer.Option("--save-rules", metavar="FILE")] = None,
 ) -> None:
     """Change a project's settings or rules. `undo` takes it back."""
-    review = Review.open(project)
+    opened = Project.open(project)
     given: dict[str, Any] = {"method": method, "threshold": threshold, "keep": keep}
     given["unlabelled_are_clean"] = unlabelled_are_clean
     fields = {name: value for name, value in given.items() if value is not None}
-    if method and method != review.settings.method:
+    if method and method != opened.settings.method:
         fields["threshold"] = threshold
     if classes is not None:
         fields["classes"] = listed(classes)
     if rename:
-        fields |= renaming(review, _pairs(rename), fields.get("classes", review.classes))
+        fields |= renaming(opened, _pairs(rename), fields.get("classes", opened.classes))
     if rules:
         fields["rules"] = () if rules == "none" else load_rules(rules)
     if checked_everything is not None:
-        fields["checked_everything"] = tuple(_labeler(review, name) for name in listed(checked_everything))
+        fields["checked_everything"] = tuple(_labeler(opened, name) for name in listed(checked_everything))
     try:
-        weights = {_labeler(review, name): float(value) for name, value in _pairs(weight or [])}
+        weights = {_labeler(opened, name): float(value) for name, value in _pairs(weight or [])}
     except ValueError:
         raise UserError("--weight takes NAME=NUMBER, such as A=2.") from None
-    review.change_settings("Change the settings", weights=review.settings.weights | weights, **fields)
-    for note in rule_notes(review):
+    opened.change_settings("Change the settings", weights=opened.settings.weights | weights, **fields)
+    for note in rule_notes(opened):
         say(note)
     if save_rules_to:
-        save_rules(review.settings.rules, save_rules_to)
-    show(f"Final boxes: {review.ledger.final.sum():,}. Open ties: {len(review.ledger.queues['tie']):,}.")
+        save_rules(opened.settings.rules, save_rules_to)
+    show(f"Final boxes: {opened.queues.final.sum():,}. Open ties: {len(opened.queues['tie']):,}.")
 
 
 def undo(project: ProjectArgument) -> None:
     """Take back the last decision or change of settings."""
-    show(f"Undone: {act.title}" if (act := Review.open(project).undo()) else "Nothing to undo.")
+    show(f"Undone: {act.title}" if (act := Project.open(project).undo()) else "Nothing to undo.")
 
 
 def redo(project: ProjectArgument) -> None:
     """Do again what was last undone."""
-    show(f"Redone: {act.title}" if (act := Review.open(project).redo()) else "Nothing to redo.")
+    show(f"Redone: {act.title}" if (act := Project.open(project).redo()) else "Nothing to redo.")
 
 
 def _pairs(texts: list[str]) -> list[tuple[str, str]]:
@@ -126,9 +125,9 @@ def _pairs(texts: list[str]) -> list[tuple[str, str]]:
     return [(name, value) for name, _, value in (text.rpartition("=") for text in texts)]
 
 
-def _labeler(review: Review, name: str) -> str:
-    if name not in review.evidence.labelers:
+def _labeler(opened: Project, name: str) -> str:
+    if name not in opened.evidence.labelers:
         raise UserError(
-            f"There is no labeler called {name}. The project has {', '.join(review.evidence.labelers)}."
+            f"There is no labeler called {name}. The project has {', '.join(opened.evidence.labelers)}."
         )
     return name

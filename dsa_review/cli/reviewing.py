@@ -1,4 +1,4 @@
-"""The main job: new, status, queue, decide, export and report."""
+"""The main job: status, queue, decide, export and report."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -6,72 +6,22 @@ from typing import Annotated, Literal
 import typer
 
 from dsa_review.cli.console import JsonOption, ProjectArgument, progress_bar, say, show, show_json
-from dsa_review.consensus.rules.files import load_rules
-from dsa_review.consensus.settings import Keep, Method, Settings
+from dsa_review.editing import edits
+from dsa_review.editing.provenance import reason
+from dsa_review.exporting.datasets import OpenTies
+from dsa_review.exporting.export import export as export_dataset
 from dsa_review.model.errors import UserError
 from dsa_review.model.wording import counted
-from dsa_review.project import edits, importing
-from dsa_review.project.datasets import OpenTies
-from dsa_review.project.exporting import export as export_dataset
 from dsa_review.project.items import BLOCKING, KINDS, TITLES
-from dsa_review.project.provenance import reason
-from dsa_review.project.review import Review
-from dsa_review.project.sorting_paths import read_sources
-from dsa_review.project.status import rule_notes
-from dsa_review.project.status import status as project_status
-from dsa_review.project.store import refuse_existing
+from dsa_review.project.project import Project
+from dsa_review.reports.status import status as project_status
 
 _PROBLEMS_SHOWN = 10
 
 
 def register(app: typer.Typer) -> None:
-    for command in (new, status, queue, decide, export, report):
+    for command in (status, queue, decide, export, report):
         app.command()(command)
-
-
-def listed(text: str) -> tuple[str, ...]:
-    return tuple(name.strip() for name in text.split(",") if name.strip())
-
-
-def new(
-    project: ProjectArgument,
-    images: Annotated[Path, typer.Option(metavar="DIR", help="The image folder. Subfolders are partitions.")],
-    labels: Annotated[
-        list[str], typer.Option(metavar="[NAME=]PATH", help="A labeler's file or folder. Repeats.")
-    ],
-    more_labels: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
-    classes: Annotated[str, typer.Option(metavar="A,B,C", help="Any other name is a stray class.")] = "",
-    method: Method = "matched",
-    rules: Annotated[str | None, typer.Option(metavar="paper|FILE")] = None,
-    keep: Annotated[Keep, typer.Option(help="How much support a box needs.")] = "automatic",
-    split: Annotated[str, typer.Option(metavar="TRAIN:VAL:TEST")] = "70:15:15",
-    seed: Annotated[int, typer.Option(help="Of the split.")] = 0,
-) -> None:
-    """Make a project from an image folder and the labelers' files."""
-    refuse_existing(project)
-    try:
-        train, val, test = map(float, split.split(":"))
-    except ValueError:
-        raise UserError(f"--split {split} is not three shares such as 70:15:15.") from None
-    settings = Settings(
-        classes=listed(classes), method=method, keep=keep, rules=load_rules(rules) if rules else ()
-    )
-    with progress_bar() as progress:
-        folder = importing.read_image_folder(images, progress)
-        sources = map(importing.Source.parse, [*labels, *(more_labels or ())])
-        labelers = read_sources(sources, folder.images, progress)
-        review = importing.create_project(project, folder, labelers, settings, (train, val, test), seed)
-    if strays := review.evidence.names[len(review.classes) :]:
-        cause = "not in --classes" if classes else "only one labeler uses each; --classes makes them classes"
-        say(f"Stray classes: {', '.join(strays)} ({cause}).")
-    for note in rule_notes(review):
-        say(note)
-    if problems := len(folder.problems) + sum(len(labeler.problems) for labeler in labelers):
-        say(f"{counted(problems, 'problem')} in the files: `dsa-review status` lists them.")
-    show(
-        f"Created {project}: {counted(len(review.images), 'image')}, {counted(len(labelers), 'labeler')}, "
-        f"{counted(len(review.evidence.boxes), 'box')}; classes {', '.join(review.classes)}."
-    )
 
 
 def status(
@@ -81,7 +31,7 @@ def status(
 ) -> None:
     """Show a project's counts, open items and problems."""
     with progress_bar() as progress:
-        facts = project_status(Review.open(project), progress)
+        facts = project_status(Project.open(project), progress)
     if as_json:
         show_json(facts)
         return
@@ -123,13 +73,13 @@ def queue(
     kinds = [known for known in KINDS if known == kind.replace("-", "_")] if kind else BLOCKING
     if not kinds:
         raise UserError(f"There is no queue called {kind}. Choose {', '.join(KINDS)}.")
-    review = Review.open(project)
-    items = [item for known in kinds for item in review.ledger.queues[known]]
+    opened = Project.open(project)
+    items = [item for known in kinds for item in opened.queues[known]]
     if as_json:
         names = "id", "kind", "image", "box", "votes", "suggestion", "set_aside"
         show_json(
             [
-                {name: getattr(item, name) for name in names} | {"reason": reason(review, item)}
+                {name: getattr(item, name) for name in names} | {"reason": reason(opened, item)}
                 for item in items
             ]
         )
@@ -151,9 +101,9 @@ def decide(
             f"{unclear[0]} is not ID=ANSWER. `dsa-review queue` lists the ids. Nothing was saved."
         )
     ids, given = zip(*(text.split("=", 1) for text in answers), strict=True)
-    review = Review.open(project)
-    edits.decide(review, list(zip(edits.items_by_id(review, ids), given, strict=True)))
-    show(f"Saved {counted(len(set(ids)), 'answer')}. Open ties: {len(review.ledger.queues['tie']):,}.")
+    opened = Project.open(project)
+    edits.decide(opened, list(zip(edits.items_by_id(opened, ids), given, strict=True)))
+    show(f"Saved {counted(len(set(ids)), 'answer')}. Open ties: {len(opened.queues['tie']):,}.")
 
 
 def export(
@@ -169,7 +119,7 @@ def export(
     """Write a dataset, with its manifest and the decision log."""
     with progress_bar() as progress:
         headline, *notes = export_dataset(
-            Review.open(project), out, dataset, format, open_ties, skip_missing, progress
+            Project.open(project), out, dataset, format, open_ties, skip_missing, progress
         ).lines
     show(headline)
     for note in notes:
@@ -178,7 +128,7 @@ def export(
 
 def report(project: ProjectArgument, out: Annotated[Path, typer.Argument(metavar="OUT.html")]) -> None:
     """Write how the labelers differ, with the settings, rules and decisions, as one HTML file."""
-    from dsa_review.detector.report import write_full_report
+    from dsa_review.reports.experiment_sections import write_full_report
 
-    write_full_report(Review.open(project), out)
+    write_full_report(Project.open(project), out)
     show(f"Wrote {out}")

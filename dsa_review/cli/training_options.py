@@ -11,7 +11,7 @@ import typer
 from dsa_review.cli.console import progress_bar, say
 
 if TYPE_CHECKING:
-    from dsa_review.detector.dispatch import Watch
+    from dsa_review.jobs.dispatch import Watch
 
 RecipeOption = Annotated[Literal["fast", "paper"], typer.Option()]
 SizeOption = Annotated[Literal["n", "s", "m", "l", "x"], typer.Option()]
@@ -27,8 +27,8 @@ WithoutOption = Annotated[list[str] | None, typer.Option(metavar="PARTITION", he
 @contextmanager
 def watching(stoppable: bool = False) -> Iterator["Watch"]:
     """A progress bar and the log. If `stoppable`, the first Ctrl+C asks for a stop in good order."""
-    from dsa_review.detector.dispatch import Watch
-    from dsa_review.detector.jobs import Event, Log
+    from dsa_review.jobs.dispatch import Watch
+    from dsa_review.jobs.protocol import Event, Log
 
     stop, earlier = threading.Event(), signal.getsignal(signal.SIGINT)
 

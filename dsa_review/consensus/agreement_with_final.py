@@ -11,23 +11,23 @@ class Comparison:
     """A defect is a row of the derivation. The pieces of a merged box count as that box."""
 
     def __init__(self, whole: Derivation, images: Flags) -> None:
-        clusters, heir = whole.clusters, whole.ruling.heir
+        clusters, merged_into = whole.clusters, whole.after_rules.merged_into
         evidence, members, count = clusters.evidence, clusters.members, len(clusters)
         self.undecided, self.dropped = evidence.class_count, evidence.class_count + 1
         """The two outcomes that follow the project's classes."""
         waiting = whole.ties | whole.strays | clusters.stale
         self.outcome: Ints = np.select(
-            [whole.is_final, waiting], [whole.ruling.boxes.label, self.undecided], self.dropped
+            [whole.is_final, waiting], [whole.after_rules.boxes.label, self.undecided], self.dropped
         )
         """Per defect."""
-        defect = heir[clusters.cluster_of]
+        defect = merged_into[clusters.cluster_of]
         self.box_outcome: Ints = self.outcome[defect]
         """Per imported box, as are `alone` and `removed`."""
 
         drawn, drawer = distinct_pairs(defect, members.labeler)
         support = np.bincount(drawn, minlength=count)
         others = evidence.voters(clusters.fused.image) - 1
-        confirmed = marked(heir[clusters.confirmed], count)
+        confirmed = marked(merged_into[clusters.confirmed], count)
         stands = self.outcome != self.dropped
         shown = images[members.image]
         self.removed: Flags = shown & ~stands[defect]

@@ -27,7 +27,7 @@ class Basis:
         self.evidence = evidence
         self.method, self.overlap = settings.method, settings.overlap
         self.renames = settings.renames
-        self.say: Floats = np.array([settings.weights.get(name, 1.0) for name in evidence.labelers])
+        self.vote_weight: Floats = np.array([settings.weights.get(name, 1.0) for name in evidence.labelers])
         self._sizes: dict[tuple[Statistic, bytes], Floats] = {}
 
     @cached_property
@@ -55,7 +55,7 @@ class Basis:
     @cached_property
     def box_weight(self) -> Floats:
         """Per labeler, in a fused box."""
-        return self.say if self.method == "paper" else self.say * self.habits.skill
+        return self.vote_weight if self.method == "paper" else self.vote_weight * self.habits.skill
 
     def size_statistic(self, statistic: Statistic, labels: Flags) -> Floats:
         """Per labeler, over their boxes with the flagged labels. NaN for one who drew none."""
@@ -64,7 +64,7 @@ class Basis:
             boxes = self.evidence.boxes
             rows = np.flatnonzero(labels[boxes.label])
             sizes, labeler = area(boxes.xyxy.take(rows, 0)), boxes.labeler[rows]
-            each = (sizes[labeler == number] for number in range(len(self.say)))
+            each = (sizes[labeler == number] for number in range(len(self.vote_weight)))
             self._sizes[key] = np.array(
                 [np.percentile(own, _PERCENTILES[statistic]) if len(own) else np.nan for own in each]
             )

@@ -10,9 +10,9 @@ import numpy as np
 
 from dsa_review.consensus.basis import Basis
 from dsa_review.consensus.fusion import OPEN, fuse, vote
-from dsa_review.consensus.landing import Landing, find_boxes, judge, regrouped
 from dsa_review.consensus.moot import moot_ties
-from dsa_review.consensus.rules.apply import Ruling, Scene, Subjects
+from dsa_review.consensus.placement import PlacedDecision, find_boxes, judge, regrouped
+from dsa_review.consensus.rules.apply import RuleResult, Scene, Subjects
 from dsa_review.consensus.rules.kinds import Rule
 from dsa_review.consensus.settings import Keep
 from dsa_review.model.boxes import Boxes, Flags, Floats, Ints
@@ -46,15 +46,17 @@ class Clusters:
             [decision.box for _, decision in draws], [image for image, _ in draws], OPEN,
             id=[decision.id for _, decision in draws],
         )  # fmt: skip
-        self.landings: list[Landing] = find_boxes(decisions, np.concatenate([members.id, drawn.id]))
-        root = regrouped(basis.root[first : first + len(members)] - first, members, self.landings)
+        self.placed_decisions: list[PlacedDecision] = find_boxes(
+            decisions, np.concatenate([members.id, drawn.id])
+        )
+        root = regrouped(basis.root[first : first + len(members)] - first, members, self.placed_decisions)
         self.cluster_of, self.imported = renumbered(root)
         cluster, count = self.cluster_of, self.imported + len(drawn)
         classes = evidence.names[: evidence.class_count]
-        judge(self.landings, np.concatenate([cluster, np.arange(self.imported, count)]), classes)
+        judge(self.placed_decisions, np.concatenate([cluster, np.arange(self.imported, count)]), classes)
 
         stray_from = None if basis.method == "paper" else evidence.class_count
-        label = vote(members, cluster, self.imported, basis.say[members.labeler], stray_from)
+        label = vote(members, cluster, self.imported, basis.vote_weight[members.labeler], stray_from)
         xyxy, score = fuse(members, cluster, self.imported, basis.box_weight[members.labeler])
         image, ids = minima(cluster, members.image, self.imported), minima(cluster, members.id, self.imported)
         self.fused = Boxes.concat([Boxes.of(xyxy, image, label, score=score, id=ids), drawn])
@@ -73,8 +75,8 @@ class Clusters:
         self.part_of: Ints = np.arange(count)
         """For the pieces of a merged box that the expert then moved: the row that stands for it."""
         self.excepted: dict[str, Flags] = {}
-        for landing in self.landings:
-            self._follow(landing)
+        for placed in self.placed_decisions:
+            self._follow(placed)
         self.confirmed: Flags = self.answered | self.moved | self.drawn
         self.set_aside: Flags = self._lacks_support(keep) & ~self.confirmed & ~self.rejected & ~self.stale
         self.kept: Flags = ~(self.rejected | self.set_aside | self.stale)
@@ -117,9 +119,9 @@ class Clusters:
             return decision
         return msgspec.structs.replace(decision, label=self.basis.renames.get(key) or decision.label)
 
-    def _follow(self, landing: Landing) -> None:
-        decision, rows = landing.decision, list(landing.clusters)
-        if landing.state == "stale":
+    def _follow(self, placed: PlacedDecision) -> None:
+        decision, rows = placed.decision, list(placed.clusters)
+        if placed.state == "stale":
             self.stale[rows] = True
         elif decision.kind == "answer":
             self.fused.label[rows], self.fused.score[rows] = self._label_of[name_key(decision.label)], np.nan
@@ -161,7 +163,9 @@ class Derivation:
         """Each cluster's class as the rules receive it."""
         if suggested:
             plain = Derivation(clusters, rules)
-            unsettled = np.flatnonzero(clusters.ties | (plain.strays[plain.ruling.heir] & clusters.kept))
+            unsettled = np.flatnonzero(
+                clusters.ties | (plain.strays[plain.after_rules.merged_into] & clusters.kept)
+            )
             self.label[unsettled] = self.suggestions(unsettled)[0]
         self._open = clusters.kept & (self.label == OPEN)
         score = np.where(clusters.moved, np.nan, clusters.fused.score)
@@ -179,15 +183,15 @@ class Derivation:
             member_label=clusters.members.label,
             excepted=clusters.excepted,
         )
-        self.ruling: Ruling = Ruling(self._subjects, self._scene, rules)
-        self.ruling.heir = self.ruling.heir[lead]
-        self.strays: Flags = self.ruling.alive & (self.ruling.boxes.label >= evidence.class_count)
+        self.after_rules: RuleResult = RuleResult(self._subjects, self._scene, rules)
+        self.after_rules.merged_into = self.after_rules.merged_into[lead]
+        self.strays: Flags = self.after_rules.alive & (self.after_rules.boxes.label >= evidence.class_count)
         """Would be final, but for a stray class."""
-        self.is_final: Flags = self.ruling.alive & ~self.strays
+        self.is_final: Flags = self.after_rules.alive & ~self.strays
 
     @cached_property
     def final(self) -> Boxes:
-        return _by_image(self.ruling.boxes[self.is_final])
+        return _by_image(self.after_rules.boxes[self.is_final])
 
     @cached_property
     def moot(self) -> Flags:
@@ -207,14 +211,14 @@ class Derivation:
         clusters, classes = self.clusters, self.clusters.evidence.class_count
         label = np.where(clusters.kept & ~clusters.drawn, self.label, OPEN)
         if (label >= classes).any():
-            heir = self.ruling.heir
-            for step in self.ruling.steps:
+            merged_into = self.after_rules.merged_into
+            for step in self.after_rules.steps:
                 rows = step.rows[label[step.rows] >= classes]
                 label[rows] = step.before.label[label[step.rows] >= classes]
             rows = np.flatnonzero(label >= classes)
-            label[rows] = self.ruling.boxes.label[heir[rows]]
+            label[rows] = self.after_rules.boxes.label[merged_into[rows]]
             # A stray that a rule removed is resolved too.
-            label[(label >= classes) & ~self.ruling.alive[heir]] = OPEN
+            label[(label >= classes) & ~self.after_rules.alive[merged_into]] = OPEN
         return label
 
     @cached_property

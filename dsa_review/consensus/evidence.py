@@ -12,7 +12,7 @@ import numpy as np
 from dsa_review.consensus.settings import Settings
 from dsa_review.model.boxes import Boxes, Flags, Floats, Ints
 from dsa_review.model.geometry import ranges
-from dsa_review.model.groups import mixed
+from dsa_review.model.groups import hash_columns
 from dsa_review.model.images import ImageInfo
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.names import name_key
@@ -67,17 +67,17 @@ def spellings(labelers: Iterable[Labeler], renames: dict[str, str]) -> dict[str,
 def box_ids(labeler: Labeler) -> Ints:
     """Ids from content: image, labeler, class as written, corners to 0.1 px, and which repeat it is."""
     boxes = labeler.boxes
-    ids = mixed(_hashes(labeler.images)[boxes.image], _hashes([labeler.name]))
-    ids = mixed(ids, _hashes(map(name_key, labeler.class_names))[boxes.label])
+    ids = hash_columns(_hashes(labeler.images)[boxes.image], _hashes([labeler.name]))
+    ids = hash_columns(ids, _hashes(map(name_key, labeler.class_names))[boxes.label])
     for edge in boxes.xyxy.T:
         # The nudge keeps x.x5 on one side, whatever noise a format's arithmetic adds.
-        ids = mixed(ids, np.floor(edge * 10 + 0.5037).astype(np.int64))
+        ids = hash_columns(ids, np.floor(edge * 10 + 0.5037).astype(np.int64))
     order = np.argsort(ids)
     if (ids[order][1:] == ids[order][:-1]).any():
         order = np.lexsort((boxes.score, *boxes.xyxy.T, ids))
     occurrence = np.empty_like(ids)
     occurrence[order] = np.arange(len(ids)) - np.searchsorted(ids[order], ids[order])
-    return mixed(ids, occurrence)
+    return hash_columns(ids, occurrence)
 
 
 def gather(images: Sequence[ImageInfo], labelers: Sequence[Labeler], settings: Settings) -> Evidence:

@@ -10,18 +10,18 @@ OPEN = -1
 _PERSON_EDGE = 1e-6
 
 
-def vote(boxes: Boxes, cluster: Ints, clusters: int, say: Floats, stray_from: int | None) -> Ints:
+def vote(boxes: Boxes, cluster: Ints, clusters: int, vote_weight: Floats, stray_from: int | None) -> Ints:
     """Each cluster's leading label, or OPEN. Between equal votes, more people beat fewer.
 
     Labels from `stray_from` on mark a place and do not vote; a cluster with no other takes its most used.
     """
-    say = say + _PERSON_EDGE * ~boxes.model_made
+    vote_weight = vote_weight + _PERSON_EDGE * ~boxes.model_made
     width = int(boxes.label.max(initial=0)) + 1
     keys = cluster * width + boxes.label
     order = np.argsort(keys, kind="stable")
     first = np.diff(keys[order], prepend=-1) != 0
     owner, label = np.divmod(keys[order][first], width)
-    votes = sums(np.cumsum(first) - 1, say[order], len(owner))
+    votes = sums(np.cumsum(first) - 1, vote_weight[order], len(owner))
     counts: Flags = label < (width if stray_from is None else stray_from)
     votes[~counts & marked(owner[counts], clusters)[owner]] = 0
     leads = votes > maxima(owner, votes, clusters)[owner] - _PERSON_EDGE / 100

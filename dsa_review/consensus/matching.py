@@ -4,7 +4,7 @@ import numpy as np
 
 from dsa_review.model.boxes import Boxes, Floats, Ints
 from dsa_review.model.geometry import area, grown, iou, touching_pairs
-from dsa_review.model.groups import distinct_pairs, maxima, minima, mixed
+from dsa_review.model.groups import distinct_pairs, hash_columns, maxima, minima
 
 HAND_SLACK = 1.5
 """Pixels added around each box. A hand's slip matters to a 20 px defect and not to a large one."""
@@ -56,7 +56,7 @@ def _mutual_best(i: Ints, j: Ints, overlap: Floats, place: Ints, labeler: Ints) 
     i, j = i[top], j[top]
     # Equal overlaps go to the first two labelers, then by a fixed lot: taking the earliest rows would
     # settle a pile of copies one pair a round.
-    lot = (labeler[i] + labeler[j]) << 43 | mixed(place[i] << 32, place[j]) >> 20
+    lot = (labeler[i] + labeler[j]) << 43 | hash_columns(place[i] << 32, place[j]) >> 20
     drawn = np.minimum(minima(i, lot, count), minima(j, lot, count))
     mutual = (drawn[i] == lot) & (drawn[j] == lot)
     return i[mutual], j[mutual]

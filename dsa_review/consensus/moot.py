@@ -6,11 +6,11 @@ from itertools import product
 import numpy as np
 
 from dsa_review.consensus.rules import kinds
-from dsa_review.consensus.rules.apply import Ruling, Scene, Subjects
+from dsa_review.consensus.rules.apply import RuleResult, Scene, Subjects
 from dsa_review.consensus.rules.kinds import Rule
 from dsa_review.model import geometry
 from dsa_review.model.boxes import Flags, Ints
-from dsa_review.model.groups import marked, mixed
+from dsa_review.model.groups import hash_columns, marked
 
 _REJECT = -1
 # Beyond these a tie is simply asked, which is always safe.
@@ -114,11 +114,11 @@ class _Trials:
         copy = self._subjects.copies(rows, group)
         places = np.searchsorted(group * len(self.home) + rows, case * len(self.home) + tie)
         copy.boxes.label[places], copy.present[places] = answer, answer != _REJECT
-        ruling = Ruling(copy, self._scene, self._rules)
-        final = ruling.boxes[ruling.alive]
+        after_rules = RuleResult(copy, self._scene, self._rules)
+        final = after_rules.boxes[after_rules.alive]
         hashes = final.label
         for edge in final.xyxy.T:
-            hashes = mixed(hashes, np.round(edge * 1e6).astype(np.int64))
+            hashes = hash_columns(hashes, np.round(edge * 1e6).astype(np.int64))
         result = np.zeros(len(around), np.int64)
-        np.add.at(result, group[ruling.alive], hashes)
+        np.add.at(result, group[after_rules.alive], hashes)
         return result

@@ -15,16 +15,18 @@ def near_misses(derivation: Derivation, eligible: Flags) -> tuple[Ints, Ints, Fl
 
     The two lie on each other, and nobody drew both: one who did has said that they are two objects.
     """
-    clusters, ruling = derivation.clusters, derivation.ruling
-    image, support = clusters.fused.image, ruling.support()
+    clusters, after_rules = derivation.clusters, derivation.after_rules
+    image, support = clusters.fused.image, after_rules.support()
     rows = np.flatnonzero(eligible & (support < clusters.evidence.voters(image)))
-    xyxy = grown(ruling.boxes.xyxy.take(rows, 0), _MARGIN)
+    xyxy = grown(after_rules.boxes.xyxy.take(rows, 0), _MARGIN)
     i, j = touching_pairs(xyxy, image[rows])
     overlap = iou(xyxy[i], xyxy[j])
     close = overlap >= _LEAST_OVERLAP
     i, j, overlap = rows[i[close]], rows[j[close]], overlap[close]
     if len(i):
-        owner, labeler = distinct_pairs(ruling.heir[clusters.cluster_of], clusters.members.labeler)
+        owner, labeler = distinct_pairs(
+            after_rules.merged_into[clusters.cluster_of], clusters.members.labeler
+        )
         width = len(clusters.evidence.labelers)
         pair = np.repeat(np.arange(len(i)), support[i])
         own = labeler[ranges(np.searchsorted(owner, i), support[i])]

@@ -4,21 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dsa_review.detector.dispatch import UNWATCHED, Watch
-from dsa_review.detector.metrics import match, precision_curve, ranked
-from dsa_review.detector.prediction import predictions_on, ruled
+from dsa_review.detector.metrics import Estimate, Scores, match, precision_curve, ranked, score
+from dsa_review.detector.prediction import predictions_on, with_rules_applied
 from dsa_review.detector.records import Source
 from dsa_review.detector.runs import Run, outdated_runs
-from dsa_review.detector.scores import Estimate, Scores, score
 from dsa_review.detector.sources import dataset_of
-from dsa_review.detector.storage import read_table
 from dsa_review.detector.tables import aligned, confident
-from dsa_review.detector.wording import text_table
+from dsa_review.jobs.dispatch import UNWATCHED, Watch
+from dsa_review.jobs.storage import read_table
 from dsa_review.model.boxes import Boxes, Floats, Ints
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import UserError
-from dsa_review.model.wording import counted
-from dsa_review.project.review import Review
+from dsa_review.model.wording import counted, text_table
+from dsa_review.project.project import Project
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +119,7 @@ class Evaluation:
 
 
 def evaluate(
-    review: Review,
+    project: Project,
     run: Run,
     source: Source | None = None,
     with_rules: bool = False,
@@ -130,15 +128,15 @@ def evaluate(
 ) -> Evaluation:
     """Against `source`, or else the dataset that the run was trained on, as it is now."""
     source = source or run.record.source
-    test = dataset_of(review, source).split("test")
+    test = dataset_of(project, source).split("test")
     unseen = _unseen_by(run, test)
     predictions = predictions_on(run, unseen, device, watch)
     skipped: tuple[str, ...] = ()
     if with_rules:
-        predictions, skipped = ruled(review, run, predictions, device, watch)
+        predictions, skipped = with_rules_applied(project, run, predictions, device, watch)
     truth, predictions = aligned(unseen, predictions)
-    notes = ["The images are simulated."] if review.contents.catalog.simulated else []
-    if outdated_runs(review, [run]):
+    notes = ["The images are simulated."] if project.contents.catalog.simulated else []
+    if outdated_runs(project, [run]):
         notes.append("The labels have changed since this run was trained.")
     if seen := len(test.images) - len(unseen.images):
         notes.append(f"Left out, since the run was trained or validated on them: {seen} test images.")

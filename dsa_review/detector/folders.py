@@ -6,20 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
-from dsa_review.detector.dispatch import UNWATCHED, Machines, Watch, Work, dispatch
-from dsa_review.detector.jobs import Event, Unreadable
-from dsa_review.detector.prediction import prediction_task, require_weights, ruled
+from dsa_review.detector.prediction import prediction_task, require_weights, with_rules_applied
 from dsa_review.detector.runs import Run
-from dsa_review.detector.storage import read_table
 from dsa_review.detector.tables import confident
 from dsa_review.formats.export import coco_document, write_folder, yolo_label_files
 from dsa_review.formats.spreadsheet import csv_bytes
+from dsa_review.importing.sources import read_image_folder
+from dsa_review.jobs.dispatch import UNWATCHED, Machines, Watch, Work, dispatch
+from dsa_review.jobs.protocol import Event, Unreadable
+from dsa_review.jobs.storage import read_table
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import Cancelled, Problem, Progress, UserError, no_progress
 from dsa_review.model.images import Split
-from dsa_review.project.importing import read_image_folder
-from dsa_review.project.review import Review
+from dsa_review.project.project import Project
 
 _FAINTEST_KEPT = 0.01
 
@@ -35,7 +35,7 @@ class FolderPredictions:
 
 
 def predict_folder(
-    review: Review,
+    project: Project,
     run: Run,
     folder: Path,
     confidence: float | None = None,
@@ -64,7 +64,7 @@ def predict_folder(
         found = read_table(Path(task.out), scanned.root)
     if not found.images:
         raise UserError(f"No image in {folder} can be read. {problems[0].message}")
-    found, skipped = ruled(review, run, found, device, watch) if with_rules else (found, ())
+    found, skipped = with_rules_applied(project, run, found, device, watch) if with_rules else (found, ())
     return FolderPredictions(found, confidence, tuple(problems), skipped)
 
 

@@ -6,24 +6,24 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dsa_review.detector.dispatch import UNWATCHED, Machines, Watch, Work, dispatch
-from dsa_review.detector.jobs import Predict
 from dsa_review.detector.metrics import average_precisions
 from dsa_review.detector.recipes import VALIDATION_FRAMES
 from dsa_review.detector.records import RunFiles, Source
 from dsa_review.detector.runs import Run
 from dsa_review.detector.sources import apply_rules, dataset_of, project_images
-from dsa_review.detector.storage import read_table, write_table
 from dsa_review.detector.tables import aligned, images_of, not_in, on_images_of, thinned
+from dsa_review.jobs.dispatch import UNWATCHED, Machines, Watch, Work, dispatch
+from dsa_review.jobs.protocol import Predict
+from dsa_review.jobs.storage import read_table, write_table
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import UserError
-from dsa_review.project.review import Review
+from dsa_review.project.project import Project
 
 _FLOORS = (0.5, 0.4, 0.3, 0.2, 0.15, 0.1)
 
 
 def predict_project(
-    review: Review,
+    project: Project,
     run: Run,
     paths: Sequence[str] | None = None,
     with_rules: bool = False,
@@ -31,12 +31,12 @@ def predict_project(
     watch: Watch = UNWATCHED,
 ) -> Dataset:
     """Scored boxes on these images, or on all, down to the faintest. An unreadable image is left out."""
-    images = project_images(review)
+    images = project_images(project)
     if paths is not None:
         wanted = set(paths)
         images = images.select([image.path in wanted for image in images.images])
     predictions = predictions_on(run, images, device, watch)
-    return ruled(review, run, predictions, device, watch)[0] if with_rules else predictions
+    return with_rules_applied(project, run, predictions, device, watch)[0] if with_rules else predictions
 
 
 def predictions_on(run: Run, images: Dataset, device: str = "auto", watch: Watch = UNWATCHED) -> Dataset:
@@ -47,25 +47,25 @@ def predictions_on(run: Run, images: Dataset, device: str = "auto", watch: Watch
     return on_images_of(images, _kept(run.files, images))
 
 
-def ruled(
-    review: Review, run: Run, predictions: Dataset, device: str = "auto", watch: Watch = UNWATCHED
+def with_rules_applied(
+    project: Project, run: Run, predictions: Dataset, device: str = "auto", watch: Watch = UNWATCHED
 ) -> tuple[Dataset, tuple[str, ...]]:
     """Predictions after the project's rules, and the rules that cannot apply to predictions."""
-    return apply_rules(review, predictions, _rule_floor(review, run, device, watch))
+    return apply_rules(project, predictions, _rule_floor(project, run, device, watch))
 
 
-def floor_images(review: Review) -> Dataset:
+def floor_images(project: Project) -> Dataset:
     """The final labels on which the floor for rules is chosen. None are needed without rules."""
-    validation = dataset_of(review, Source("final", open_ties="suggested")).split("val")
-    if len(validation.boxes) and any(rule.enabled for rule in review.settings.rules):
+    validation = dataset_of(project, Source("final", open_ties="suggested")).split("val")
+    if len(validation.boxes) and any(rule.enabled for rule in project.settings.rules):
         return thinned(validation, VALIDATION_FRAMES)
     return validation.select([False] * len(validation.images))
 
 
-def _rule_floor(review: Review, run: Run, device: str, watch: Watch) -> float:
+def _rule_floor(project: Project, run: Run, device: str, watch: Watch) -> float:
     """The score from which a prediction may merge with or remove another: the one that brings the
     validation split closest to its final labels, and of equally good ones the highest."""
-    validation = floor_images(review)
+    validation = floor_images(project)
     found = predictions_on(run, validation, device, watch)
     # Above the run's own confidence, boxes that are shown would escape the rules.
     highest = max(run.outcome.confidence, min(_FLOORS))
@@ -73,7 +73,7 @@ def _rule_floor(review: Review, run: Run, device: str, watch: Watch) -> float:
         return highest
 
     def quality(floor: float) -> float:
-        truth, after = aligned(validation, apply_rules(review, found, floor)[0])
+        truth, after = aligned(validation, apply_rules(project, found, floor)[0])
         return average_precisions(after.boxes, truth.boxes, len(truth.images), len(truth.classes)).map50
 
     return max([highest, *(floor for floor in _FLOORS if floor < highest)], key=quality)

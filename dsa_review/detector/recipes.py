@@ -6,7 +6,7 @@ from typing import Literal, get_args
 import msgspec
 import numpy as np
 
-from dsa_review.detector.jobs import Epoch
+from dsa_review.jobs.protocol import Epoch
 from dsa_review.model.boxes import Floats
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import UserError

@@ -6,9 +6,9 @@ from typing import Literal
 
 import msgspec
 
-from dsa_review.detector.jobs import Epoch
 from dsa_review.detector.recipes import Plan, Settings
-from dsa_review.detector.storage import read_json
+from dsa_review.jobs.protocol import Epoch
+from dsa_review.jobs.storage import read_json
 from dsa_review.model.images import Split
 
 

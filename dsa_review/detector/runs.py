@@ -18,14 +18,14 @@ from filelock import FileLock, Timeout
 from dsa_review.detector.recipes import SCRATCH, Settings, make_plan
 from dsa_review.detector.records import Outcome, Record, RunFiles, Source
 from dsa_review.detector.sources import dataset_of
-from dsa_review.detector.storage import write_json, write_table
 from dsa_review.detector.weights import starting_weights
+from dsa_review.jobs.storage import write_json, write_table
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import UserError
 from dsa_review.model.images import SPLITS
 from dsa_review.model.names import name_key
 from dsa_review.model.places import RUNS_FOLDER
-from dsa_review.project.review import Review
+from dsa_review.project.project import Project
 
 State = Literal["running", "finished", "stopped", "interrupted"]
 # A name that is one folder on every system.
@@ -62,21 +62,21 @@ class Run:
         return self.files.log.read_text(encoding="utf-8") if self.files.log.exists() else ""
 
 
-def runs_folder(review: Review) -> Path:
-    return review.folder.resolve() / RUNS_FOLDER
+def runs_folder(project: Project) -> Path:
+    return project.folder.resolve() / RUNS_FOLDER
 
 
-def list_runs(review: Review) -> list[Run]:
+def list_runs(project: Project) -> list[Run]:
     """Newest first. One whose record is damaged is left out; `open_run` names the damage."""
     runs = []
-    for folder in runs_folder(review).glob("*"):
+    for folder in runs_folder(project).glob("*"):
         with suppress(UserError, OSError):
             runs.append(read_run(folder))
     return sorted(runs, key=lambda run: run.record.created, reverse=True)
 
 
-def open_run(review: Review, name: str) -> Run:
-    return read_run(_existing_folder(review, name))
+def open_run(project: Project, name: str) -> Run:
+    return read_run(_existing_folder(project, name))
 
 
 def read_run(folder: Path) -> Run:
@@ -85,30 +85,30 @@ def read_run(folder: Path) -> Run:
     return Run(files, record, outcome, "running" if _is_locked(folder) else outcome.ending or "interrupted")
 
 
-def free_name(review: Review, stem: str = "run") -> str:
-    return next(name for number in count(1) if not _folder_named(review, name := f"{stem}-{number}"))
+def free_name(project: Project, stem: str = "run") -> str:
+    return next(name for number in count(1) if not _folder_named(project, name := f"{stem}-{number}"))
 
 
-def new_run_folder(review: Review, name: str) -> Path:
+def new_run_folder(project: Project, name: str) -> Path:
     if not _NAME.fullmatch(name):
         raise UserError(f"'{name}' cannot name a run. Use up to 80 letters, digits, spaces and hyphens.")
-    if _folder_named(review, name) or (runs_folder(review) / name).is_file():
+    if _folder_named(project, name) or (runs_folder(project) / name).is_file():
         raise UserError(f"The run '{name}' exists already. Choose another name, or resume or delete it.")
-    return runs_folder(review) / name
+    return runs_folder(project) / name
 
 
-def delete_run(review: Review, name: str) -> None:
-    folder = _existing_folder(review, name)
+def delete_run(project: Project, name: str) -> None:
+    folder = _existing_folder(project, name)
     with locked(folder):
         shutil.rmtree(folder)
 
 
-def outdated_runs(review: Review, runs: Sequence[Run]) -> set[str]:
+def outdated_runs(project: Project, runs: Sequence[Run]) -> set[str]:
     """The names of those whose labels, images or split have changed since they were made."""
     current = {}
     for source in {run.record.source for run in runs}:
         with suppress(UserError):  # Its dataset has new open ties, or is gone.
-            current[source] = fingerprint(dataset_of(review, source))
+            current[source] = fingerprint(dataset_of(project, source))
     return {run.name for run in runs if current.get(run.record.source) != run.record.fingerprint}
 
 
@@ -176,15 +176,15 @@ def _is_locked(folder: Path) -> bool:
         return isinstance(error, Timeout)
 
 
-def _folder_named(review: Review, name: str) -> Path | None:
-    folders = (record.parent for record in runs_folder(review).glob(f"*/{RunFiles(Path()).record}"))
+def _folder_named(project: Project, name: str) -> Path | None:
+    folders = (record.parent for record in runs_folder(project).glob(f"*/{RunFiles(Path()).record}"))
     return next((folder for folder in folders if name_key(folder.name) == name_key(name)), None)
 
 
-def _existing_folder(review: Review, name: str) -> Path:
-    if folder := _folder_named(review, name):
+def _existing_folder(project: Project, name: str) -> Path:
+    if folder := _folder_named(project, name):
         return folder
-    names = ", ".join(run.name for run in list_runs(review))
+    names = ", ".join(run.name for run in list_runs(project))
     raise UserError(
         f"The project has no run '{name}'. {f'Its runs: {names}.' if names else 'Train one first.'}"
     )

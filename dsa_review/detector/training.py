@@ -3,8 +3,6 @@
 import shutil
 from pathlib import Path
 
-from dsa_review.detector.dispatch import UNWATCHED, Machines, Watch, Work, dispatch
-from dsa_review.detector.jobs import Train
 from dsa_review.detector.recipes import Settings
 from dsa_review.detector.records import RunFiles, Source
 from dsa_review.detector.runs import (
@@ -18,12 +16,14 @@ from dsa_review.detector.runs import (
     without_test,
 )
 from dsa_review.detector.sources import dataset_of, require_images
+from dsa_review.jobs.dispatch import UNWATCHED, Machines, Watch, Work, dispatch
+from dsa_review.jobs.protocol import Train
 from dsa_review.model.errors import UserError
-from dsa_review.project.review import Review
+from dsa_review.project.project import Project
 
 
 def train(
-    review: Review,
+    project: Project,
     name: str,
     source: Source,
     settings: Settings,
@@ -31,12 +31,12 @@ def train(
     watch: Watch = UNWATCHED,
 ) -> Run:
     """A run that is cancelled or fails before its first checkpoint is removed, which frees its name."""
-    folder = new_run_folder(review, name)
-    dataset = dataset_of(review, source)
+    folder = new_run_folder(project, name)
+    dataset = dataset_of(project, source)
     record = make_record(dataset, source, settings)
     require_images(without_test(dataset))
     with locked(folder):
-        new_run_folder(review, name)  # Another process may have taken the name meanwhile.
+        new_run_folder(project, name)  # Another process may have taken the name meanwhile.
         try:
             create_run(folder, dataset, record)
             _work_on(folder, dataset.image_root, device, watch)
@@ -45,13 +45,13 @@ def train(
     return read_run(folder)
 
 
-def resume(review: Review, name: str, device: str = "auto", watch: Watch = UNWATCHED) -> Run:
+def resume(project: Project, name: str, device: str = "auto", watch: Watch = UNWATCHED) -> Run:
     """Go on from the last checkpoint, with the labels and settings that the run began with."""
-    run = open_run(review, name)
+    run = open_run(project, name)
     if run.state == "finished":
         raise UserError(f"The run '{run.name}' has finished. To train further, start a run from its weights.")
     with locked(run.files.folder):
-        _work_on(run.files.folder, review.image_root, device, watch)
+        _work_on(run.files.folder, project.image_root, device, watch)
     return read_run(run.files.folder)
 
 

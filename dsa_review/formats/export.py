@@ -10,7 +10,7 @@ import numpy as np
 from dsa_review.formats import label_writers, limits, pixels
 from dsa_review.formats.files import digest, read_file, suffix_of
 from dsa_review.formats.flat_names import flat_stems
-from dsa_review.formats.folder_writer import Content, read_ledger, write_folder
+from dsa_review.formats.folder_writer import Content, read_index, write_folder
 from dsa_review.formats.label_writers import coco_document, yolo_label_files
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import Progress, UserError, no_progress
@@ -37,7 +37,7 @@ def write_dataset(
     if format == "coco":
         files = _coco_files(dataset)
     else:
-        stems = flat_stems([image.path for image in dataset.images], read_ledger(out).stems)
+        stems = flat_stems([image.path for image in dataset.images], read_index(out).stems)
         files = _yolo_files(dataset, stems) if format == "yolo" else _voc_files(dataset, stems)
     write_folder(out, {**files, **extras}, progress, dataset.image_root, stems)
 

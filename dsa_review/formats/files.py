@@ -13,7 +13,7 @@ from dsa_review.model.errors import Problem, Progress, UserError
 from dsa_review.model.places import PROJECT_FILE, RUNS_FOLDER
 
 IMAGE_SUFFIXES = frozenset((".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff"))
-EXPORT_LEDGER = ".dsa-review-export.json"
+EXPORT_INDEX = ".dsa-review-export.json"
 """Marks a folder as an export, and lists what was written there."""
 _SYSTEM_FOLDERS = {"__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir"}
 
@@ -62,7 +62,7 @@ def users_files(root: Path, problems: list[Problem]) -> Iterator[tuple[str, os.D
             message = f"The folder cannot be read: {cause(error)}."
             problems.append(Problem(prefix or root.name, message, kind="rejected"))
             continue
-        if prefix and any(entry.name == EXPORT_LEDGER for entry in entries):
+        if prefix and any(entry.name == EXPORT_INDEX for entry in entries):
             continue
         for entry in entries:
             name = entry.name

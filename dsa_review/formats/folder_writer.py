@@ -14,7 +14,7 @@ import msgspec
 
 from dsa_review.formats import limits
 from dsa_review.formats.files import (
-    EXPORT_LEDGER,
+    EXPORT_INDEX,
     IMAGE_SUFFIXES,
     cause,
     digest,
@@ -30,19 +30,21 @@ Content = bytes | Callable[[], bytes]
 """A file's bytes, or a function that makes them when they are needed, on any thread."""
 
 
-class Ledger(msgspec.Struct):
+class ExportIndex(msgspec.Struct):
     files: dict[str, str] = {}
     """The digest of each file that was written."""
     stems: dict[str, str] = {}
     """For an image's path, the stem that it has in flat folders."""
 
 
-def read_ledger(folder: Path) -> Ledger:
+def read_index(folder: Path) -> ExportIndex:
     """Without a readable ledger nothing counts as written by an export, so nothing is replaced."""
     try:
-        return msgspec.json.decode(read_file(folder / EXPORT_LEDGER, limits.LABEL_FILE_BYTES), type=Ledger)
+        return msgspec.json.decode(
+            read_file(folder / EXPORT_INDEX, limits.LABEL_FILE_BYTES), type=ExportIndex
+        )
     except (UserError, ValueError, RecursionError, msgspec.DecodeError):
-        return Ledger()
+        return ExportIndex()
 
 
 def write_folder(
@@ -69,10 +71,10 @@ def write_folder(
             earlier = _EarlierExport(out, files)
             earlier.survey(progress)
             digests = _stage(work / "new", files, earlier, progress)
-            (work / "new" / EXPORT_LEDGER).write_bytes(msgspec.json.encode(Ledger(digests, dict(stems))))
+            (work / "new" / EXPORT_INDEX).write_bytes(msgspec.json.encode(ExportIndex(digests, dict(stems))))
             for name in earlier.survey(progress):  # Again: the user may have been at work meanwhile.
                 _carry_over(out / name, work / "new" / name)
-            swap_in(work, out, {*earlier.tops, EXPORT_LEDGER})
+            swap_in(work, out, {*earlier.tops, EXPORT_INDEX})
     except OSError as error:
         raise UserError(f"Cannot write to {out}: {cause(error)}. Nothing was exported.") from error
 
@@ -84,7 +86,7 @@ def _stays_inside(name: str) -> bool:
 
 def _keep_out_of(originals: Path, out: Path, files: Mapping[str, Content]) -> None:
     """An export may have a folder of its own among the images. No image is looked for there afterwards."""
-    written = read_ledger(out).files
+    written = read_index(out).files
     if originals.is_relative_to(out):
         tops = {name.partition("/")[0] for name in (*files, *written)}
         clashes = originals == out or originals.relative_to(out).parts[0] in tops
@@ -99,7 +101,7 @@ class _EarlierExport:
     """What lies in the places that the export is about to take."""
 
     def __init__(self, out: Path, files: Mapping[str, Content]) -> None:
-        self._out, self._written = out, read_ledger(out).files
+        self._out, self._written = out, read_index(out).files
         self._wanted = {name.casefold() for name in files}
         self._checked: set[tuple[str, int, int]] = set()
         self._own_folders = {

@@ -10,10 +10,10 @@ from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QFileOpenEvent, QIcon
 from PySide6.QtWidgets import QApplication
 
+from dsa_review.desktop_entry import ICON
 from dsa_review.gui.main_window import MainWindow
 from dsa_review.gui.theme import apply_theme
 from dsa_review.model.errors import UserError
-from dsa_review.project.desktop_entry import ICON
 
 
 def configure(app: QApplication) -> None:

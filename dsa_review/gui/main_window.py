@@ -10,6 +10,7 @@ from PySide6.QtGui import QCloseEvent, QDesktopServices
 from PySide6.QtWidgets import QApplication, QFileDialog, QMainWindow, QStackedWidget
 
 from dsa_review import __version__
+from dsa_review.editing import nudging
 from dsa_review.gui import theme
 from dsa_review.gui.action_table import ACTION_BY_ID, ACTIONS
 from dsa_review.gui.crashes import CrashReporter, log_file
@@ -24,7 +25,6 @@ from dsa_review.gui.side_bar import SideBar
 from dsa_review.gui.watcher import ProjectWatcher
 from dsa_review.gui.widgets import Banner, Label, column, holder, literal, set_role
 from dsa_review.model.places import PROJECT_FILE
-from dsa_review.project import nudging
 
 _PAGE_BY_NAME = {entry.name: entry for entry in PAGES}
 
@@ -139,8 +139,8 @@ class MainWindow(QMainWindow):
         self.session.preferences.setValue("geometry", self.saveGeometry())
         self._drop_pages()
         stop_all_jobs()
-        if self.session.project:
-            self.session.project.save_place()
+        if self.session.opened:
+            self.session.opened.save_place()
         self.session.images.close()
         event.accept()
 
@@ -149,11 +149,11 @@ class MainWindow(QMainWindow):
             self.trigger(action_id)
 
     def _handler(self, action_id: str) -> Callable[[], object] | None:
-        of_project = self._project_handlers if self.session.project else {}
+        of_project = self._project_handlers if self.session.opened else {}
         return self.page.handlers.get(action_id) or of_project.get(action_id) or self._handlers.get(action_id)
 
     def _update_actions(self) -> None:
-        project = self.session.project
+        project = self.session.opened
         for entry in ACTIONS:
             can_open = entry.page and (project or not _PAGE_BY_NAME[entry.page].needs_project)
             self.actions_by_id[entry.id].setEnabled(bool(can_open or self._handler(entry.id)))
@@ -162,7 +162,7 @@ class MainWindow(QMainWindow):
             page_button.setChecked(name == self.page_name)
 
     def _show_project(self) -> None:
-        project = self.session.project
+        project = self.session.opened
         self.job_bar.abandon()
         self.side_bar.setVisible(project is not None)
         self._simulated.setVisible(bool(project and project.contents.catalog.simulated))
@@ -185,14 +185,14 @@ class MainWindow(QMainWindow):
     def _show_saved(self) -> None:
         if self.banner.property("role") == "failure":
             self.banner.clear()
-        history = self.session.project.history if self.session.project else None
+        history = self.session.opened.history if self.session.opened else None
         for name, acts in (
             ("undo", history.done if history else []),
             ("redo", history.undone if history else []),
         ):
             title = f": {acts[-1].title[:60]}" if acts else ""
             self.actions_by_id[name].setText(literal(ACTION_BY_ID[name].text + title))
-        self.saved_label.setText("All saved" if self.session.project else "")
+        self.saved_label.setText("All saved" if self.session.opened else "")
         set_role(self.saved_label, "muted")
 
     def _show_not_saved(self) -> None:
@@ -211,13 +211,13 @@ class MainWindow(QMainWindow):
         self.job_bar.run(what, work, done, self.banner.fail)
 
     def _step_history(self, back: bool) -> None:
-        review = self.session.review
-        acts = review.history.done if back else review.history.undone
+        project = self.session.project
+        acts = project.history.done if back else project.history.undone
         if not acts:
             self._hint("Nothing to undo." if back else "Nothing to redo.")
             return
         act = acts[-1]
-        if self.session.edit(partial(nudging.undo if back else nudging.redo, review)):
+        if self.session.edit(partial(nudging.undo if back else nudging.redo, project)):
             self._hint(f"{'Undone' if back else 'Redone'}: {act.title}")
             # Those two pages show the place themselves, and a change of settings has none.
             if act.decisions and self.page_name not in ("gallery", "rules"):
@@ -235,14 +235,14 @@ class MainWindow(QMainWindow):
             self.session.open_with("Making the demo", lambda progress: open_demo(progress=progress))
 
     def _locate_images(self) -> None:
-        from dsa_review.project.changes import apply_change, plan_locate
+        from dsa_review.importing.updates import apply_change, plan_locate
 
-        review = self.session.review
-        if folder := QFileDialog.getExistingDirectory(self, "Where are the images now?", str(review.folder)):
+        project = self.session.project
+        if folder := QFileDialog.getExistingDirectory(self, "Where are the images now?", str(project.folder)):
             self.session.run(
                 "Looking for the images",
-                partial(plan_locate, review.snapshot(), Path(folder)),
-                lambda change: self.session.edit(partial(apply_change, review, change), self.banner.fail),
+                partial(plan_locate, project.snapshot(), Path(folder)),
+                lambda change: self.session.edit(partial(apply_change, project, change), self.banner.fail),
             )
 
     def _show_keys(self) -> None:

@@ -7,7 +7,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from dsa_review.gui.session import Session
-from dsa_review.project.review import Review
+from dsa_review.project.project import Project
 
 
 class Page(QWidget):
@@ -23,8 +23,8 @@ class Page(QWidget):
         session.queues_ready.connect(self.refresh_when_shown)
 
     @property
-    def review(self) -> Review:
-        return self.session.review
+    def project(self) -> Project:
+        return self.session.project
 
     def refresh(self) -> None:
         """Show the project as it is now. Called on first show and after changes, but never while hidden.

@@ -10,13 +10,13 @@ from typing import Any
 
 from PySide6.QtCore import QObject, QSettings, QTimer, Signal
 
+from dsa_review.editing.editor import BoxRef
 from dsa_review.gui.images import ImageCache
 from dsa_review.gui.jobs import Job, Work, stop_all_jobs
 from dsa_review.model.boxes import Boxes, Corners
 from dsa_review.model.errors import NotSaved, Progress, UserError
-from dsa_review.project.editor import Spot
 from dsa_review.project.items import Item, Kind
-from dsa_review.project.review import Review
+from dsa_review.project.project import Project
 
 Step = tuple[str, Callable[[], object]]
 """A button's text, and what it does."""
@@ -56,7 +56,7 @@ class Session(QObject):
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
-        self.project: Review | None = None
+        self.opened: Project | None = None
         self.images = ImageCache(self)
         self.preferences = QSettings(
             QSettings.Format.IniFormat, QSettings.Scope.UserScope, "DSA Review", "window"
@@ -67,42 +67,42 @@ class Session(QObject):
         self._preparing: Job | None = None
 
     @property
-    def review(self) -> Review:
+    def project(self) -> Project:
         """For pages that exist only while a project is open."""
-        assert self.project is not None
-        return self.project
+        assert self.opened is not None
+        return self.opened
 
     @property
     def is_ready(self) -> bool:
         """Whether `review.ledger` and `review.image()` answer at once."""
-        return self.project is not None and self.project.is_prepared
+        return self.opened is not None and self.opened.is_prepared
 
     def open(self, path: Path) -> None:
-        self.open_with("Opening the project", lambda _progress: Review.open(path))
+        self.open_with("Opening the project", lambda _progress: Project.open(path))
 
-    def open_with(self, what: str, make: Callable[[Progress], Review]) -> None:
+    def open_with(self, what: str, make: Callable[[Progress], Project]) -> None:
         """Make or open a project in the background, and then show it."""
 
-        def work(progress: Progress) -> Review:
-            review = make(progress)
-            review.prepare(progress)
+        def work(progress: Progress) -> Project:
+            project = make(progress)
+            project.prepare(progress)
             import_module("dsa_review.gui.review.page")  # Here it does not hold up the window.
-            return review
+            return project
 
         self.run(what, work, self.set_project)
 
-    def set_project(self, review: Review | None) -> None:
+    def set_project(self, project: Project | None) -> None:
         self.closing.emit()
         stop_all_jobs()
-        if self.project:
-            self.project.save_place()
-            if len(self.project.evidence.boxes) > _BOXES_WITHOUT_A_THREAD:
+        if self.opened:
+            self.opened.save_place()
+            if len(self.opened.evidence.boxes) > _BOXES_WITHOUT_A_THREAD:
                 # Its pages hold it in cycles, and the collector counts objects and not their megabytes.
                 QTimer.singleShot(_PAGES_GONE_MS, self, lambda: gc.collect())
-        self.project, self.predictions, self._preparing = review, None, None
+        self.opened, self.predictions, self._preparing = project, None, None
         self.images.clear()
-        if review:
-            recent = dict.fromkeys([review.folder, *self.recent_projects()])
+        if project:
+            recent = dict.fromkeys([project.folder, *self.recent_projects()])
             self.preferences.setValue("recent", [str(folder) for folder in recent][:_RECENT_PROJECTS])
             self._prepare()
         self.project_changed.emit()
@@ -113,8 +113,8 @@ class Session(QObject):
 
     def edit(self, change: Callable[[], object], failed: Callable[[str], object] | None = None) -> bool:
         """Run a change to the project and tell every page. False, with the cause shown, if it failed."""
-        review = self.review
-        contents, settings, lines = review.contents, review.settings, len(review.history.log)
+        project = self.project
+        contents, settings, lines = project.contents, project.settings, len(project.history.log)
         problem = None
         try:
             change()
@@ -122,14 +122,14 @@ class Session(QObject):
             problem = error
         finally:
             # Even a failed edit may have taken in another program's work.
-            if len(review.history.log) != lines or review.contents is not contents:
+            if len(project.history.log) != lines or project.contents is not contents:
                 self._prepare()
-                if review.contents is not contents:
-                    if review.images != contents.catalog.images:
+                if project.contents is not contents:
+                    if project.images != contents.catalog.images:
                         self.images.clear()
                         self.predictions = None
                     self.contents_changed.emit()
-                if review.settings != settings:
+                if project.settings != settings:
                     self.settings_changed.emit()
                 self.changed.emit()
         if problem:
@@ -168,8 +168,8 @@ class Session(QObject):
     def show_queue(self, kind: Kind) -> None:
         self.open_page("review", queue=kind)
 
-    def ask_for_rule(self, spots: Sequence[Spot]) -> None:
-        self.open_page("rules", examples=list(spots))
+    def ask_for_rule(self, refs: Sequence[BoxRef]) -> None:
+        self.open_page("rules", examples=list(refs))
 
     def show_predictions(self, predictions: Predictions | None) -> None:
         """Give the Review page its predictions layer, or take it away."""
@@ -177,13 +177,13 @@ class Session(QObject):
         self.predictions_changed.emit()
 
     def _prepare(self) -> None:
-        review = self.review
-        if review.is_prepared or self._preparing:
+        project = self.project
+        if project.is_prepared or self._preparing:
             return
-        if len(review.evidence.boxes) <= _BOXES_WITHOUT_A_THREAD:
-            review.prepare()
+        if len(project.evidence.boxes) <= _BOXES_WITHOUT_A_THREAD:
+            project.prepare()
             return
-        self._preparing = job = Job(self, review.prepare)
+        self._preparing = job = Job(self, project.prepare)
         job.progressed.connect(self._show_progress)
         job.succeeded.connect(self._prepared)
         job.failed.connect(self._preparing_failed)

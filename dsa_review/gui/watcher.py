@@ -27,8 +27,8 @@ class ProjectWatcher(QObject):
         session.closing.connect(self._forget)
 
     def look(self) -> None:
-        if self._session.project and self._timer.isActive() and not self._job:
-            self._job = Job(self, partial(_stamp, self._session.project.folder / PROJECT_FILE))
+        if self._session.opened and self._timer.isActive() and not self._job:
+            self._job = Job(self, partial(_stamp, self._session.opened.folder / PROJECT_FILE))
             self._job.succeeded.connect(self._compare)
             self._job.start()
 
@@ -44,7 +44,7 @@ class ProjectWatcher(QObject):
             session.hint("The project's folder is out of reach. Nothing can be saved until it is back.")
         elif stamp != self._seen:
             self._seen = stamp
-            session.edit(session.review.refresh)
+            session.edit(session.project.refresh)
 
 
 def _stamp(file: Path, _progress: Progress) -> tuple[int, int] | None:

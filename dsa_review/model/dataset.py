@@ -11,6 +11,8 @@ import numpy as np
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.images import ImageInfo, Split
 
+MERGED_DATASETS = ("final", "combined")
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:

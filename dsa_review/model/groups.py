@@ -44,7 +44,7 @@ def renumbered(root: Ints) -> tuple[Ints, int]:
     return (np.cumsum(used) - 1)[root], int(used.sum())
 
 
-def mixed(state: Ints, values: Ints) -> Ints:
+def hash_columns(state: Ints, values: Ints) -> Ints:
     """A 63-bit hash of two columns (SplitMix64's finaliser). Stored ids depend on it: never change it."""
     bits = (state.view(np.uint64) ^ values.view(np.uint64)) + np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

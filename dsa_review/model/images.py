@@ -23,6 +23,8 @@ class ImageInfo(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """The file's own bytes give a trainer the pixels that the viewer shows, so an export may copy it."""
     orientation: int = 1
     """From EXIF. Width, height and boxes are in the upright frame."""
+    fingerprint: bytes = b""
+    """A summary of the pixels that outlives a re-save. Empty for an image that has not been decoded."""
 
     @property
     def partition(self) -> str:

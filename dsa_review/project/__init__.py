@@ -1,1 +1,1 @@
-"""A project on disk, and the open project: its edits, undo, queues and datasets."""
+"""The open project: its file, its history, its snapshots and its queues."""

@@ -74,7 +74,7 @@ def id_text(number: int) -> str:
 
 def items_of(derivation: Derivation, images: Sequence[ImageInfo]) -> Iterator[Item]:
     """Every open question but the audit's."""
-    clusters, ruling = derivation.clusters, derivation.ruling
+    clusters, after_rules = derivation.clusters, derivation.after_rules
     count, classes = len(clusters), clusters.evidence.class_count
     maker = _ItemMaker(derivation, images)
 
@@ -83,12 +83,12 @@ def items_of(derivation: Derivation, images: Sequence[ImageInfo]) -> Iterator[It
         label, chance = derivation.suggestions(rows)
         yield from maker.items(kind, rows, label, chance, 1 - chance)  # type: ignore[arg-type]
 
-    settled = marked(ruling.heir[clusters.confirmed], count)
+    settled = marked(after_rules.merged_into[clusters.confirmed], count)
     several = clusters.evidence.voters(clusters.fused.image) > 1
-    lone = derivation.is_final & (ruling.support() == 1) & several & ~settled
+    lone = derivation.is_final & (after_rules.support() == 1) & several & ~settled
     if len(rows := np.flatnonzero(lone | clusters.set_aside)):
-        real = maxima(ruling.heir, clusters.chance_real, count)[rows]
-        own = ruling.boxes.label[rows]
+        real = maxima(after_rules.merged_into, clusters.chance_real, count)[rows]
+        own = after_rules.boxes.label[rows]
         label = np.where((own == OPEN) | (own >= classes), derivation.suggestions(rows)[0], own)
         wrong = np.where(clusters.set_aside[rows], real, 1 - real)
         yield from maker.items(
@@ -101,7 +101,7 @@ def items_of(derivation: Derivation, images: Sequence[ImageInfo]) -> Iterator[It
 
     members = clusters.members
     dissent = (members.label != clusters.voted[clusters.cluster_of]) & (members.label < classes)
-    matters = derivation.is_final[ruling.heir] & ~clusters.answered & (clusters.voted < classes)
+    matters = derivation.is_final[after_rules.merged_into] & ~clusters.answered & (clusters.voted < classes)
     if len(
         rows := np.flatnonzero(
             marked(clusters.cluster_of[dissent], count) & matters & (clusters.voted != OPEN)
@@ -122,12 +122,12 @@ class _ItemMaker:
         """`label` is the suggestion, with OPEN for reject."""
         if not len(rows):
             return
-        clusters, ruling = self._derivation.clusters, self._derivation.ruling
+        clusters, after_rules = self._derivation.clusters, self._derivation.after_rules
         names = clusters.evidence.names
         whole_box = kind in ("lone", "stray", "near_miss")
-        shown = (ruling.boxes if whole_box else clusters.fused.with_columns(xyxy=clusters.placed))[rows]
+        shown = (after_rules.boxes if whole_box else clusters.fused.with_columns(xyxy=clusters.placed))[rows]
         votes = self._votes(
-            marked(rows, len(clusters)), ruling.heir if whole_box else np.arange(len(clusters))
+            marked(rows, len(clusters)), after_rules.merged_into if whole_box else np.arange(len(clusters))
         )
         columns = (rows, shown.id, shown.image, shown.xyxy, shown.label, label, chance, np.round(priority, 9))
         for row, box_id, image, box, now, suggested, sure, rank in zip(
@@ -153,14 +153,14 @@ class _ItemMaker:
         derivation, clusters = self._derivation, self._derivation.clusters
         classes = clusters.evidence.names[: clusters.evidence.class_count]
         notes: dict[Kind, dict[int, str]] = {"stale": {}, "flagged": {}}
-        for landing in clusters.landings:
-            decision = landing.decision
-            if landing.state != "applied":
-                note = f"You {past_tense(decision)}. {landing.reason}"
-                notes[landing.state] |= dict.fromkeys(landing.clusters, note)
-                if not landing.clusters:
+        for placed in clusters.placed_decisions:
+            decision = placed.decision
+            if placed.state != "applied":
+                note = f"You {past_tense(decision)}. {placed.reason}"
+                notes[placed.state] |= dict.fromkeys(placed.clusters, note)
+                if not placed.clusters:
                     suggestion = decision.label if decision.label in classes else REJECT
-                    place = decision.image, landing.image, decision.box
+                    place = decision.image, placed.image, decision.box
                     yield Item(id_text(decision.id), "stale", *place, {}, suggestion, 0, 0, note=note)
         for kind, by_row in notes.items():
             rows = np.array(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -12,6 +13,7 @@ from dsa_review.consensus.derivation import Clusters, Derivation
 from dsa_review.consensus.evidence import gather
 from dsa_review.consensus.settings import Settings
 from dsa_review.model.decisions import Decision
+from dsa_review.model.labelers import Labeler
 from dsa_review.project.contents import Contents
 
 
@@ -28,6 +30,31 @@ class Snapshot:
         self.images = contents.catalog.images
         self.basis = basis or Basis(gather(self.images, contents.labelers, settings), settings)
         self.evidence = self.basis.evidence
+
+    @property
+    def folder(self) -> Path:
+        """The project's folder."""
+        return Path(self.contents.catalog.home)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.settings.classes
+
+    @property
+    def labelers(self) -> tuple[Labeler, ...]:
+        return self.contents.labelers
+
+    @property
+    def image_root(self) -> Path:
+        return Path(self.contents.catalog.image_root)
+
+    def image_file(self, image: int) -> Path:
+        return self.image_root / self.images[image].path
+
+    @cached_property
+    def index_of(self) -> dict[str, int]:
+        """Each image's number, by its path."""
+        return {image.path: index for index, image in enumerate(self.images)}
 
     @cached_property
     def clusters(self) -> Clusters:

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from tests.benchmarks import inputs
 from tests.benchmarks.commands import time_commands, timed
-from tests.shared_data import DATA
+from tests.support.shared_data import DATA
 
 SEED = int(time.time())
 PROJECTS = {

@@ -12,14 +12,15 @@ from itertools import zip_longest
 import numpy as np
 
 from dsa_review.consensus.settings import Settings as ProjectSettings
-from dsa_review.detector.audit import QUEUES, audit
 from dsa_review.detector.recipes import SCRATCH, Settings
+from dsa_review.experiments.audit import QUEUES, audit
+from dsa_review.exporting.datasets import build_dataset
+from dsa_review.importing.creation import create_project
+from dsa_review.importing.sources import read_image_folder
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.geometry import iou
 from dsa_review.model.labelers import Labeler
-from dsa_review.project.datasets import build_dataset
-from dsa_review.project.importing import create_project, read_image_folder
-from dsa_review.project.review import Review
+from dsa_review.project.project import Project
 from tests.benchmarks.training_projects import blood_cells, demo, parser, work_folder
 
 SHARE = 0.05
@@ -51,7 +52,7 @@ def plant(clean, seed):
 
 def project_with(clean, boxes, folder):
     if folder.exists():
-        return Review.open(folder)
+        return Project.open(folder)
     paths = tuple(image.path for image in clean.images)
     labeler = Labeler("planted", paths, clean.classes, boxes.with_columns(score=np.full(len(boxes), np.nan)))
     return create_project(
@@ -111,8 +112,8 @@ def main(options, work):
     else:
         clean = build_dataset(blood_cells(work))
     boxes, errors = plant(clean, options.seed)
-    review = project_with(clean, boxes, work / f"planted-{options.data}-{len(clean.images)}-{options.seed}")
-    result = audit(review, Settings(epochs=options.epochs, weights=SCRATCH))
+    project = project_with(clean, boxes, work / f"planted-{options.data}-{len(clean.images)}-{options.seed}")
+    result = audit(project, Settings(epochs=options.epochs, weights=SCRATCH))
     planted, budget = Counter(kind for kind, _, _ in errors), 2 * len(errors)
     print(
         f"{options.data}: {len(errors)} errors planted in {len(clean.boxes)} labels; {budget} items reviewed."

@@ -9,20 +9,15 @@ import time
 from pathlib import Path
 from statistics import mean
 
-from dsa_review.project import edits
-from dsa_review.project.datasets import build_dataset
-from dsa_review.project.importing import ImageFolder, create_project
+from dsa_review.editing import edits
+from dsa_review.importing.creation import create_project
+from dsa_review.importing.sources import ImageFolder
 from dsa_review.project.items import REJECT
-from tests.benchmarks import plain_script
-from tests.benchmarks.label_sets import by_image, crowd, wafer
-from tests.shared_data import DATA
+from tests.support import plain_script
+from tests.support.label_sets import crowd, final_errors, wafer
+from tests.support.shared_data import DATA
 
 SEEDS = range(100, 105)
-
-
-def final_errors(labels, snapshot):
-    dataset = build_dataset(snapshot, "final", "suggested")
-    return labels.errors(by_image(dataset.boxes, dataset.images, dataset.classes))
 
 
 def errors():
@@ -44,12 +39,12 @@ def errors():
 
 def answer_queues(labels, folder):
     """Errors left before each answer and after the last, and the answers given per queue."""
-    review = create_project(folder, ImageFolder(folder, labels.images), labels.labelers, labels.settings)
-    curve, given = [final_errors(labels, review.snapshot())], {"tie": 0, "lone": 0}
-    while item := next((item for kind in given for item in review.ledger.queues[kind]), None):
-        edits.decide(review, [(item, labels.expert(item.image, item.box) or REJECT)])
+    project = create_project(folder, ImageFolder(folder, labels.images), labels.labelers, labels.settings)
+    curve, given = [final_errors(labels, project.snapshot())], {"tie": 0, "lone": 0}
+    while item := next((item for kind in given for item in project.queues[kind]), None):
+        edits.decide(project, [(item, labels.expert(item.image, item.box) or REJECT)])
         given[item.kind] += 1
-        curve.append(final_errors(labels, review.snapshot()))
+        curve.append(final_errors(labels, project.snapshot()))
     return curve, given
 
 

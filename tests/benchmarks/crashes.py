@@ -15,12 +15,13 @@ from pathlib import Path
 
 from dsa_review.consensus.settings import Settings
 from dsa_review.demo.project import open_demo
+from dsa_review.editing import edits
+from dsa_review.exporting.export import export
+from dsa_review.importing.creation import create_project
+from dsa_review.importing.sources import ImageFolder, Source
+from dsa_review.importing.updates import apply_change, plan_change
 from dsa_review.model.places import PROJECT_FILE
-from dsa_review.project import edits
-from dsa_review.project.changes import apply_change, plan_change
-from dsa_review.project.exporting import export
-from dsa_review.project.importing import ImageFolder, Source, create_project
-from dsa_review.project.review import Review
+from dsa_review.project.project import Project
 
 ACTIVITIES = "decide", "import", "export", "create"
 IMAGES = 8
@@ -28,28 +29,28 @@ IMAGES = 8
 
 def work(folder, activity, run):
     """Repeats one activity until it is killed. Each line printed is something acknowledged as saved."""
-    review = Review.open(folder / "demo")
+    project = Project.open(folder / "demo")
     for turn in itertools.count():
         if activity == "decide":
             x, y = turn % 900, int(run) % 900
-            print(edits.draw(review, turn % IMAGES, (x, y, x + 20, y + 20), "MH").box_id, flush=True)
+            print(edits.draw(project, turn % IMAGES, (x, y, x + 20, y + 20), "MH").box_id, flush=True)
             continue
         if activity == "import":
-            present = "D" in review.evidence.labelers
-            again = Source(review.folder / "labels" / "B", "D")
-            apply_change(review, plan_change(review, add=[again] * (not present), remove=["D"] * present))
+            present = "D" in project.evidence.labelers
+            again = Source(project.folder / "labels" / "B", "D")
+            apply_change(project, plan_change(project, add=[again] * (not present), remove=["D"] * present))
         elif activity == "export":
-            export(review, folder / "out", ("final", "A")[turn % 2], open_ties="suggested")
+            export(project, folder / "out", ("final", "A")[turn % 2], open_ties="suggested")
         else:
-            images = ImageFolder(review.image_root, review.images)
-            create_project(folder / "new" / f"{run}-{turn}", images, review.labelers, Settings())
+            images = ImageFolder(project.image_root, project.images)
+            create_project(folder / "new" / f"{run}-{turn}", images, project.labelers, Settings())
         print(flush=True)
 
 
 def check(folder, acknowledged):
-    review = Review.open(folder / "demo")
-    assert acknowledged <= set(review.snapshot().whole.final.id.tolist()), "an acknowledged decision is lost"
-    boxes = {labeler.name: len(labeler.boxes) for labeler in review.labelers}
+    project = Project.open(folder / "demo")
+    assert acknowledged <= set(project.snapshot().whole.final.id.tolist()), "an acknowledged decision is lost"
+    boxes = {labeler.name: len(labeler.boxes) for labeler in project.labelers}
     assert boxes.get("D", boxes["B"]) == boxes["B"], "an import is half there"
     if (out := folder / "out").exists():
         manifest = json.loads((out / "manifest.json").read_text())
@@ -57,7 +58,7 @@ def check(folder, acknowledged):
         assert len(labels) == len(list(out.glob("images/*/*"))) == len(manifest["split"]["images"])
         assert sum(len(file.read_text().splitlines()) for file in labels) == manifest["boxes"]
     for file in folder.glob(f"new/*/{PROJECT_FILE}"):
-        assert len(Review.open(file).labelers) >= 3
+        assert len(Project.open(file).labelers) >= 3
         file.unlink()
 
 

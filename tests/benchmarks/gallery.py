@@ -12,11 +12,11 @@ from tests.benchmarks.window import driven
 BULK = 2000
 
 
-def stalls(project):
+def stalls(folder):
     """In milliseconds."""
-    with driven(project) as driver:
-        review, stall = driver.window.session.review, driver.longest_stall
-        largest = review.classes[np.bincount(review.snapshot().whole.final.label).argmax()]
+    with driven(folder) as driver:
+        project, stall = driver.window.session.project, driver.longest_stall
+        largest = project.classes[np.bincount(project.snapshot().whole.final.label).argmax()]
         found = {"open the page": stall(partial(driver.window.open_page, "gallery"))}
         page, bar = driver.window.page, driver.window.page.grid.verticalScrollBar()
         found["answer an item of a queue"] = stall(partial(driver.press, "Return"))

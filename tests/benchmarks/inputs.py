@@ -11,7 +11,7 @@ from dsa_review.demo.labelers import simulate_labelers
 from dsa_review.demo.layout import CLASSES, plan_wafer
 from dsa_review.demo.wafer import write_images, write_labels
 from dsa_review.model.images import ImageInfo
-from tests.benchmarks.label_sets import crowd_images, read_rows
+from tests.support.label_sets import crowd_images, read_rows
 
 SIDE = 1000
 

@@ -10,17 +10,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from dsa_review.detector.label_once import adopt, make_stand_ins
 from dsa_review.detector.metrics import match, ranked
 from dsa_review.detector.recipes import SCRATCH, Settings
-from dsa_review.project.datasets import build_dataset
+from dsa_review.experiments.label_once import adopt, make_stand_ins
+from dsa_review.exporting.datasets import build_dataset
 from tests.benchmarks.training_projects import demo, parser, work_folder
 
 
-def show(what, review, truth):
+def show(what, project, truth):
     """An error is a spurious or a missed box, at IoU 0.5 with the same class."""
     paths = [image.path for image in truth.images]
-    final = build_dataset(review, "final", "suggested")
+    final = build_dataset(project, "final", "suggested")
     final = final.select([image.path in paths for image in final.images])
     boxes = final.boxes.with_columns(
         image=np.array([paths.index(image.path) for image in final.images])[final.boxes.image]
@@ -31,17 +31,17 @@ def show(what, review, truth):
 
 
 def main(options, work):
-    review, truth = demo(work, options.images, deal=True)
+    project, truth = demo(work, options.images, deal=True)
     truth = truth.split("train")
-    stand_ins = make_stand_ins(review, Settings(epochs=options.epochs, weights=SCRATCH))
+    stand_ins = make_stand_ins(project, Settings(epochs=options.epochs, weights=SCRATCH))
     for stand_in in stand_ins:
         print(stand_in.describe())
-    adopt(review, [replace(one, labeler=None) for one in stand_ins])
-    show("one labeler an image", review, truth)
-    adopt(review, stand_ins)
-    show("with the recommended pseudo-labels", review, truth)
-    adopt(review, stand_ins, despite_warning=[one.person for one in stand_ins])
-    show("with every model's pseudo-labels", review, truth)
+    adopt(project, [replace(one, labeler=None) for one in stand_ins])
+    show("one labeler an image", project, truth)
+    adopt(project, stand_ins)
+    show("with the recommended pseudo-labels", project, truth)
+    adopt(project, stand_ins, despite_warning=[one.person for one in stand_ins])
+    show("with every model's pseudo-labels", project, truth)
     show("three labelers an image", demo(work, options.images)[0], truth)
 
 

@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 
 from PIL import Image
 
-from tests.benchmarks.plain_script import merge
+from tests.support.plain_script import merge
 
 CLASSES = "CP", "MH", "PCH"
 

@@ -15,17 +15,17 @@ from tests.benchmarks.training_projects import coco_rows, demo, measured, parser
 CONFIDENCE = 0.01
 
 
-def trained_run(review):
-    for run in list_runs(review):
+def trained_run(project):
+    for run in list_runs(project):
         if run.state == "finished" and run.record.source.title == "final" and run.outcome.best.map50 > 0.9:
             return run
     settings = Settings(epochs=4, weights=SCRATCH)
-    return train(review, free_name(review, "benchmark"), Source(open_ties="suggested"), settings, "cpu")
+    return train(project, free_name(project, "benchmark"), Source(open_ties="suggested"), settings, "cpu")
 
 
 def main(options, work):
-    review, truth = demo(work, options.images)
-    run, out, count = trained_run(review), work / "predictions", len(truth.images)
+    project, truth = demo(work, options.images)
+    run, out, count = trained_run(project), work / "predictions", len(truth.images)
     print(f"{count} simulated frames of 1000 × 1000 px, run {run.name}; mAP on the test split's truth.")
 
     def show(what, seconds, rows):
@@ -38,7 +38,7 @@ def main(options, work):
 
     command = (
         "predict",
-        review.folder,
+        project.folder,
         run.name,
         truth.image_root,
         out,

@@ -6,34 +6,11 @@ examples or sizes. The proposals are checked on many seeds, with and without the
 
 import statistics
 import time
-from dataclasses import replace
 
-import msgspec
-
-from dsa_review.consensus.rules.files import load_rules
 from dsa_review.consensus.rules.proposals import propose
-from dsa_review.demo.labelers import PAPER_HABITS, simulate_labelers
-from dsa_review.demo.layout import plan_wafer
-from dsa_review.project.rule_preview import image_difference, preview
-from tests.benchmarks import plain_script
-from tests.benchmarks.label_sets import by_image, wafer
-
-PAPER = load_rules("paper")
-TIDY = {
-    name: replace(habits, holes_in_patches=0, splits_patches=0, stray_class=False)
-    for name, habits in PAPER_HABITS.items()
-}
-
-
-def simulated(images, seed, habits=PAPER_HABITS, rename=None, deal=False, **settings):
-    """A snapshot of a simulated wafer, without rules unless `settings` gives some."""
-    base = wafer(images, seed)
-    classes = tuple((rename or {}).get(name, name) for name in base.settings.classes)
-    return replace(
-        base,
-        labelers=tuple(simulate_labelers(plan_wafer(images, seed), habits, deal, rename)),
-        settings=msgspec.structs.replace(base.settings, **{"classes": classes, "rules": ()} | settings),
-    ).snapshot()
+from dsa_review.editing.rule_preview import image_difference, preview
+from tests.support import plain_script
+from tests.support.label_sets import PAPER, TIDY, by_image, simulated
 
 
 def milliseconds(work, repeats=5):

@@ -10,30 +10,30 @@ import os
 from dsa_review.detector.metrics import average_precisions
 from dsa_review.detector.prediction import predictions_on
 from dsa_review.detector.runs import free_name, open_run
+from dsa_review.exporting.datasets import build_dataset
 from dsa_review.formats.export import write_dataset
-from dsa_review.project.datasets import build_dataset
 from tests.benchmarks.training_projects import blood_cells, demo, measured, parser, score_rows, work_folder
 
 TARGET = 0.95
-STOCK = "tests.benchmarks.training_stock"
+STOCK = "tests.support.training_stock"
 
 
-def fast(review, truth, minutes):
+def fast(project, truth, minutes):
     """The whole command is timed, from the start of Python to the saved weights."""
-    name = free_name(review, "benchmark")
+    name = free_name(project, "benchmark")
     options = "--open-ties", "suggested", "--weights", "none", "--device", "cpu", "--minutes", minutes
-    seconds, memory = measured("dsa_review", "train", review.folder, name, *options)
-    found = predictions_on(open_run(review, name), truth, "cpu").boxes
+    seconds, memory = measured("dsa_review", "train", project.folder, name, *options)
+    found = predictions_on(open_run(project, name), truth, "cpu").boxes
     scores = average_precisions(found, truth.boxes, len(truth.images), len(truth.classes))
     show(f"fast, --minutes {minutes:g}", seconds, memory, scores)
     return seconds, scores.map50
 
 
-def stock(review, truth, side, minutes, work):
+def stock(project, truth, side, minutes, work):
     """With every core, which is one more than it would take by itself."""
     exported, out, threads = work / "stock-data", work / "stock-run", os.cpu_count()
-    write_dataset(build_dataset(review, "final", "suggested"), exported / review.folder.name, "yolo")
-    data = exported / review.folder.name / "data.yaml"
+    write_dataset(build_dataset(project, "final", "suggested"), exported / project.folder.name, "yolo")
+    data = exported / project.folder.name / "data.yaml"
     seconds, memory = measured(STOCK, "train", data, out, side, minutes, threads)
     rows, _ = stock_predictions(out / "weights" / "best.pt", truth, side, 0.001, threads, work)
     scores = score_rows(truth, rows)
@@ -60,27 +60,27 @@ def show(what, seconds, memory, scores):
 
 
 def on_demo(options, work):
-    review, truth = demo(work, options.images)
+    project, truth = demo(work, options.images)
     truth = truth.split("test")
     print(f"Simulated demo, {options.images} images: trained on the final labels, scored against the truth.")
     for minutes in [options.minutes] if options.minutes else (0.5, 0.75, 1, 2, 5, 10):
-        seconds, reached = fast(review, truth, minutes)
+        seconds, reached = fast(project, truth, minutes)
         if reached >= TARGET:
             break
     if options.stock_minutes == 0:
         return
-    stock_seconds, stock_reached = stock(review, truth, 992, options.stock_minutes or seconds / 6, work)
+    stock_seconds, stock_reached = stock(project, truth, 992, options.stock_minutes or seconds / 6, work)
     if reached >= TARGET > stock_reached:
         print(f"Stock was below {TARGET} after {stock_seconds / seconds:.1f} times as long: a lower bound.")
 
 
 def on_blood_cells(options, work):
-    review = blood_cells(work)
-    truth, minutes = build_dataset(review).split("test"), options.minutes or 2.5
+    project = blood_cells(work)
+    truth, minutes = build_dataset(project).split("test"), options.minutes or 2.5
     print("blood-cells (real; labelled by the BCCD authors), scored on its test split.")
-    fast(review, truth, minutes)
+    fast(project, truth, minutes)
     if options.stock_minutes != 0:
-        stock(review, truth, 640, options.stock_minutes or minutes, work)
+        stock(project, truth, 640, options.stock_minutes or minutes, work)
 
 
 if __name__ == "__main__":

@@ -17,10 +17,10 @@ from dsa_review.demo.layout import plan_wafer
 from dsa_review.demo.project import open_demo
 from dsa_review.detector.metrics import average_precisions
 from dsa_review.detector.sources import project_images
+from dsa_review.importing import sources as importing
 from dsa_review.model.boxes import Boxes
-from dsa_review.project import importing
-from dsa_review.project.review import Review
-from tests.shared_data import DATA
+from dsa_review.project.project import Project
+from tests.support.shared_data import DATA
 
 ROOT = Path(__file__).parents[2]
 
@@ -42,8 +42,8 @@ def work_folder(options):
 
 def demo(work, images, deal=False):
     """The demo project, and its truth."""
-    review = open_demo(work / f"demo-{images}{'-dealt' * deal}", images, deal=deal)
-    return review, replace(project_images(review), boxes=plan_wafer(images).truth)
+    project = open_demo(work / f"demo-{images}{'-dealt' * deal}", images, deal=deal)
+    return project, replace(project_images(project), boxes=plan_wafer(images).truth)
 
 
 def blood_cells(work):
@@ -51,7 +51,7 @@ def blood_cells(work):
     if not source.exists():
         sys.exit(f"blood-cells is not in {DATA}: set DSA_REVIEW_DATA")
     if folder.exists():
-        return Review.open(folder)
+        return Project.open(folder)
     images = importing.read_image_folder(source / "images")
     labels = next(source.rglob("*.xml")).parent
     labelers = importing.read_source(importing.Source(labels, "BCCD"), images.images)

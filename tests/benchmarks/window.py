@@ -167,7 +167,7 @@ def _spread(times):
 def decisions(project, presses=100):
     """From Enter to the next item painted, with the decision on disk. After the ties, the other queues."""
     with driven(project) as driver:
-        place, log, times = driver.page.place, driver.page.review.history.log, []
+        place, log, times = driver.page.place, driver.page.project.history.log, []
         lines = len(log)
         while len(times) < presses and (place.item or place.next_queue()):
             if place.item:
@@ -183,7 +183,7 @@ def next_image(project, presses=60):
     with driven(project) as driver:
         driver.window.session.show_image(0)
         times = []
-        for _ in range(min(presses, len(driver.page.review.images) - 1)):
+        for _ in range(min(presses, len(driver.page.project.images) - 1)):
             driver.idle(THINKING_SECONDS)
             times.append(driver.timed(lambda: driver.press("D")))
     return _spread(times)
@@ -192,7 +192,7 @@ def next_image(project, presses=60):
 def frames(project, count=90):
     """Frames a second under the wheel and under a drag, with the whole of the densest image in view."""
     with driven(project) as driver:
-        boxes = np.bincount(driver.page.review.evidence.boxes.image)
+        boxes = np.bincount(driver.page.project.evidence.boxes.image)
         driver.window.session.show_image(int(boxes.argmax()))
         driver.idle(0.5)
         canvas = driver.page.stage.canvas

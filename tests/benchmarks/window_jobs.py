@@ -12,12 +12,12 @@ from unittest.mock import patch
 
 from PySide6.QtWidgets import QFileDialog
 
-from dsa_review.project.review import Review
+from dsa_review.project.project import Project
 from tests.benchmarks.window import driven
 
 
 def jobs(project, with_model):
-    given, seconds, stalls = Review.open(project), {}, {}
+    given, seconds, stalls = Project.open(project), {}, {}
     sources = [given.image_root, *dict.fromkeys(Path(labeler.source) for labeler in given.labelers)]
     with driven(project, opened=False) as driver:
         window, folder = driver.window, driver.folder
@@ -40,7 +40,7 @@ def jobs(project, with_model):
         if given.settings.rules:
             new.options.rules.choose("paper")
         job("create the project", new.create_button.click)
-        assert len(window.session.review.evidence.boxes) == len(given.evidence.boxes)
+        assert len(window.session.project.evidence.boxes) == len(given.evidence.boxes)
 
         export = page("export")
         export.folder.field.setText(str(folder / "out"))

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from dsa_review.model.images import ImageInfo
-from tests.benchmarks.label_sets import crowd_images, read_rows
-from tests.builders import write_blank_images
-from tests.shared_data import shared
+from tests.support.builders import write_blank_images
+from tests.support.label_sets import crowd_images, read_rows
+from tests.support.shared_data import shared
 
 
 @pytest.fixture
@@ -177,7 +177,7 @@ def test_the_command_line_imports_neither_qt_nor_torch(demo):
         line.split("|")[-1].strip()
         for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
     }
-    assert "dsa_review.project.review" in imported
+    assert "dsa_review.project.project" in imported
     assert not imported & {"PySide6", "torch", "numba"}
 
 

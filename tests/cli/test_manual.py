@@ -8,7 +8,7 @@ import pytest
 import typer
 
 from dsa_review.cli.main import build_app
-from tests.detector.shapes import shapes_project
+from tests.support.shapes import shapes_project
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -26,8 +26,8 @@ def commands(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
 def test_the_commands_shown_run(cli, page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    review = shapes_project(tmp_path / "shapes")
-    stand_ins = {"PROJECT": str(review.folder), "NEW_IMAGES": str(review.image_root)}
+    project = shapes_project(tmp_path / "shapes")
+    stand_ins = {"PROJECT": str(project.folder), "NEW_IMAGES": str(project.image_root)}
     for shown in commands(page):
         name, *arguments = (stand_ins.get(word, word) for word in shown)
         if name in HOURS_LONG:

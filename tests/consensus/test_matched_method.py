@@ -6,12 +6,11 @@ import pytest
 from dsa_review.consensus.contradictions import contradictions
 from dsa_review.demo.labelers import Habits, simulate_labelers
 from dsa_review.demo.layout import plan_wafer
-from dsa_review.project.ledger import Ledger
-from tests.benchmarks import plain_script
-from tests.benchmarks.consensus import final_errors
-from tests.benchmarks.label_sets import crowd, wafer
-from tests.builders import PAPER_RULES, final, labeler, snapshot_of
-from tests.shared_data import shared
+from dsa_review.project.queues import Queues
+from tests.support import plain_script
+from tests.support.builders import PAPER_RULES, final, labeler, snapshot_of
+from tests.support.label_sets import crowd, final_errors, wafer
+from tests.support.shared_data import shared
 
 HOLE = (100, 100, 120, 120)
 
@@ -79,7 +78,7 @@ def test_what_is_kept(people, keep, kept):
     }
     project = snapshot_of(drawn, keep=keep)
     assert len(final(project)) == kept
-    assert sum(item.set_aside for item in Ledger(project).queues["lone"]) == 3 - kept
+    assert sum(item.set_aside for item in Queues(project)["lone"]) == 3 - kept
 
 
 def test_models_and_labelers_without_a_record_do_not_make_a_crowd():
@@ -113,7 +112,7 @@ def test_an_image_without_a_record_is_not_a_miss():
 
 def test_a_tie_is_suggested_for_the_labeler_who_is_usually_right():
     project = simulated({"A": Habits(misses=0.3), "B": Habits(slips=0.35), "C": Habits(misses=0.3)})
-    ties = [item for item in Ledger(project).queues["tie"] if "B" in item.votes]
+    ties = [item for item in Queues(project)["tie"] if "B" in item.votes]
     assert len(ties) > 20
     assert np.mean([item.suggestion != item.votes["B"] for item in ties]) > 0.9
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from dsa_review.model.decisions import Decision
 from dsa_review.project.snapshot import Snapshot
-from tests import strategies
-from tests.builders import CLASSES, IMAGE, PAPER_RULES, final, snapshot_of
+from tests.support import strategies
+from tests.support.builders import CLASSES, IMAGE, PAPER_RULES, final, snapshot_of
 
 PATCH = ("CP", (100, 100, 300, 200))
 

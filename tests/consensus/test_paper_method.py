@@ -5,8 +5,8 @@ from hypothesis import given
 
 from dsa_review.consensus.seeds import cluster_around_seeds
 from dsa_review.model.geometry import iou
-from tests import strategies
-from tests.builders import PAPER_RULES, combined, final, snapshot_of
+from tests.support import strategies
+from tests.support.builders import PAPER_RULES, combined, final, snapshot_of
 
 
 def paper(rules=PAPER_RULES, **drawn):

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from dsa_review.consensus.rules.predictions import apply_to_predictions
 from dsa_review.model.boxes import Boxes
 from dsa_review.project.items import items_of
-from dsa_review.project.ledger import Ledger
-from tests import strategies
-from tests.builders import PAPER_RULES, combined, final, listed, snapshot_of
-from tests.strategies import drawings, labelers, methods
+from dsa_review.project.queues import Queues
+from tests.support import strategies
+from tests.support.builders import PAPER_RULES, combined, final, listed, snapshot_of
+from tests.support.strategies import drawings, labelers, methods
 
 
 @given(drawings("ABCDE"), methods, st.randoms())
@@ -17,7 +17,7 @@ def test_the_order_of_labelers_and_rows_changes_nothing(drawn, method, random):
     shuffled = {name: random.sample(drawn[name], len(drawn[name])) for name in random.sample(list(drawn), 5)}
     one, other = (snapshot_of(labelers(rows), method=method, rules=PAPER_RULES) for rows in (drawn, shuffled))
     assert (final(one), combined(one)) == (final(other), combined(other))
-    assert Ledger(one).queues == Ledger(other).queues
+    assert Queues(one).by_kind == Queues(other).by_kind
 
 
 @given(drawings(), methods)

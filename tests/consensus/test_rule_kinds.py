@@ -10,8 +10,8 @@ from dsa_review.consensus.rules.sentences import sentence, starting_rules, with_
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.errors import UserError
 from dsa_review.model.images import ImageInfo
-from tests import strategies
-from tests.builders import CLASSES, PAPER_RULES, combined, final, listed, snapshot_of
+from tests.support import strategies
+from tests.support.builders import CLASSES, PAPER_RULES, combined, final, listed, snapshot_of
 
 SMALL, LONG = ("MH", (100, 100, 110, 110)), ("MH", (114, 100, 194, 120))
 AT_LEFT, IN_BAR = ("PCH", (0, 500, 20, 520)), ("PCH", (500, 930, 520, 950))

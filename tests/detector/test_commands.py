@@ -7,7 +7,7 @@ import pytest
 
 from dsa_review.cli.main import run
 from dsa_review.detector.runs import list_runs, open_run
-from dsa_review.detector.study_tables import check_csv_place
+from dsa_review.experiments.study_tables import check_csv_place
 
 
 @pytest.fixture

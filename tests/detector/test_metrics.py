@@ -6,12 +6,11 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from dsa_review.detector.evaluation import Evaluation
-from dsa_review.detector.metrics import average_precisions, best_confidence
+from dsa_review.detector.metrics import average_precisions, best_confidence, score
 from dsa_review.detector.records import Source
-from dsa_review.detector.scores import score
 from dsa_review.detector.tables import aligned
 from dsa_review.model.boxes import Boxes
-from tests.detector.shapes import scored, table
+from tests.support.shapes import scored, table
 
 CLASSES = ("a", "b", "c")
 

@@ -12,17 +12,17 @@ import pytest
 
 from dsa_review.cli.main import run as command
 from dsa_review.consensus.rules import kinds
-from dsa_review.detector.dispatch import Watch
 from dsa_review.detector.evaluation import evaluate
 from dsa_review.detector.folders import predict_folder
 from dsa_review.detector.metrics import match, ranked
-from dsa_review.detector.prediction import predict_project, ruled
+from dsa_review.detector.prediction import predict_project, with_rules_applied
 from dsa_review.detector.runs import open_run
 from dsa_review.detector.tables import confident
+from dsa_review.jobs.dispatch import Watch
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.errors import UserError
 from dsa_review.model.geometry import iou
-from tests.detector.shapes import ground, paint, table
+from tests.support.shapes import ground, paint, table
 
 
 def cli(*arguments):
@@ -89,7 +89,7 @@ def test_predictions_are_kept_and_equal_those_of_stock_ultralytics(trained, tmp_
 
     listed, out = tmp_path / "images.txt", tmp_path / "stock.json"
     listed.write_text(str(trained.image_file(0)))
-    stock = [sys.executable, "-m", "tests.benchmarks.training_stock", "predict", run.files.best]
+    stock = [sys.executable, "-m", "tests.support.training_stock", "predict", run.files.best]
     subprocess.run(
         [*stock, trained.image_root, listed, out, "96", "0.01", "0"],
         check=True,
@@ -108,7 +108,7 @@ def test_only_a_confident_prediction_removes_another(trained):
     trained.change_settings("Rules", rules=(inside, msgspec.structs.replace(inside, labelers=("A",))))
     corners = [(10, 10, 30, 30), (0, 0, 80, 80)] * 2
     found = table(Boxes.of(corners, [0, 0, 1, 1], [0, 1, 0, 1], score=[0.95, 0.002, 0.95, 0.95]))
-    after, skipped = ruled(trained, open_run(trained, "first"), found)
+    after, skipped = with_rules_applied(trained, open_run(trained, "first"), found)
     kept = confident(after, 0.5).boxes
     assert (kept.image.tolist(), kept.label.tolist()) == ([0, 1], [0, 1])
     assert len(skipped) == 1

@@ -2,15 +2,15 @@ import cv2
 import numpy as np
 import pytest
 
-from dsa_review.detector.frames import Frames
-from dsa_review.detector.jobs import Epoch
-from dsa_review.detector.patches import Patches
 from dsa_review.detector.recipes import Settings, fitness, make_plan
-from dsa_review.detector.suppression import demote_rivals, suppress
-from dsa_review.detector.tiles import tiles
+from dsa_review.jobs.protocol import Epoch
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.errors import UserError
-from tests.detector.shapes import table
+from dsa_review.worker.frames import Frames
+from dsa_review.worker.patches import Patches
+from dsa_review.worker.suppression import demote_rivals, suppress
+from dsa_review.worker.tiles import tiles
+from tests.support.shapes import table
 
 SPLITS = ("train",) * 3 + ("val",)
 

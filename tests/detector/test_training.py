@@ -11,17 +11,17 @@ import psutil
 import pytest
 from msgspec.structs import replace
 
-from dsa_review.detector.dispatch import Watch
 from dsa_review.detector.evaluation import evaluate
-from dsa_review.detector.jobs import Batch, Epoch, Log, Step
 from dsa_review.detector.recipes import SCRATCH, Settings, fitness
 from dsa_review.detector.records import Source
 from dsa_review.detector.runs import delete_run, list_runs, open_run, outdated_runs
-from dsa_review.detector.storage import read_table
 from dsa_review.detector.training import resume, train
+from dsa_review.editing import edits
+from dsa_review.jobs.dispatch import Watch
+from dsa_review.jobs.protocol import Batch, Epoch, Log, Step
+from dsa_review.jobs.storage import read_table
 from dsa_review.model.errors import Cancelled, UserError
-from dsa_review.project import edits
-from tests.detector.shapes import BRIEF, ENOUGH
+from tests.support.shapes import BRIEF, ENOUGH
 
 ENDLESS = Settings(epochs=10_000, weights=SCRATCH)
 

@@ -6,9 +6,9 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from dsa_review.detector.devices import find_devices, machines_for
 from dsa_review.detector.recipes import SCRATCH, Settings
 from dsa_review.detector.weights import download_weights, pretrained_weights, starting_weights
+from dsa_review.jobs.devices import find_devices, machines_for
 from dsa_review.model.errors import UserError
 
 

@@ -28,9 +28,9 @@ def test_from_three_exports_to_a_yolo_folder(empty_window, press, settle, tmp_pa
     press("Return")
     settle()
 
-    page, review = window.page, window.session.review
-    assert [labeler.name for labeler in review.labelers] == ["A", "B", "C"]
-    assert review.classes == ("CP", "MH", "PCH")
+    page, project = window.page, window.session.project
+    assert [labeler.name for labeler in project.labelers] == ["A", "B", "C"]
+    assert project.classes == ("CP", "MH", "PCH")
     answers = []
     while item := page.place.item:
         assert item.kind == "tie"
@@ -39,10 +39,10 @@ def test_from_three_exports_to_a_yolo_folder(empty_window, press, settle, tmp_pa
         if "CP" in item.votes.values():
             press("Return")
         else:
-            answers.append((item, review.classes.index(label)))
-            press(str(review.classes.index(label) + 1))
+            answers.append((item, project.classes.index(label)))
+            press(str(project.classes.index(label) + 1))
     assert len(answers) >= 3
-    assert not review.ledger.queues["tie"]
+    assert not project.queues["tie"]
 
     press("Ctrl+E")
     settle()
@@ -56,7 +56,7 @@ def test_from_three_exports_to_a_yolo_folder(empty_window, press, settle, tmp_pa
         file.stem: np.array(file.read_text().split(), float).reshape(-1, 5)
         for file in out.glob("labels/*/*.txt")
     }
-    assert sum(map(len, rows.values())) == review.ledger.final.sum()
+    assert sum(map(len, rows.values())) == project.queues.final.sum()
     stem_of = read_ledger(out).stems
     for item, label in answers:
         own = rows[stem_of[item.image]]

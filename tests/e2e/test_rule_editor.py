@@ -3,7 +3,7 @@
 import pytest
 from PySide6.QtTest import QTest
 
-from dsa_review.project.review import Review
+from dsa_review.project.project import Project
 from tests.gui.rules.hands import LEFT, click_card, click_in_menu, final_labels
 
 
@@ -44,7 +44,7 @@ def test_writing_the_papers_rules_field_by_field(window, demo, by_preset, settle
     QTest.mouseClick(editor.accept_button, LEFT)
 
     settle()
-    assert final_labels(Review.open(demo.folder)) == by_preset
+    assert final_labels(Project.open(demo.folder)) == by_preset
     assert page.shelf.offers.count() == 0
 
 

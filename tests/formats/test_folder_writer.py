@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from dsa_review.formats.files import EXPORT_LEDGER
+from dsa_review.formats.files import EXPORT_INDEX
 from dsa_review.formats.folder_writer import write_folder
 from dsa_review.model.errors import Cancelled, UserError
 from tests.formats.samples import contents, write, write_all
@@ -30,7 +30,7 @@ write_folder(pathlib.Path(sys.argv[1]), {NEW!r})
 
 
 def visible(folder):
-    return {name: data for name, data in contents(folder).items() if name != EXPORT_LEDGER}
+    return {name: data for name, data in contents(folder).items() if name != EXPORT_INDEX}
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ def test_a_file_that_stays_the_same_is_not_written_again(out):
 def test_another_format_leaves_nothing_of_the_first(tmp_path):
     write_folder(tmp_path, OLD | {"labels/test/": b""})
     write_folder(tmp_path, {"annotations.json": b"{}"})
-    assert sorted(path.name for path in tmp_path.iterdir()) == [EXPORT_LEDGER, "annotations.json"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [EXPORT_INDEX, "annotations.json"]
 
 
 @pytest.mark.parametrize("name", ["labels/train/a.txt", "labels/val/b.txt", "data.yaml"])
@@ -93,7 +93,7 @@ def test_no_name_leads_outside(tmp_path, name):
 
 
 def test_a_ledger_cannot_claim_files_outside(tmp_path):
-    write_all(tmp_path, {"x": b"mine", f"out/{EXPORT_LEDGER}": {"files": {"../x": "0", "": "0"}}})
+    write_all(tmp_path, {"x": b"mine", f"out/{EXPORT_INDEX}": {"files": {"../x": "0", "": "0"}}})
     write_folder(tmp_path / "out", NEW)
     assert (tmp_path / "x").read_bytes() == b"mine"
 

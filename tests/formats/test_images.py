@@ -14,7 +14,7 @@ from dsa_review.formats.image_folder import scan_images
 from dsa_review.formats.pixels import read_pixels
 from dsa_review.model.errors import UserError
 from tests.formats.samples import dataset_in, exif, noise, save, write
-from tests.shared_data import shared
+from tests.support.shared_data import shared
 
 TALL = (300, 400)
 

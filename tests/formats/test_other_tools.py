@@ -65,8 +65,8 @@ def test_a_coco_id_given_to_two_images_takes_neither(tmp_path):
 def test_only_a_file_in_which_every_box_has_a_score_is_a_models(tmp_path):
     scored = {**BBOX, "score": 0.5}
     assert read_one(write(tmp_path / "x.json", coco(["a.png"], [scored]))).is_model
-    mixed = read_one(write(tmp_path / "x.json", coco(["a.png"], [scored, BBOX])))
-    assert (mixed.is_model, mixed.boxes.model_made.tolist()) == (False, [True, False])
+    hash_columns = read_one(write(tmp_path / "x.json", coco(["a.png"], [scored, BBOX])))
+    assert (hash_columns.is_model, hash_columns.boxes.model_made.tolist()) == (False, [True, False])
 
 
 CVAT_IMAGE = """<image id="0" name="set/a.png" width="200" height="100">

@@ -1,1 +1,1 @@
-from tests.window_fixtures import *  # noqa: F403
+from tests.support.window_fixtures import *  # noqa: F403

@@ -6,9 +6,9 @@ import threading
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QFileDialog
 
+from dsa_review.editing import edits
 from dsa_review.gui.crashes import log_file
-from dsa_review.project import edits
-from dsa_review.project.review import Review
+from dsa_review.project.project import Project
 
 
 def test_a_failed_save_is_said_and_can_be_repeated(window, press, demo):
@@ -23,11 +23,11 @@ def test_a_failed_save_is_said_and_can_be_repeated(window, press, demo):
     away.rename(demo.folder)
     press("1")
     assert (window.banner.text(), window.saved_label.text()) == ("", "All saved")
-    assert len(Review.open(demo.folder).history.done) == 1
+    assert len(Project.open(demo.folder).history.done) == 1
 
 
 def test_another_programs_decision_shows_and_takes_no_key_meant_for_it(window, press, settle, demo):
-    page, other = window.page, Review.open(demo.folder)
+    page, other = window.page, Project.open(demo.folder)
     settle()
     ties = len(page.place.queue)
     edits.decide(other, [(page.place.item, "CP")])
@@ -48,7 +48,7 @@ def test_missing_images_show_their_boxes_and_can_be_located(empty_window, demo, 
     stage.banner.step_button.click()
     qtbot.waitUntil(lambda: stage.canvas.picture is not None)
     assert stage.banner.isHidden()
-    assert Review.open(demo.folder).image_root == moved
+    assert Project.open(demo.folder).image_root == moved
 
 
 def test_an_unexpected_error_is_shown_and_logged(window, press, demo, monkeypatch):

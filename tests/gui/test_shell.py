@@ -56,13 +56,13 @@ def test_a_preview_delivers_only_the_newest_result(empty_window, settle):
 def test_the_start_page_opens_the_demo_and_then_lists_it(empty_window, settle, press):
     empty_window.page.buttons["demo"].click()
     settle()
-    folder = empty_window.session.review.folder
+    folder = empty_window.session.project.folder
     assert empty_window.page.place.item.kind == "tie"
     press("Ctrl+W")
     assert empty_window.page_name == "start"
     press("Return")
     settle()
-    assert empty_window.session.review.folder == folder
+    assert empty_window.session.project.folder == folder
 
 
 def test_a_folder_without_a_project_is_refused_in_place(empty_window, settle, tmp_path):
@@ -77,14 +77,14 @@ def test_a_page_can_refuse_to_close(window, press, monkeypatch):
         patch.setattr(window.page, "may_close", lambda: False)
         press("Ctrl+W")
         assert not window.close()
-    assert window.session.project is not None
+    assert window.session.opened is not None
 
 
 def test_a_large_project_leaves_memory_when_it_is_closed(empty_window, demo, settle, qtbot, monkeypatch):
     monkeypatch.setattr("dsa_review.gui.session._BOXES_WITHOUT_A_THREAD", 0)
     empty_window.open_project(demo.folder)
     settle()
-    project = weakref.ref(empty_window.session.review)
+    project = weakref.ref(empty_window.session.project)
     gc.disable()
     try:
         empty_window.trigger("close")

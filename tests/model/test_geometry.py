@@ -7,7 +7,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from dsa_review.model import geometry
-from tests.strategies import boxes
+from tests.support.strategies import boxes
 
 
 @given(st.lists(st.tuples(boxes(step=3.3, places=60, sizes=40), st.integers(0, 2)), max_size=40))

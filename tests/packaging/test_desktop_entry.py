@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from dsa_review.desktop_entry import install_entry, write_freedesktop_entry, write_macos_app
 from dsa_review.model.errors import UserError
-from dsa_review.project.desktop_entry import install_entry, write_freedesktop_entry, write_macos_app
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads the entries with Linux's tools")
 needs_gio = pytest.mark.skipif(

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from dsa_review.editing import edits
 from dsa_review.model.errors import UserError
 from dsa_review.model.places import PROJECT_FILE
-from dsa_review.project import edits, store
-from dsa_review.project.review import Review
-from tests.builders import PAPER_RULES, final, review_of
+from dsa_review.project import store
+from dsa_review.project.project import Project
+from tests.support.builders import PAPER_RULES, final, review_of
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 BOXES = [(100 * n, 100, 100 * n + 20, 120) for n in range(3)]
@@ -25,7 +26,7 @@ def review(tmp_path):
 
 
 def answer(review, label="CP", place=0):
-    tie = sorted(review.ledger.queues["tie"], key=lambda item: item.box)[place]
+    tie = sorted(review.queues["tie"], key=lambda item: item.box)[place]
     edits.decide(review, [(tie, label)])
 
 
@@ -40,7 +41,7 @@ def test_undo_redo_and_the_place_survive_a_restart(review):
     answer(review)
     answer(review, "MH")
     review.undo()
-    reopened = Review.open(review.folder)
+    reopened = Project.open(review.folder)
     assert (final(reopened), reopened.place) == ([("CP", BOXES[0])], {"image": "one.png"})
     reopened.redo()
     assert len(final(reopened)) == 2
@@ -48,7 +49,7 @@ def test_undo_redo_and_the_place_survive_a_restart(review):
 
 
 def test_two_processes_add_to_each_others_work(review):
-    other = Review.open(review.folder)
+    other = Project.open(review.folder)
     answer(review)
     answer(other, "MH", place=1)
     assert review.refresh()
@@ -56,15 +57,15 @@ def test_two_processes_add_to_each_others_work(review):
 
 
 def test_two_answers_to_one_tie_are_both_kept_and_shown_as_stale(review):
-    other = Review.open(review.folder)
+    other = Project.open(review.folder)
     answer(review)
     answer(other, "MH")
-    assert len(Review.open(review.folder).ledger.queues["stale"]) == 1
+    assert len(Project.open(review.folder).queues["stale"]) == 1
 
 
 def test_settings_and_undo_never_overwrite_another_process(review):
     answer(review)
-    other = Review.open(review.folder)
+    other = Project.open(review.folder)
     other.change_settings("Rules", rules=PAPER_RULES)
     with pytest.raises(UserError, match="another program"):
         review.change_settings("Method", method="paper")
@@ -83,7 +84,7 @@ def test_a_folder_that_vanishes_and_returns_loses_nothing(review):
     assert not review.folder.exists()
     away.rename(review.folder)
     answer(review)
-    assert len(final(Review.open(review.folder))) == 2
+    assert len(final(Project.open(review.folder))) == 2
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX limits and users")
@@ -101,15 +102,16 @@ def test_a_folder_that_vanishes_and_returns_loses_nothing(review):
 def test_a_save_that_fails_says_so_and_shows_nothing_as_saved(review, hindrance, cause):
     script = f"""
 import os, pathlib, resource, signal, sys
-from dsa_review.project import edits, review
-project = review.Review.open(pathlib.Path(sys.argv[1]))
-tie = project.ledger.queues["tie"][0]
-os.chdir(project.folder)
+from dsa_review.editing import edits
+from dsa_review.project import project
+opened = project.Project.open(pathlib.Path(sys.argv[1]))
+tie = opened.queues["tie"][0]
+os.chdir(opened.folder)
 {hindrance}
 try:
-    edits.decide(project, [(tie, "CP")])
-except review.UserError as error:
-    print(error, len(project.ledger.queues["tie"]))
+    edits.decide(opened, [(tie, "CP")])
+except project.UserError as error:
+    print(error, len(opened.queues["tie"]))
 """
     said = subprocess.run(
         [sys.executable, "-c", script, review.folder], capture_output=True, text=True, check=True
@@ -117,7 +119,7 @@ except review.UserError as error:
     assert said.startswith("Not saved")
     assert cause in said
     assert said.split()[-1] == "3"
-    assert final(Review.open(review.folder)) == []
+    assert final(Project.open(review.folder)) == []
 
 
 @pytest.mark.parametrize(
@@ -134,7 +136,7 @@ def test_a_newer_or_damaged_file_is_refused_and_left_untouched(review, harm, mes
     harm(file := review.folder / PROJECT_FILE)
     before = file.read_bytes()
     with pytest.raises(UserError, match=message):
-        Review.open(review.folder)
+        Project.open(review.folder)
     assert (file.read_bytes(), list(review.folder.iterdir())) == (before, [file])
 
 
@@ -144,7 +146,7 @@ def test_a_backup_is_made_before_a_migration(review, monkeypatch):
     before = file.read_bytes()
     monkeypatch.setattr(store, "FORMAT_VERSION", version + 1)
     monkeypatch.setitem(store.MIGRATIONS, version, lambda db: db.execute("CREATE TABLE more (x)"))
-    assert final(Review.open(review.folder)) == final(Review.open(review.folder)) == [("CP", BOXES[0])]
+    assert final(Project.open(review.folder)) == final(Project.open(review.folder)) == [("CP", BOXES[0])]
     assert file.read_bytes() != before
     assert (review.folder / f"{PROJECT_FILE}.format-{version}.backup").read_bytes() == before
 
@@ -153,7 +155,7 @@ def test_a_backup_is_made_before_a_migration(review, monkeypatch):
 def test_a_project_of_each_format_opens_whole(tmp_path, version):
     """The fixture has a rule of each kind, a decision of each kind, a model, a finding and an undone act."""
     shutil.copy(FIXTURES / f"format-{version}.dsareview", tmp_path / PROJECT_FILE)
-    review = Review.open(tmp_path)
+    review = Project.open(tmp_path)
     assert final(review) == [
         ("CP", (100, 100, 200, 200)),
         ("CP", (700, 700, 750, 750)),
@@ -162,7 +164,7 @@ def test_a_project_of_each_format_opens_whole(tmp_path, version):
         ("PCH", (110, 110, 130, 130)),
         ("PCH", (800, 100, 820, 120)),
     ]
-    assert {kind: len(queue) for kind, queue in review.ledger.queues.items() if queue} == {
+    assert {kind: len(queue) for kind, queue in review.queues.by_kind.items() if queue} == {
         "lone": 2,
         "missed": 1,
     }

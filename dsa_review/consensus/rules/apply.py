@@ -78,7 +78,7 @@ class Step:
     """Those rows as the rule found them."""
 
 
-class Ruling:
+class RuleResult:
     """The boxes as the rules leave them. A row keeps its place, so each result knows its parents."""
 
     def __init__(self, subjects: Subjects, scene: Scene, rules: Sequence[Rule]) -> None:
@@ -88,7 +88,7 @@ class Ruling:
             xyxy=given.xyxy.copy(), label=given.label.copy(), score=given.score.copy()
         )
         self.alive: Flags = subjects.present.copy()
-        self.heir: Ints = np.arange(len(given))
+        self.merged_into: Ints = np.arange(len(given))
         """The row that each has become part of: itself, unless it was merged into another."""
         self.steps: list[Step] = []
         for rule in rules:
@@ -97,8 +97,8 @@ class Ruling:
 
     def support(self) -> Ints:
         """How many labelers drew each row, or a part of it."""
-        rows, _ = distinct_pairs(self.heir[self._subjects.member_row], self._subjects.member_labeler)
-        return np.bincount(rows, minlength=len(self.heir))
+        rows, _ = distinct_pairs(self.merged_into[self._subjects.member_row], self._subjects.member_labeler)
+        return np.bincount(rows, minlength=len(self.merged_into))
 
     def _apply(self, rule: Rule) -> None:
         scope = self._scope(rule)
@@ -151,9 +151,9 @@ class Ruling:
             scope &= _named(scene.partitions, rule.partitions)[scene.partition[self.boxes.image]]
         if rule.labelers and scene.basis:
             others = ~_named(scene.basis.evidence.labelers, rule.labelers)[subjects.member_labeler]
-            scope[self.heir[subjects.member_row[others]]] = False
+            scope[self.merged_into[subjects.member_row[others]]] = False
         if rule.id in subjects.excepted:
-            scope[self.heir[subjects.excepted[rule.id]]] = False
+            scope[self.merged_into[subjects.excepted[rule.id]]] = False
         return scope
 
     def _labels(self, names: Sequence[str]) -> Flags:
@@ -172,7 +172,7 @@ class Ruling:
         if rule.size.labeler:
             own = by_labeler[_named(basis.evidence.labelers, [rule.size.labeler])]
             return np.full(len(rows), own[0] if len(own) else np.nan)
-        row, count = self.heir[subjects.member_row], len(self.heir)
+        row, count = self.merged_into[subjects.member_row], len(self.merged_into)
         gave_class = subjects.member_label == self.boxes.label[row]
         asked = gave_class | ~marked(row[gave_class], count)[row]
         return maxima(row[asked], by_labeler[subjects.member_labeler[asked]], count, np.nan)[rows]
@@ -214,14 +214,14 @@ class Ruling:
             self._absorb(rows[~leads], rows[root[~leads]])
             rows = rows[leads & np.isin(group, group[i])]
         gone = ~self.alive[candidates]
-        touched = gone | marked(self.heir[candidates[gone]], len(self.heir))[candidates]
+        touched = gone | marked(self.merged_into[candidates[gone]], len(self.merged_into))[candidates]
         if touched.any():
             self.steps.append(Step(rule, candidates[touched], before[touched]))
 
     def _absorb(self, rows: Ints, into: Ints) -> None:
         self.alive[rows] = False
-        self.heir[rows] = into
-        self.heir = self.heir[self.heir]
+        self.merged_into[rows] = into
+        self.merged_into = self.merged_into[self.merged_into]
 
     def _remove(self, rule: Rule, rows: Ints) -> None:
         self._record(rule, rows)

@@ -8,7 +8,14 @@ import numpy as np
 from dsa_review.consensus.derivation import Clusters, Derivation
 from dsa_review.consensus.rules import kinds
 from dsa_review.consensus.rules.kinds import Rule
-from dsa_review.consensus.rules.offers import Offer, inserted, offer, position_for, rows_changed, same_rule
+from dsa_review.consensus.rules.offers import (
+    RuleProposal,
+    inserted,
+    offer,
+    position_for,
+    rows_changed,
+    same_rule,
+)
 from dsa_review.consensus.rules.sentences import form_of
 from dsa_review.model import geometry
 from dsa_review.model.boxes import Boxes, Ints
@@ -22,13 +29,13 @@ _MOST_TARGETS = 3
 
 def rules_from_example(
     derivation: Derivation, box_ids: Sequence[int], progress: Progress = no_progress
-) -> list[Offer]:
+) -> list[RuleProposal]:
     """Each offer changes the chosen boxes. Those about their surroundings come first, then the narrowest."""
     clusters, rules = derivation.clusters, derivation.rules
     chosen = _chosen_rows(derivation, box_ids)
     example = _Example(derivation, chosen)
     related, general = [*example.by_surroundings()], [*example.by_class(), *example.by_looks()]
-    offers: list[tuple[int, Offer]] = []
+    offers: list[tuple[int, RuleProposal]] = []
     for number, (rule, meant) in enumerate([*related, *((rule, chosen) for rule in general)]):
         progress("Trying rules", number, len(related) + len(general))
         if any(same_rule(rule, other) for other in [*rules, *(one.rule for _, one in offers)]):
@@ -43,14 +50,14 @@ def rules_from_example(
 
 
 def _chosen_rows(derivation: Derivation, box_ids: Sequence[int]) -> Ints:
-    clusters, ruling = derivation.clusters, derivation.ruling
+    clusters, after_rules = derivation.clusters, derivation.after_rules
     found = [row for box_id in box_ids if (row := clusters.row_of(box_id)) is not None]
     if not found:
         raise UserError("Select one or two boxes first.")
-    rows = np.unique(ruling.heir[found])
+    rows = np.unique(after_rules.merged_into[found])
     if clusters.ties[rows].any():
         raise UserError("An open tie takes no part in rules. Choose its class first.")
-    if not ruling.alive[rows].all():
+    if not after_rules.alive[rows].all():
         raise UserError("That box is already out of the final labels. Choose one that is still there.")
     if (clusters.moved | clusters.firm | clusters.drawn)[rows].all():
         raise UserError(
@@ -67,7 +74,7 @@ class _Example:
     def __init__(self, derivation: Derivation, rows: Ints) -> None:
         self._derivation, self._rows = derivation, rows
         self._evidence = derivation.clusters.evidence
-        self._all: Boxes = derivation.ruling.boxes
+        self._all: Boxes = derivation.after_rules.boxes
         self._boxes = self._all[rows]
         self._sizes = geometry.area(self._boxes.xyxy)
         self._classes = self._names(self._boxes.label)
@@ -75,7 +82,9 @@ class _Example:
 
     def by_surroundings(self) -> Iterator[tuple[Rule, Ints]]:
         """Rules, each with the rows that it must change: of a box and its container, only the box."""
-        near = np.flatnonzero(self._derivation.ruling.alive & np.isin(self._all.image, self._boxes.image))
+        near = np.flatnonzero(
+            self._derivation.after_rules.alive & np.isin(self._all.image, self._boxes.image)
+        )
         others = self._all[near]
         beside = (others.image == self._boxes.image[:, None]) & (near != self._rows[:, None])
         inside = geometry.intersection(self._boxes.xyxy[:, None], others.xyxy) / self._sizes[:, None]
@@ -130,7 +139,7 @@ class _Example:
     def by_looks(self) -> Iterator[Rule]:
         """Removals whose limits only just take in the chosen boxes."""
         classes, boxes = self._classes, self._boxes
-        kin = self._derivation.ruling.alive & np.isin(self._all.label, boxes.label)
+        kin = self._derivation.after_rules.alive & np.isin(self._all.label, boxes.label)
         usual = np.median(geometry.area(self._all.xyxy[kin]))
         if self._sizes.max() <= usual:
             yield kinds.RemoveBySize(classes=classes, size=float(floor(self._sizes.max()) + 1))
@@ -141,12 +150,12 @@ class _Example:
         if (ratio := float((sides.max(axis=1) / sides.min(axis=1)).min())) > _ELONGATED:
             yield kinds.RemoveByShape(classes=classes, ratio=(ceil(ratio * 10) - 1) / 10)
 
-        support = self._derivation.ruling.support()[self._rows]
+        support = self._derivation.after_rules.support()[self._rows]
         if (support < self._evidence.voters(boxes.image)).all():
             fewer_than = int(support.max()) + 1
             yield kinds.RemoveBySupport(classes=classes, fewer_than=fewer_than)
             clusters = self._derivation.clusters
-            behind = np.isin(self._derivation.ruling.heir[clusters.cluster_of], self._rows)
+            behind = np.isin(self._derivation.after_rules.merged_into[clusters.cluster_of], self._rows)
             who = tuple(self._evidence.labelers[one] for one in np.unique(clusters.members.labeler[behind]))
             yield kinds.RemoveBySupport(classes=classes, fewer_than=fewer_than, labelers=who)
 

@@ -25,7 +25,7 @@ class Reach:
 
 
 @dataclass(frozen=True)
-class Offer:
+class RuleProposal:
     """Nothing applies until the expert accepts it."""
 
     rule: Rule
@@ -47,7 +47,9 @@ def inserted(rules: Sequence[Rule], rule: Rule, position: int) -> tuple[Rule, ..
 
 def rows_changed(derivation: Derivation, rule: Rule) -> Ints:
     """The rows that this very rule changed. An equal rule elsewhere in the list has its own."""
-    return next((step.rows for step in derivation.ruling.steps if step.rule is rule), np.empty(0, np.int64))
+    return next(
+        (step.rows for step in derivation.after_rules.steps if step.rule is rule), np.empty(0, np.int64)
+    )
 
 
 def reach_of(derivation: Derivation, rule: Rule) -> Reach:
@@ -57,9 +59,9 @@ def reach_of(derivation: Derivation, rule: Rule) -> Reach:
 
 def offer(
     clusters: Clusters, rules: Sequence[Rule], rule: Rule, position: int, title: str, evidence: str = ""
-) -> Offer:
+) -> RuleProposal:
     """With what the rule would change if it alone were accepted."""
-    return Offer(
+    return RuleProposal(
         rule, position, reach_of(Derivation(clusters, (*rules[:position], rule)), rule), title, evidence
     )
 

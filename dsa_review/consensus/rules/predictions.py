@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dsa_review.consensus.rules.apply import Ruling, Scene, Subjects
+from dsa_review.consensus.rules.apply import RuleResult, Scene, Subjects
 from dsa_review.consensus.rules.kinds import Rule, needs_labelers
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.images import ImageInfo
@@ -33,5 +33,5 @@ def apply_to_predictions(
         nobody,
     )
     usable = [rule for rule in rules if not needs_labelers(rule)]
-    ruling = Ruling(subjects, Scene(names, frame, partition, partitions.tolist()), usable)
-    return ruling.boxes[ruling.alive]
+    after_rules = RuleResult(subjects, Scene(names, frame, partition, partitions.tolist()), usable)
+    return after_rules.boxes[after_rules.alive]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dsa_review.consensus.derivation import Clusters, Derivation
 from dsa_review.consensus.rules import kinds
 from dsa_review.consensus.rules.kinds import Rule
-from dsa_review.consensus.rules.offers import Offer, inserted, offer, position_for
+from dsa_review.consensus.rules.offers import RuleProposal, inserted, offer, position_for
 from dsa_review.consensus.rules.proposals_classes import private_classes
 from dsa_review.consensus.rules.proposals_layout import nested_boxes, split_objects
 from dsa_review.model.errors import Progress, no_progress
@@ -14,9 +14,11 @@ from dsa_review.model.names import name_key
 _FINDERS = private_classes, split_objects, nested_boxes
 
 
-def propose(clusters: Clusters, rules: Sequence[Rule], progress: Progress = no_progress) -> list[Offer]:
+def propose(
+    clusters: Clusters, rules: Sequence[Rule], progress: Progress = no_progress
+) -> list[RuleProposal]:
     """In the order to apply them. Each finder sees the labels as the earlier ones would leave them."""
-    offers: list[Offer] = []
+    offers: list[RuleProposal] = []
     trial = tuple(rules)
     for number, find in enumerate(_FINDERS):
         progress("Looking for patterns", number, len(_FINDERS))

@@ -36,7 +36,7 @@ def private_classes(derivation: Derivation) -> Iterator[Pattern]:
         witnessed = len(np.unique(clusters.cluster_of[said]))
         if is_class[label] and witnessed < max(_FEWEST_WITNESSED, holds.sum() / 2):
             continue  # A class of the project that nobody contradicts.
-        left = int((derivation.ruling.alive & (derivation.ruling.boxes.label == label)).sum())
+        left = int((derivation.after_rules.alive & (derivation.after_rules.boxes.label == label)).sum())
         if not left and (derivation.clusters.kept & (derivation.label == label)).any():
             continue  # The rules see to it.
         drawers = user[used == label]

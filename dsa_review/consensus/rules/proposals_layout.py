@@ -33,17 +33,21 @@ _NESTING_AS_HABIT = 0.2
 
 def split_objects(derivation: Derivation) -> Iterator[Pattern]:
     """Pieces differ from neighbours in that labelers agree on their outline, and not on where to cut it."""
-    clusters, ruling = derivation.clusters, derivation.ruling
-    heir = ruling.heir[clusters.cluster_of]
-    label = np.where(ruling.boxes.label[heir] >= 0, ruling.boxes.label[heir], clusters.members.label)
-    standing = ruling.alive[heir] | clusters.ties[heir]
+    clusters, after_rules = derivation.clusters, derivation.after_rules
+    merged_into = after_rules.merged_into[clusters.cluster_of]
+    label = np.where(
+        after_rules.boxes.label[merged_into] >= 0,
+        after_rules.boxes.label[merged_into],
+        clusters.members.label,
+    )
+    standing = after_rules.alive[merged_into] | clusters.ties[merged_into]
     for number, name in enumerate(clusters.evidence.names[: clusters.evidence.class_count]):
         rows = np.flatnonzero(standing & (label == number))
         boxes = clusters.members[rows]
         if len(boxes) < 3:
             continue
         i, j, outline = _neighbours(boxes, len(clusters.evidence.labelers))
-        apart = heir[rows[i]] != heir[rows[j]]
+        apart = merged_into[rows[i]] != merged_into[rows[j]]
         i, j = i[apart], j[apart]
         a, b = boxes.xyxy[i], boxes.xyxy[j]
         thin = geometry.intersection(a, b) < _SEAM * np.minimum(geometry.area(a), geometry.area(b))
@@ -101,11 +105,13 @@ def _second_opinions(boxes: Boxes, i: Ints, j: Ints, outline: Floats) -> tuple[I
 
 def nested_boxes(derivation: Derivation) -> Iterator[Pattern]:
     """Nesting is a habit where some labelers do it often and the others hardly ever."""
-    clusters, ruling = derivation.clusters, derivation.ruling
+    clusters, after_rules = derivation.clusters, derivation.after_rules
     evidence, share = clusters.evidence, kinds.RemoveInside(containers=()).share
-    heir = ruling.heir[clusters.cluster_of]
-    inner = clusters.members.with_columns(label=ruling.boxes.label[heir])[derivation.is_final[heir]]
-    outer = ruling.boxes[derivation.is_final]
+    merged_into = after_rules.merged_into[clusters.cluster_of]
+    inner = clusters.members.with_columns(label=after_rules.boxes.label[merged_into])[
+        derivation.is_final[merged_into]
+    ]
+    outer = after_rules.boxes[derivation.is_final]
     i, j = geometry.pairs_between(inner.xyxy, inner.image, outer.xyxy, outer.image)
     size = geometry.area(inner.xyxy[i])
     nested = (inner.label[i] != outer.label[j]) & (2 * size < geometry.area(outer.xyxy[j]))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from dsa_review.formats import limits
 from dsa_review.formats.files import read_file, suffix_of, users_files
-from dsa_review.formats.folder_writer import read_ledger
+from dsa_review.formats.folder_writer import read_index
 from dsa_review.formats.label_writers import MODEL_MADE_LIST
 from dsa_review.formats.readers import json_files, table, yolo
 from dsa_review.formats.readers.class_lists import LIST_NAMES, ClassLists
@@ -63,18 +63,18 @@ class Source:
 
     def _learn_from_export(self) -> set[str]:
         """If this program wrote the folder: note what its side files say, and return their names."""
-        ledger = read_ledger(self._root)
-        self._originals = {f"{stem}.txt": path for path, stem in ledger.stems.items()}
+        index = read_index(self._root)
+        self._originals = {f"{stem}.txt": path for path, stem in index.stems.items()}
         # Stems that the image folder has too are the export's own copies, and need no translating.
-        if all(len(self._index.find([stem]).fits) == 1 for stem in ledger.stems.values()):
+        if all(len(self._index.find([stem]).fits) == 1 for stem in index.stems.values()):
             self._originals = {}
-        if MODEL_MADE_LIST in ledger.files:
+        if MODEL_MADE_LIST in index.files:
             with suppress(UserError, ValueError, csv.Error):
                 text = text_of(read_file(self._root / MODEL_MADE_LIST, limits.LABEL_FILE_BYTES))
                 for name, line, score in list(csv.reader(text.splitlines()))[1:]:
                     self._scores[name][int(line)] = float(score)
         side_files = ("manifest.json", "decisions.csv", MODEL_MADE_LIST)
-        return {name for name in side_files if name in ledger.files}
+        return {name for name in side_files if name in index.files}
 
     def _read(self, name: str) -> list[Record]:
         suffix, path = suffix_of(name), f"{self._root}{os.sep}{name}"

@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QGridLayout, QPushButton, QStackedWidget
 
-from dsa_review.detector.audit import Audit, audit
+from dsa_review.experiments.audit import Audit, audit
 from dsa_review.gui import theme
 from dsa_review.gui.detector.series_tab import SeriesTab
 from dsa_review.gui.session import Session
@@ -50,23 +50,23 @@ class AuditTab(SeriesTab):
 
     def refresh(self) -> None:
         super().refresh()
-        review = self.session.review
-        self._body.setCurrentIndex(bool(review.contents.findings or self.notes.text()))
+        project = self.session.project
+        self._body.setCurrentIndex(bool(project.contents.findings or self.notes.text()))
         if self.session.is_ready:
             for kind, count in self.counts.items():
-                count.setText(f"{len(review.ledger.queues[kind]):,}")
+                count.setText(f"{len(project.queues[kind]):,}")
                 for step in self.steps[kind]:
-                    step.setEnabled(bool(review.ledger.queues[kind]))
+                    step.setEnabled(bool(project.queues[kind]))
 
     def start(self) -> None:
-        review, settings, machines = self.session.review, self.settings(), self.device.machines()
+        project, settings, machines = self.session.project, self.settings(), self.device.machines()
         self.runner.start(
             "Preparing the labels",
-            lambda watch, _ties: audit(review, settings, machines=machines(), watch=watch),
+            lambda watch, _ties: audit(project, settings, machines=machines(), watch=watch),
             self._take,
         )
 
     def _take(self, result: Audit) -> None:
         self.notes.setText("\n".join(result.notes))
-        if self.session.edit(lambda: self.session.review.set_findings(result.findings)):
+        if self.session.edit(lambda: self.session.project.set_findings(result.findings)):
             self.runner.tell(f"The audit is done. {result.describe()}")

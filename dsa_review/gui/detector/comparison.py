@@ -7,11 +7,11 @@ import msgspec
 import xxhash
 from PySide6.QtWidgets import QFileDialog, QStackedWidget
 
-from dsa_review.detector import study
-from dsa_review.detector.dispatch import Watch
 from dsa_review.detector.evaluation import Evaluation
-from dsa_review.detector.study import Cell, Design, Study, StudyEstimate
-from dsa_review.detector.study_tables import study_csv
+from dsa_review.experiments import study
+from dsa_review.experiments.study import Cell, Design, Study, StudyEstimate
+from dsa_review.experiments.study_tables import study_csv
+from dsa_review.exporting.datasets import OpenTies
 from dsa_review.formats.whole_file import write_whole
 from dsa_review.gui.detector import fields
 from dsa_review.gui.detector.browser import PredictionBrowser
@@ -20,8 +20,8 @@ from dsa_review.gui.detector.series_tab import SeriesTab
 from dsa_review.gui.jobs import Latest
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import Label, button, column, holder, row, scrolling
+from dsa_review.jobs.dispatch import Watch
 from dsa_review.model.errors import Progress
-from dsa_review.project.datasets import OpenTies
 
 _PURPOSE = (
     "Whose labels train the best model? One model is trained on each labeler, one on the combined and one "
@@ -39,7 +39,7 @@ class ComparisonTab(SeriesTab):
         self.sizes.tick(("n",))
         self.recipe = fields.Chooser("Recipe", fields.RECIPE_TITLES)
         self.without = fields.Ticks("Also train on final without these partitions", ticked_at_first=False)
-        self.without.offer(fields.partition_titles(session.review))
+        self.without.offer(fields.partition_titles(session.project))
         self.heat_map, self.browser = HeatMap(), PredictionBrowser(session.images)
         self.heat_map.opened.connect(self._open_cell)
         self.save_button = button("Save as CSV…", self.save, icon="export")
@@ -63,40 +63,40 @@ class ComparisonTab(SeriesTab):
         self._loading.succeeded.connect(self._show_stored)
         self._loading.failed.connect(self.runner.banner.fail)
         # Remembered, so that after a restart one button resumes the same study.
-        self._unfinished_key = f"studies/{xxhash.xxh64_hexdigest(bytes(session.review.folder))}"
+        self._unfinished_key = f"studies/{xxhash.xxh64_hexdigest(bytes(session.project.folder))}"
         if unfinished := self._unfinished():
             self._show_design(unfinished)
         self._show_state()
 
     def refresh(self) -> None:
         super().refresh()
-        review = self.session.review
-        self.without.offer(fields.partition_titles(review))
+        project = self.session.project
+        self.without.offer(fields.partition_titles(project))
         self.form.setRowVisible(self.without, self.without.count() > 1)
 
         def load(_progress: Progress) -> tuple[Study, bool] | None:
-            stored = study.last_study(review)
-            return (stored, study.is_study_outdated(review, stored)) if stored else None
+            stored = study.last_study(project)
+            return (stored, study.is_study_outdated(project, stored)) if stored else None
 
         self._loading.run(load)
 
     def start(self) -> None:
-        review, design, machines = self.session.review, self._design(), self.device.machines()
+        project, design, machines = self.session.project, self._design(), self.device.machines()
 
         def run(watch: Watch, open_ties: OpenTies) -> Study:
             wanted, where = msgspec.structs.replace(design, open_ties=open_ties), machines()
-            self.runner.heard.emit((wanted, study.estimate_study(review, wanted, where, watch.progress)))
-            return study.run_study(review, wanted, where, watch)
+            self.runner.heard.emit((wanted, study.estimate_study(project, wanted, where, watch.progress)))
+            return study.run_study(project, wanted, where, watch)
 
         unfinished = self._unfinished()
         self.runner.start("Estimating", run, self._finished, unfinished.open_ties if unfinished else "refuse")
 
     def estimate(self) -> None:
-        review, design, machines = self.session.review, self._design(), self.device.machines()
+        project, design, machines = self.session.project, self._design(), self.device.machines()
 
         def time(watch: Watch, open_ties: OpenTies) -> StudyEstimate:
             wanted = msgspec.structs.replace(design, open_ties=open_ties)
-            return study.estimate_study(review, wanted, machines(), watch.progress)
+            return study.estimate_study(project, wanted, machines(), watch.progress)
 
         self.runner.start("Estimating", time, lambda estimate: self.runner.tell(estimate.describe()))
 
@@ -105,7 +105,7 @@ class ComparisonTab(SeriesTab):
         if result is None:
             self.session.hint("There is no study to save yet.")
             return
-        start = str(self.session.review.folder / "study.csv")
+        start = str(self.session.project.folder / "study.csv")
         file, _ = QFileDialog.getSaveFileName(self, "Save the study", start, "Spreadsheets (*.csv)")
         if file:
             self.session.run(
@@ -170,7 +170,7 @@ class ComparisonTab(SeriesTab):
             banner.clear()
 
     def _open_cell(self, cell: Cell, size: int) -> None:
-        review = self.session.review
+        project = self.session.project
 
         def show(result: Evaluation) -> None:
             self._cell_title.setText(cell_title(cell))
@@ -180,5 +180,5 @@ class ComparisonTab(SeriesTab):
 
         # In the status bar's job, so that an earlier study's cells open while a new one trains.
         self.session.run(
-            "Opening", lambda progress: study.open_cell(review, cell, size, Watch(progress)), show
+            "Opening", lambda progress: study.open_cell(project, cell, size, Watch(progress)), show
         )

@@ -6,10 +6,11 @@ from typing import Any
 
 from PySide6.QtWidgets import QCheckBox, QHeaderView, QStackedWidget, QWidget
 
-from dsa_review.detector.dispatch import Watch
 from dsa_review.detector.evaluation import Evaluation, Mistakes, evaluate
 from dsa_review.detector.metrics import RECALLS
 from dsa_review.detector.records import Source
+from dsa_review.editing.gallery import judged_by_model
+from dsa_review.exporting.datasets import OpenTies
 from dsa_review.gui.detector import fields
 from dsa_review.gui.detector.browser import ConfidenceSlider, PredictionBrowser
 from dsa_review.gui.detector.plots import LinePlot
@@ -21,10 +22,9 @@ from dsa_review.gui.jobs import Latest
 from dsa_review.gui.page import Page
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import STRETCH, Label, button, column, holder, row
+from dsa_review.jobs.dispatch import Watch
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.wording import counted
-from dsa_review.project.datasets import OpenTies
-from dsa_review.project.gallery import judged_by_model
 
 _READING = "AP runs from 0 to 1, where 1 is perfect. In brackets, 95 % intervals over the test images."
 
@@ -100,9 +100,9 @@ class EvaluatePage(Page):
         return self.tabs
 
     def refresh(self) -> None:
-        self.dataset.offer({None: "Its own dataset"} | fields.dataset_titles(self.review))
+        self.dataset.offer({None: "Its own dataset"} | fields.dataset_titles(self.project))
         self._show_state()
-        if self.results and self.review.snapshot() is not self._basis:
+        if self.results and self.project.snapshot() is not self._basis:
             text = "The project has changed since these figures were worked out."
             self.runner.banner.say(text, step=("Evaluate again", self.start))
 
@@ -112,15 +112,15 @@ class EvaluatePage(Page):
         self.model.reload(request["run"])
 
     def start(self) -> None:
-        review, run, dataset = self.review, self.model.run, self.dataset.value
+        project, run, dataset = self.project, self.model.run, self.dataset.value
         if run is None:
             return
-        own, basis = run.record.source, review.snapshot()
-        variants = (False, True) if any(rule.enabled for rule in review.settings.rules) else (False,)
+        own, basis = run.record.source, project.snapshot()
+        variants = (False, True) if any(rule.enabled for rule in project.settings.rules) else (False,)
 
         def score(watch: Watch, open_ties: OpenTies) -> dict[bool, Evaluation]:
             source = Source(dataset or own.dataset, () if dataset else own.without, open_ties)
-            return {ruled: evaluate(review, run, source, ruled, watch=watch) for ruled in variants}
+            return {ruled: evaluate(project, run, source, ruled, watch=watch) for ruled in variants}
 
         self.runner.start("Scoring", score, partial(self._show_results, basis), own.open_ties)
 
@@ -194,5 +194,5 @@ class EvaluatePage(Page):
             )
 
     def _open(self, title: str, boxes: Boxes) -> None:
-        listed = judged_by_model(self.review, f"{self.shown.run}: {title}", boxes, self.shown.truth)
+        listed = judged_by_model(self.project, f"{self.shown.run}: {title}", boxes, self.shown.truth)
         self.session.open_page("gallery", boxes=listed)

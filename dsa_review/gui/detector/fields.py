@@ -21,11 +21,11 @@ from PySide6.QtWidgets import (
 
 from dsa_review.detector.recipes import SCRATCH, Size
 from dsa_review.detector.weights import download_weights, pretrained_weights
+from dsa_review.exporting.datasets import dataset_names
 from dsa_review.gui import theme
 from dsa_review.gui.detector.runner import Runner
 from dsa_review.gui.widgets import STRETCH, Label, Part, button, column, holder, row
-from dsa_review.project.datasets import dataset_names
-from dsa_review.project.review import Review
+from dsa_review.project.project import Project
 
 SIZE_TITLES = {
     "n": "n: smallest and quickest",
@@ -195,12 +195,12 @@ class WeightsField(QWidget):
         self.note.setVisible(lacking)
 
 
-def dataset_titles(review: Review) -> dict[str, str]:
-    return {name: _DATASET_TITLES.get(name, f"Labels of {name}") for name in dataset_names(review)}
+def dataset_titles(project: Project) -> dict[str, str]:
+    return {name: _DATASET_TITLES.get(name, f"Labels of {name}") for name in dataset_names(project)}
 
 
-def partition_titles(review: Review) -> dict[str, str]:
-    return {name: name or "(top folder)" for name in review.evidence.partitions}
+def partition_titles(project: Project) -> dict[str, str]:
+    return {name: name or "(top folder)" for name in project.evidence.partitions}
 
 
 def form(*rows: tuple[str, QWidget | QLayout] | QWidget) -> QFormLayout:

@@ -3,9 +3,9 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
-from dsa_review.detector.scores import Estimate, Scores
-from dsa_review.detector.study import Cell, Study
-from dsa_review.detector.study_tables import Table, caption, tables
+from dsa_review.detector.metrics import Estimate, Scores
+from dsa_review.experiments.study import Cell, Study
+from dsa_review.experiments.study_tables import Table, caption, tables
 from dsa_review.gui.detector.fields import Chooser
 from dsa_review.gui.detector.tables import Figure, FigureTable, show_scores
 from dsa_review.gui.widgets import STRETCH, Label, button, column, row

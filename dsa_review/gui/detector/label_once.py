@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from PySide6.QtWidgets import QCheckBox, QStackedWidget
 
-from dsa_review.detector.label_once import StandIn, make_stand_ins, plan_adoption
+from dsa_review.experiments.label_once import StandIn, make_stand_ins, plan_adoption
 from dsa_review.gui.detector.series_tab import SeriesTab
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import STRETCH, Label, button, column, holder, literal, row, scrolling
-from dsa_review.project.changes import Change, apply_change
+from dsa_review.importing.updates import Change, apply_change
 
 _PURPOSE = (
     "For projects where the labelers covered different images. A model learns from each labeler, and votes "
@@ -30,7 +30,7 @@ class LabelOnceTab(SeriesTab):
 
     def refresh(self) -> None:
         super().refresh()
-        models = ", ".join(labeler.name for labeler in self.session.review.labelers if labeler.is_model)
+        models = ", ".join(labeler.name for labeler in self.session.project.labelers if labeler.is_model)
         self._empty.title.setText(f"In use: {models}" if models else "No stand-ins yet")
         self._empty.text.setText(
             "Train again to renew them, or remove them on the Labelers page."
@@ -40,10 +40,10 @@ class LabelOnceTab(SeriesTab):
         self._body.setCurrentIndex(bool(self.stand_ins))
 
     def start(self) -> None:
-        review, settings, machines = self.session.review, self.settings(), self.device.machines()
+        project, settings, machines = self.session.project, self.settings(), self.device.machines()
         self.runner.start(
             "Preparing the labels",
-            lambda watch, _ties: make_stand_ins(review, settings, machines(), watch),
+            lambda watch, _ties: make_stand_ins(project, settings, machines(), watch),
             self._offer,
         )
 
@@ -66,15 +66,17 @@ class LabelOnceTab(SeriesTab):
     def _adopt(self) -> None:
         ticked = [person for person, tick in self.ticks.items() if tick.isChecked()]
         chosen = [one if one.person in ticked else replace(one, labeler=None) for one in self.stand_ins]
-        review = self.session.review
+        project = self.session.project
         self.runner.start(
-            "Merging", lambda watch, _ties: plan_adoption(review, chosen, ticked, watch.progress), self._apply
+            "Merging",
+            lambda watch, _ties: plan_adoption(project, chosen, ticked, watch.progress),
+            self._apply,
         )
 
     def _apply(self, change: Change) -> None:
         if not change.lines:
             self.runner.tell("Nothing changed.")
-        elif self.session.edit(lambda: apply_change(self.session.review, change)):
+        elif self.session.edit(lambda: apply_change(self.session.project, change)):
             self.runner.tell(
                 "\n".join(change.lines), step=("Review", lambda: self.session.open_page("review"))
             )

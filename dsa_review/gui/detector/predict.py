@@ -8,11 +8,12 @@ from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QCheckBox, QFileDialog, QStackedWidget
 
-from dsa_review.detector.dispatch import Watch
 from dsa_review.detector.folders import FolderPredictions, predict_folder, save_predictions
-from dsa_review.detector.prediction import predict_project, ruled
+from dsa_review.detector.prediction import predict_project, with_rules_applied
 from dsa_review.detector.sources import project_images
 from dsa_review.detector.tables import confident, not_in
+from dsa_review.editing.gallery import on_project_images
+from dsa_review.exporting.datasets import OpenTies
 from dsa_review.gui.detector import fields
 from dsa_review.gui.detector.browser import PredictionBrowser
 from dsa_review.gui.detector.run_lists import RunChooser, no_model_yet
@@ -20,11 +21,10 @@ from dsa_review.gui.detector.runner import Runner
 from dsa_review.gui.page import Page
 from dsa_review.gui.session import Predictions, Session
 from dsa_review.gui.widgets import STRETCH, Label, button, column, holder, row
+from dsa_review.jobs.dispatch import Watch
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import Problem, UserError
 from dsa_review.model.wording import counted
-from dsa_review.project.datasets import OpenTies
-from dsa_review.project.gallery import on_project_images
 
 _FAINTEST_SHOWN = 0.01
 _PROBLEMS_NAMED = 3
@@ -63,7 +63,7 @@ class PredictPage(Page):
         }
 
     def refresh(self) -> None:
-        self.with_rules.setEnabled(any(rule.enabled for rule in self.review.settings.rules))
+        self.with_rules.setEnabled(any(rule.enabled for rule in self.project.settings.rules))
         self._show_state()
 
     def receive(self, **request: Any) -> None:
@@ -74,23 +74,23 @@ class PredictPage(Page):
         return self.runner.may_close()
 
     def choose_folder(self) -> None:
-        review, run, with_rules = self.review, self.model.run, self.with_rules.isChecked()
+        project, run, with_rules = self.project, self.model.run, self.with_rules.isChecked()
         if run and (folder := QFileDialog.getExistingDirectory(self, "Choose a folder of images")):
 
             def predict(watch: Watch, _open_ties: OpenTies) -> FolderPredictions:
-                return predict_folder(review, run, Path(folder), None, with_rules, watch=watch)
+                return predict_folder(project, run, Path(folder), None, with_rules, watch=watch)
 
             self.runner.start("Reading the folder", predict, partial(self._show_result, run.name, False))
 
     def predict_on_project(self) -> None:
-        review, run, with_rules = self.review, self.model.run, self.with_rules.isChecked()
+        project, run, with_rules = self.project, self.model.run, self.with_rules.isChecked()
         if run is None:
             return
 
         def predict(watch: Watch, _open_ties: OpenTies) -> FolderPredictions:
-            found = confident(predict_project(review, run, watch=watch), _FAINTEST_SHOWN)
-            found, skipped = ruled(review, run, found) if with_rules else (found, ())
-            unread = not_in(project_images(review), found).images
+            found = confident(predict_project(project, run, watch=watch), _FAINTEST_SHOWN)
+            found, skipped = with_rules_applied(project, run, found) if with_rules else (found, ())
+            unread = not_in(project_images(project), found).images
             problems = tuple(Problem(one.path, "It cannot be read.", one.path, "rejected") for one in unread)
             if not found.images:
                 raise UserError("None of the project's images can be read. The Problems page says why.")
@@ -103,7 +103,7 @@ class PredictPage(Page):
         if result is None:
             self.session.hint("There is nothing to save yet.")
             return
-        start = str(self.review.folder / f"Predictions on {result.found.image_root.name}")
+        start = str(self.project.folder / f"Predictions on {result.found.image_root.name}")
         accept = QFileDialog.Option.DontConfirmOverwrite  # Only what an earlier save wrote is replaced.
         out, _ = QFileDialog.getSaveFileName(self, "Name a folder for the results", start, options=accept)
         if out:
@@ -144,7 +144,7 @@ class PredictPage(Page):
     def _lay_on_review_page(self) -> None:
         if self.result:
             found = self.result.found
-            boxes = on_project_images(self.review, found.boxes, found)
+            boxes = on_project_images(self.project, found.boxes, found)
             confidence = self.browser.slider.confidence
             self.session.show_predictions(Predictions(self._title, boxes, found.classes, confidence))
 
@@ -152,7 +152,7 @@ class PredictPage(Page):
         if self.result:
             self._lay_on_review_page()
             path = self.result.found.images[self.browser.list.currentIndex().row()].path
-            self.session.show_image(self.review.index_of.get(path, 0))
+            self.session.show_image(self.project.index_of.get(path, 0))
 
     def _saved(self, out: Path, confidence: float, saved: Dataset) -> None:
         what = f"{counted(len(saved.boxes), 'box')} on {counted(len(saved.images), 'image')}"

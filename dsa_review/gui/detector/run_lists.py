@@ -43,11 +43,11 @@ class RunTable(QTreeWidget):
         return self.runs[number] if 0 <= number < len(self.runs) else None
 
     def reload(self, select: str = "") -> None:
-        review, self._wanted = self._session.review, select or self._wanted
-        self._listing.run(lambda _progress: list_runs(review))
+        project, self._wanted = self._session.project, select or self._wanted
+        self._listing.run(lambda _progress: list_runs(project))
 
     def _show_runs(self, runs: list[Run]) -> None:
-        review, wanted = self._session.review, self._wanted or (self.run.name if self.run else "")
+        project, wanted = self._session.project, self._wanted or (self.run.name if self.run else "")
         self.runs, self._wanted = runs, ""
         self.blockSignals(True)
         self.clear()
@@ -60,7 +60,7 @@ class RunTable(QTreeWidget):
                 self.setCurrentItem(item)
         self.blockSignals(False)
         self._mark(self._outdated)
-        self._comparing.run(lambda _progress: outdated_runs(review, runs))
+        self._comparing.run(lambda _progress: outdated_runs(project, runs))
         self.chosen.emit()
 
     def _mark(self, outdated: set[str]) -> None:
@@ -90,8 +90,8 @@ class RunChooser(Chooser):
         return self._runs.get(self.value)
 
     def reload(self, select: str = "") -> None:
-        review, self._wanted = self._session.review, select or self._wanted
-        self._listing.run(lambda _progress: list_runs(review))
+        project, self._wanted = self._session.project, select or self._wanted
+        self._listing.run(lambda _progress: list_runs(project))
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)

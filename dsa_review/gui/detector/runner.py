@@ -8,12 +8,12 @@ from typing import Any
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFrame, QMessageBox, QWidget
 
-from dsa_review.detector.dispatch import Watch
+from dsa_review.exporting.datasets import Blockers, OpenTies, Unsettled
 from dsa_review.gui.jobs import JobBar
 from dsa_review.gui.session import Session, Step
 from dsa_review.gui.widgets import STRETCH, Banner, EmptyState, Label, button, column, row
+from dsa_review.jobs.dispatch import Watch
 from dsa_review.model.errors import Progress
-from dsa_review.project.datasets import Blockers, OpenTies, Unsettled
 from dsa_review.project.items import Kind
 
 Task = Callable[[Watch, OpenTies], Any]

@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent
 from PySide6.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
 
-from dsa_review.detector.scores import Scores
+from dsa_review.detector.metrics import Scores
 from dsa_review.gui import theme
 from dsa_review.gui.widgets import tooltip
 

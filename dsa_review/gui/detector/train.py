@@ -7,11 +7,10 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QLineEdit, QMessageBox, QPlainTextEdit, QStackedWidget, QWidget
 
 from dsa_review.detector import training
-from dsa_review.detector.dispatch import Watch
-from dsa_review.detector.jobs import Epoch, Event, Log
 from dsa_review.detector.recipes import Settings
 from dsa_review.detector.records import Source
 from dsa_review.detector.runs import Run, delete_run, free_name
+from dsa_review.exporting.datasets import OpenTies
 from dsa_review.gui.detector import fields
 from dsa_review.gui.detector.fields import Chooser, EpochsField, MinutesField, Ticks, WeightsField
 from dsa_review.gui.detector.hardware import DeviceField
@@ -21,7 +20,8 @@ from dsa_review.gui.detector.runner import Runner, Task
 from dsa_review.gui.page import Page
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import STRETCH, Label, button, column, holder, row
-from dsa_review.project.datasets import OpenTies
+from dsa_review.jobs.dispatch import Watch
+from dsa_review.jobs.protocol import Epoch, Event, Log
 
 _LOG_LINES = 5000
 
@@ -102,8 +102,8 @@ class TrainPage(Page):
         return holder(layout)
 
     def refresh(self) -> None:
-        self.dataset.offer(fields.dataset_titles(self.review))
-        self.partitions.offer(fields.partition_titles(self.review))
+        self.dataset.offer(fields.dataset_titles(self.project))
+        self.partitions.offer(fields.partition_titles(self.project))
         self._form.setRowVisible(self.partitions, self.partitions.count() > 1)
         self.runs.reload()
 
@@ -116,21 +116,21 @@ class TrainPage(Page):
         return not self._training or self.runner.may_close()
 
     def start(self) -> None:
-        review, device = self.review, self.device.device
-        name = self.name.text().strip() or free_name(review)
+        project, device = self.project, self.device.device
+        name = self.name.text().strip() or free_name(project)
         dataset, without = self.dataset.value, self.partitions.ticked(False)
         length = self.epochs.epochs, self.minutes.minutes
         settings = Settings(self.recipe.value, self.size_choice.value, *length, self.weights.weights)
 
         def train(watch: Watch, open_ties: OpenTies) -> Run:
-            return training.train(review, name, Source(dataset, without, open_ties), settings, device, watch)
+            return training.train(project, name, Source(dataset, without, open_ties), settings, device, watch)
 
         self._follow(name, train)
 
     def resume(self) -> None:
-        review, run, device = self.review, self.runs.run, self.device.device
+        project, run, device = self.project, self.runs.run, self.device.device
         if run and run.can_resume:
-            self._follow(run.name, lambda watch, _ties: training.resume(review, run.name, device, watch))
+            self._follow(run.name, lambda watch, _ties: training.resume(project, run.name, device, watch))
         else:
             self.session.hint("Select a run that was stopped or interrupted.")
 
@@ -177,7 +177,7 @@ class TrainPage(Page):
     def _show_run(self) -> None:
         run = self.runs.run
         self._body.setCurrentIndex(run is not None)
-        self.name.setPlaceholderText(free_name(self.review))
+        self.name.setPlaceholderText(free_name(self.project))
         self._enable_steps()
         if run:
             epochs = {epoch.number: epoch for epoch in run.outcome.history}
@@ -223,7 +223,7 @@ class TrainPage(Page):
             self.session.open_page(page, run=self.runs.run.name)
 
     def _delete(self) -> None:
-        review, run, answers = self.review, self.runs.run, QMessageBox.StandardButton
+        project, run, answers = self.project, self.runs.run, QMessageBox.StandardButton
         if run is None:
             return
         text = f"Delete {run.name} and its weights? That cannot be undone."
@@ -231,5 +231,7 @@ class TrainPage(Page):
         question.setTextFormat(Qt.TextFormat.PlainText)
         question.setDefaultButton(answers.No)
         if question.exec() == answers.Yes:
-            self.session.run("Deleting", lambda _: delete_run(review, run.name), lambda _: self.runs.reload())
+            self.session.run(
+                "Deleting", lambda _: delete_run(project, run.name), lambda _: self.runs.reload()
+            )
         question.deleteLater()

@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QMenu, QWidget
 from dsa_review.gui import theme
 from dsa_review.gui.files.table import Column, Table
 from dsa_review.gui.widgets import STRETCH, button, column, literal, row
+from dsa_review.importing.class_plan import ClassPlan, Name
 from dsa_review.model.errors import UserError
 from dsa_review.model.names import name_key
-from dsa_review.project.class_plan import ClassPlan, Name
 
 _TREAT_AS = 4
 _STRAY = "Stray: a rule or you will say what it is"

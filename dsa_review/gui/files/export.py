@@ -7,6 +7,9 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QFormLayout, QFrame
 
+from dsa_review.exporting.datasets import OpenTies
+from dsa_review.exporting.export import Exported, export
+from dsa_review.exporting.preview import ExportPreview, default_export_folder, preview_export
 from dsa_review.gui import theme
 from dsa_review.gui.files.fields import Choice, FolderField
 from dsa_review.gui.files.report import reveal, save_report
@@ -15,9 +18,6 @@ from dsa_review.gui.page import Page
 from dsa_review.gui.session import Session, Step
 from dsa_review.gui.widgets import STRETCH, Banner, Label, button, column, holder, row, scrolling, set_role
 from dsa_review.model.wording import counted
-from dsa_review.project.datasets import OpenTies
-from dsa_review.project.export_outlook import Outlook, default_export_folder, export_outlook
-from dsa_review.project.exporting import Exported, export
 from dsa_review.project.items import Kind
 
 _MERGED = {
@@ -39,7 +39,7 @@ _WIDTH = 820
 class ExportPage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._outlook: Outlook | None = None
+        self._preview: ExportPreview | None = None
         self._looking = self._arriving = False
         self.dataset, self.format = Choice("Dataset", _MERGED), Choice("Format", _FORMATS)
         self.folder = FolderField("Export folder")
@@ -110,30 +110,30 @@ class ExportPage(Page):
             self._look_ahead()
 
     def refresh(self) -> None:
-        own = {name: f"{name}: this labeler's own boxes" for name in self.review.evidence.labelers}
+        own = {name: f"{name}: this labeler's own boxes" for name in self.project.evidence.labelers}
         self.dataset.offer(_MERGED | own)
         self._suggest_folder()
         self.banner.clear()
         self._look_ahead()
 
     def _look_ahead(self) -> None:
-        self._looking, self._outlook = True, None
+        self._looking, self._preview = True, None
         self.summary.setText("Counting…")
-        self._look.run(partial(export_outlook, self.review.snapshot(), self.dataset.value))
+        self._look.run(partial(preview_export, self.project.snapshot(), self.dataset.value))
         self._enable_buttons()
 
     def _suggest_folder(self) -> None:
-        self.folder.suggest(default_export_folder(self.review.folder, self.dataset.value, self.format.value))
+        self.folder.suggest(default_export_folder(self.project.folder, self.dataset.value, self.format.value))
 
-    def _show_outlook(self, outlook: Outlook) -> None:
-        self._looking, self._outlook = False, outlook
-        stopped = bool(outlook.open_items)
-        self.summary.setText(outlook.summary + (" That is with the suggestions." if stopped else ""))
-        self.stoppers.setText(f"The labels still have {replace(outlook.open_items, moot=0)}.")
-        images = counted(int(outlook.open_items.images.sum()), "image")
+    def _show_outlook(self, preview: ExportPreview) -> None:
+        self._looking, self._preview = False, preview
+        stopped = bool(preview.open_items)
+        self.summary.setText(preview.summary + (" That is with the suggestions." if stopped else ""))
+        self.stoppers.setText(f"The labels still have {replace(preview.open_items, moot=0)}.")
+        images = counted(int(preview.open_items.images.sum()), "image")
         self.skip_button.setText(f"Export without {'that' if images == '1 image' else 'those'} {images}")
-        self.skip_missing.setText(f"Leave out {counted(outlook.missing, 'missing or changed image')}")
-        self._missing.setVisible(bool(outlook.missing))
+        self.skip_missing.setText(f"Leave out {counted(preview.missing, 'missing or changed image')}")
+        self._missing.setVisible(bool(preview.missing))
         self._stop.setVisible(stopped)
         self.export_button.setVisible(not stopped)
         self._enable_buttons()
@@ -143,20 +143,20 @@ class ExportPage(Page):
         self._arriving = False
 
     def _enable_buttons(self) -> None:
-        outlook = self._outlook
+        preview = self._preview
         can = (
-            outlook is not None
+            preview is not None
             and not self.job_bar.job
-            and (not outlook.missing or self.skip_missing.isChecked())
+            and (not preview.missing or self.skip_missing.isChecked())
         )
-        stopped = bool(outlook and outlook.open_items)
+        stopped = bool(preview and preview.open_items)
         self.export_button.setEnabled(can and not stopped)
         self.suggested_button.setEnabled(can)
         self.skip_button.setEnabled(can)
 
     def _resolve(self) -> None:
-        if self._outlook:
-            items = self._outlook.open_items
+        if self._preview:
+            items = self._preview.open_items
             counts: dict[Kind, int] = {
                 "tie": items.ties - items.moot,
                 "stray": items.strays,
@@ -170,7 +170,7 @@ class ExportPage(Page):
             return
         self.banner.clear()
         skip = self.skip_missing.isChecked() and self._missing.isVisible()
-        work = partial(export, self.review, out, self.dataset.value, self.format.value, open_ties, skip)
+        work = partial(export, self.project, out, self.dataset.value, self.format.value, open_ties, skip)
         job = self.job_bar.run("Exporting", work, self._exported, self._failed)
         job.cancelled.connect(lambda: self.banner.say("Cancelled. Nothing was exported."))
         job.ended.connect(self._enable_buttons)

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QComboBox, QFileDialog, QLineEdit, QMenu, QPushBut
 
 from dsa_review.gui import theme
 from dsa_review.gui.widgets import button, literal, row
-from dsa_review.project.sorting_paths import LABEL_SUFFIXES
+from dsa_review.importing.sources import LABEL_SUFFIXES
 
 _TABS = f"""
 QTabWidget::pane {{ border: none; border-top: 1px solid {theme.LINE}; top: -1px; }}

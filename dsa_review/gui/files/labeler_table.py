@@ -6,8 +6,8 @@ from PySide6.QtCore import Signal
 
 from dsa_review.gui import theme
 from dsa_review.gui.files.table import Column, Table
-from dsa_review.project.draft import Entry
-from dsa_review.project.importing import class_counts
+from dsa_review.importing.creation import class_counts
+from dsa_review.importing.draft import Entry
 
 _CHECKED_HINT = (
     "Some tools leave out the images on which a labeler found nothing. Tick this if the labeler looked at "

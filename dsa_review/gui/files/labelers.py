@@ -29,14 +29,14 @@ from dsa_review.gui.widgets import (
     row,
     scrolling,
 )
+from dsa_review.importing.class_plan import ClassPlan
+from dsa_review.importing.draft import Entry, checked_name
+from dsa_review.importing.previews import plan_new_images, plan_settings, read_newcomers
+from dsa_review.importing.sources import Source
+from dsa_review.importing.updates import Change, apply_change, plan_change, plan_locate
 from dsa_review.model.errors import Progress, UserError
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.wording import counted
-from dsa_review.project.changes import Change, apply_change, plan_change, plan_locate
-from dsa_review.project.class_plan import ClassPlan
-from dsa_review.project.draft import Entry, checked_name
-from dsa_review.project.importing import Source
-from dsa_review.project.previews import plan_new_images, plan_settings, read_newcomers
 
 _NEW_IMAGES = "To add images, put them in that folder. If the folder has moved, locate it."
 
@@ -54,11 +54,11 @@ class LabelersPage(Page):
         self.image_folder = QLineEdit(readOnly=True)
         self.image_folder.setAccessibleName("Image folder")
         self.handlers |= {
-            "add_label_files": lambda: self.add(ask_label_files(self, self.review.folder)),
+            "add_label_files": lambda: self.add(ask_label_files(self, self.project.folder)),
             "add_label_folder": lambda: self.add(self._ask_label_folder()),
             "reimport": self._reimport,
             "remove_labeler": self._remove,
-            "add_images": lambda: self._plan(partial(plan_new_images, self.review)),
+            "add_images": lambda: self._plan(partial(plan_new_images, self.project)),
             "locate": self._locate,
         }
         self._lay_out()
@@ -75,7 +75,7 @@ class LabelersPage(Page):
     def _lay_out(self) -> None:
         again = {
             "From the same place": self._reimport,
-            "From another file…": lambda: self._replace(ask_label_files(self, self.review.folder)),
+            "From another file…": lambda: self._replace(ask_label_files(self, self.project.folder)),
             "From another folder…": lambda: self._replace(self._ask_label_folder()),
         }
         labeler_buttons = (
@@ -106,18 +106,18 @@ class LabelersPage(Page):
         self.setLayout(layout)
 
     def refresh(self) -> None:
-        review, settings = self.review, self.review.settings
+        project, settings = self.project, self.project.settings
         self.job_bar.abandon()
         self.preview.hide()
         self.banner.clear()
         self._checked = set(settings.checked_everything)
         self._show_labelers()
-        self.classes.show_plan(ClassPlan.of(review.labelers, settings.classes, settings.renames))
+        self.classes.show_plan(ClassPlan.of(project.labelers, settings.classes, settings.renames))
         self.clean.setChecked(settings.unlabelled_are_clean)
-        self.clean.show_count(int((review.evidence.voters(np.arange(len(review.images))) == 0).sum()))
-        self.image_folder.setText(str(review.image_root))
-        partitions = counted(len(review.evidence.partitions), "partition")
-        self.image_summary.setText(f"{counted(len(review.images), 'image')} in {partitions}. {_NEW_IMAGES}")
+        self.clean.show_count(int((project.evidence.voters(np.arange(len(project.images))) == 0).sum()))
+        self.image_folder.setText(str(project.image_root))
+        partitions = counted(len(project.evidence.partitions), "partition")
+        self.image_summary.setText(f"{counted(len(project.images), 'image')} in {partitions}. {_NEW_IMAGES}")
 
     def receive(self, **request: Any) -> None:
         if request.get("locate"):
@@ -126,7 +126,7 @@ class LabelersPage(Page):
     def add(self, paths: Sequence[Path]) -> None:
         if paths:
             self.refresh()
-            work = partial(read_newcomers, self.review.contents, paths)
+            work = partial(read_newcomers, self.project.contents, paths)
             self.job_bar.run("Reading", work, self._plan_newcomers, self.banner.fail)
 
     def hideEvent(self, event: QHideEvent) -> None:
@@ -142,11 +142,11 @@ class LabelersPage(Page):
         self.add(accept_paths(event))
 
     def _show_labelers(self) -> None:
-        entries = [Entry(Path(one.source), one.name, one) for one in self.review.labelers]
-        self.labelers.show_entries(entries, len(self.review.images), self._checked)
+        entries = [Entry(Path(one.source), one.name, one) for one in self.project.labelers]
+        self.labelers.show_entries(entries, len(self.project.images), self._checked)
 
     def _ask_label_folder(self) -> list[Path]:
-        return ask_folder(self, "Choose one labeler's folder", self.review.folder)
+        return ask_folder(self, "Choose one labeler's folder", self.project.folder)
 
     def _reimport(self) -> None:
         if entry := self.labelers.current:
@@ -161,12 +161,12 @@ class LabelersPage(Page):
             self._plan(self._change(remove=[entry.name]))
 
     def _locate(self) -> None:
-        for root in ask_folder(self, "Where are the images now?", self.review.folder):
-            self._plan(partial(plan_locate, self.review.snapshot(), root))
+        for root in ask_folder(self, "Where are the images now?", self.project.folder):
+            self._plan(partial(plan_locate, self.project.snapshot(), root))
 
     def _change(self, **what: Any) -> Callable[[Progress], Change]:
-        review = self.review
-        return lambda progress: plan_change(review, progress=progress, **what)
+        project = self.project
+        return lambda progress: plan_change(project, progress=progress, **what)
 
     def _plan(self, work: Callable[[Progress], Change]) -> None:
         self.refresh()
@@ -174,7 +174,7 @@ class LabelersPage(Page):
 
     def _plan_newcomers(self, newcomers: list[Labeler]) -> None:
         self._newcomers = newcomers
-        is_one = len(newcomers) == 1 and newcomers[0].name not in self.review.evidence.labelers
+        is_one = len(newcomers) == 1 and newcomers[0].name not in self.project.evidence.labelers
         offer = partial(self._offer, name=newcomers[0].name if is_one else None)
         self.job_bar.run(
             "Working out what would change", self._change(ready=newcomers), offer, self.banner.fail
@@ -185,7 +185,7 @@ class LabelersPage(Page):
         self.job_bar.abandon()
         self.banner.clear()
         try:
-            named = replace(self._newcomers[0], name=checked_name(name, self.review.evidence.labelers))
+            named = replace(self._newcomers[0], name=checked_name(name, self.project.evidence.labelers))
         except UserError as error:
             self.banner.fail(str(error))
         else:
@@ -196,7 +196,7 @@ class LabelersPage(Page):
             self.banner.say("Nothing has changed in those files.")
             return
         self.preview.offer(
-            change.lines, lambda: self._apply(partial(apply_change, self.review, change)), False, name
+            change.lines, lambda: self._apply(partial(apply_change, self.project, change)), False, name
         )
         if not self.preview.name.hasFocus():
             self.preview.apply_button.setFocus()
@@ -207,7 +207,7 @@ class LabelersPage(Page):
         self._plan_settings()
 
     def _plan_settings(self) -> None:
-        plan, settings = self.classes.plan, self.review.settings
+        plan, settings = self.classes.plan, self.project.settings
         fields: dict[str, Any] = {
             "classes": plan.classes,
             "renames": plan.renames,
@@ -220,7 +220,7 @@ class LabelersPage(Page):
             return
         self.banner.clear()
         self.preview.apply_button.setEnabled(False)
-        snapshot = self.review.snapshot()
+        snapshot = self.project.snapshot()
         self.job_bar.run(
             "Working out what would change",
             lambda _progress: plan_settings(snapshot, fields),
@@ -229,7 +229,7 @@ class LabelersPage(Page):
         )
 
     def _offer_settings(self, fields: dict[str, Any], lines: list[str]) -> None:
-        change = partial(self.review.change_settings, "Change the classes or records", **fields)
+        change = partial(self.project.change_settings, "Change the classes or records", **fields)
         self.preview.offer(lines, partial(self._apply, change), True)
 
     def _apply(self, change: Callable[[], object]) -> None:

@@ -31,11 +31,11 @@ from dsa_review.gui.widgets import (
     row,
     scrolling,
 )
+from dsa_review.importing.creation import create_project, propose_classes
+from dsa_review.importing.draft import Draft, Entry, default_folder
 from dsa_review.model.errors import Cancelled, Progress, UserError
 from dsa_review.model.wording import counted
-from dsa_review.project.draft import Draft, Entry, default_folder
-from dsa_review.project.importing import create_project, propose_classes
-from dsa_review.project.review import Review
+from dsa_review.project.project import Project
 
 Step = Callable[[Draft, Progress], Draft]
 _NO_LABELERS = (
@@ -85,7 +85,7 @@ class NewProjectPage(Page):
         self.tabs = tab_widget("Classes and problems")
         self.tabs.addTab(holder(choices), "3  Classes and options")
         self.tabs.addTab(self.problems, "Problems")
-        back = button("Back", lambda: self.session.open_page("review" if self.session.project else "start"))
+        back = button("Back", lambda: self.session.open_page("review" if self.session.opened else "start"))
         images = row(Label("1  Images", "heading"), self.image_folder, self.image_summary, gap=3)
         images.setStretch(1, 3)
         images.setStretch(2, 2)
@@ -225,7 +225,7 @@ class NewProjectPage(Page):
             "unlabelled_are_clean": options.clean.isChecked(),
         }
 
-        def work(progress: Progress) -> Review:
+        def work(progress: Progress) -> Project:
             assert draft.images
             loaded = load_rules(rules) if rules else ()
             settings = Settings(
@@ -233,10 +233,10 @@ class NewProjectPage(Page):
             )
             progress("Saving the project", 0, 0)
             # From here on the project exists, so it opens even after Cancel.
-            review = create_project(folder, draft.images, draft.labelers, settings, shares)
+            project = create_project(folder, draft.images, draft.labelers, settings, shares)
             with suppress(Cancelled):
-                review.prepare(progress)
-            return review
+                project.prepare(progress)
+            return project
 
         self.banner.clear()
         job = self.job_bar.run("Creating the project", work, self.session.set_project, self.banner.fail)

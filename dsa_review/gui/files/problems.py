@@ -10,8 +10,8 @@ from dsa_review.gui.jobs import JobBar
 from dsa_review.gui.page import Page
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import STRETCH, Banner, Label, button, column, row
+from dsa_review.importing.problems import all_problems, images_are_gone, labeler_problems
 from dsa_review.model.errors import Problem, Progress
-from dsa_review.project.problems import all_problems, images_are_gone, labeler_problems
 
 _ABOUT = (
     "What was repaired, rejected or doubted while reading the files. Your files are never changed: "
@@ -43,7 +43,7 @@ class ProblemsPage(Page):
             self.refresh()
 
     def refresh(self) -> None:
-        snapshot = self.review.snapshot()
+        snapshot = self.project.snapshot()
 
         def work(progress: Progress) -> tuple[dict[str, list[Problem]], bool]:
             owner = {
@@ -67,11 +67,11 @@ class ProblemsPage(Page):
             self.list.show_only(self._only)
             self._only = None
         step = "Locate the images…", lambda: self.session.open_page("labelers", locate=True)
-        self.banner.say(f"The images are no longer in {self.review.image_root}." if gone else "", True, step)
+        self.banner.say(f"The images are no longer in {self.project.image_root}." if gone else "", True, step)
 
     def _image(self) -> int | None:
         found = self.list.table.current
-        return self.review.index_of.get(found[1].image or "") if found else None
+        return self.project.index_of.get(found[1].image or "") if found else None
 
     def _show_image(self) -> None:
         if (image := self._image()) is not None:

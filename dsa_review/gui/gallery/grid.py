@@ -19,12 +19,12 @@ from PySide6.QtCore import (
 from PySide6.QtGui import QColor, QHelpEvent, QImage, QPainter, QPaintEvent, QPen, QRegion, QStandardItemModel
 from PySide6.QtWidgets import QFrame, QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QToolTip
 
+from dsa_review.editing.gallery import Crop
 from dsa_review.gui import theme
 from dsa_review.gui.images import ImageCache
 from dsa_review.gui.widgets import tooltip
 from dsa_review.model.boxes import Corners
 from dsa_review.model.errors import UserError
-from dsa_review.project.gallery import Crop
 from dsa_review.project.items import REJECT
 
 _KEPT_BYTES = 64 * 2**20

@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from PySide6.QtWidgets import QComboBox, QInputDialog, QStackedWidget
 
+from dsa_review.editing import gallery
+from dsa_review.editing.gallery import AS_SHOWN, BoxList, BoxSheet, QueueSheet, Sheet
 from dsa_review.gui import theme
 from dsa_review.gui.action_table import DIGITS
 from dsa_review.gui.gallery.grid import CropGrid
@@ -16,8 +18,6 @@ from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import STRETCH, Banner, EmptyState, Label, button, column, holder, row
 from dsa_review.model.decisions import Decision
 from dsa_review.model.errors import Progress, UserError, no_progress
-from dsa_review.project import gallery
-from dsa_review.project.gallery import AS_SHOWN, BoxList, BoxSheet, QueueSheet, Sheet
 from dsa_review.project.items import KINDS, REJECT, TITLES
 from dsa_review.project.snapshot import Snapshot
 
@@ -89,10 +89,10 @@ class GalleryPage(Page):
             self._choose(self._choice)
         elif isinstance(self.sheet, QueueSheet):
             first = min(self.grid.selected_rows(), default=self.grid.currentIndex().row())
-            self._show(QueueSheet(self.review, self.sheet.kind), first)
+            self._show(QueueSheet(self.project, self.sheet.kind), first)
         else:
             self._show_grid()
-        history = self.review.history
+        history = self.project.history
         if history.undone and history.log[-1].action == "undo" and history.undone[-1].decisions:
             rows = self._rows_of_act.get(history.undone[-1].decisions[0].id)
             if rows:
@@ -114,7 +114,7 @@ class GalleryPage(Page):
             self.session.hint("Select some crops first.")
             return
         self.banner.clear()
-        snapshot = self.review.snapshot()
+        snapshot = self.project.snapshot()
         work = partial(sheet.decisions, snapshot, rows, answer)
         save = partial(self._save, snapshot, gallery.act_title(answer, len(rows)), rows)
         if len(rows) > _DECIDED_WITHOUT_A_THREAD:
@@ -126,20 +126,20 @@ class GalleryPage(Page):
             self.banner.fail(str(error))
 
     def _save(self, basis: Snapshot, title: str, rows: list[int], decisions: list[Decision]) -> None:
-        if self.review.snapshot() is not basis:
+        if self.project.snapshot() is not basis:
             self.banner.fail("Not done: the labels changed meanwhile. Look, and try again.")
-        elif self.session.edit(lambda: self.review.record(title, decisions)):
+        elif self.session.edit(lambda: self.project.record(title, decisions)):
             self.session.hint(f"{title}. {key_text('undo')} takes it back.")
             self._rows_of_act[decisions[0].id] = rows
             if isinstance(self.sheet, BoxSheet):
                 self.grid.select(rows[-1] + 1)
 
     def _decide_digit(self, digit: int) -> None:
-        if digit <= len(self.review.classes):
-            self.decide(self.review.classes[digit - 1])
+        if digit <= len(self.project.classes):
+            self.decide(self.project.classes[digit - 1])
 
     def _decide_by_name(self) -> None:
-        name, chosen = QInputDialog.getItem(self, "Choose a class", "Class", self.review.classes, 0, False)
+        name, chosen = QInputDialog.getItem(self, "Choose a class", "Class", self.project.classes, 0, False)
         if chosen:
             self.decide(name)
 
@@ -155,12 +155,12 @@ class GalleryPage(Page):
         self.grid.set_side(_SIDES[min(max(_SIDES.index(self.grid.side) + step, 0), len(_SIDES) - 1)])
 
     def _list_choices(self) -> None:
-        queues = self.review.ledger.queues
+        queues = self.project.queues.by_kind
         titles: dict[Choice, str] = {("sent", None): self._sent.title} if self._sent else {}
         for kind in KINDS:
             if queues[kind] or self._choice == ("queue", kind):
                 titles["queue", kind] = f"{TITLES[kind]} ({len(queues[kind]):,})"
-        titles |= {("class", name): f"Class {name}" for name in self.review.classes}
+        titles |= {("class", name): f"Class {name}" for name in self.project.classes}
         self._choices = list(titles) or [("queue", "tie")]
         self.chooser.clear()
         self.chooser.addItems(list(titles.values()))
@@ -168,7 +168,7 @@ class GalleryPage(Page):
             self.chooser.setCurrentIndex(self._choices.index(self._choice))
 
     def _list_classes(self) -> None:
-        classes = self.review.classes
+        classes = self.project.classes
         if self._answers.property("classes") == repr(classes):
             return
         self._answers.setProperty("classes", repr(classes))
@@ -193,11 +193,11 @@ class GalleryPage(Page):
         self.banner.clear()
         self.job_bar.abandon()
         if kind == "queue":
-            self._show(QueueSheet(self.review, name))
+            self._show(QueueSheet(self.project, name))
         elif kind == "sent" and self._sent:
-            self._show(BoxSheet(self.review, self._sent))
+            self._show(BoxSheet(self.project, self._sent))
         else:
-            self.sheet, snapshot = None, self.review.snapshot()
+            self.sheet, snapshot = None, self.project.snapshot()
             self._show_nothing("", "")
 
             def gather(_progress: Progress) -> BoxList:
@@ -208,7 +208,7 @@ class GalleryPage(Page):
             )
 
     def _show_class(self, current: int, boxes: BoxList) -> None:
-        self._show(BoxSheet(self.review, boxes), current)
+        self._show(BoxSheet(self.project, boxes), current)
 
     def _show(self, sheet: Sheet, current: int = 0) -> None:
         self.sheet = sheet

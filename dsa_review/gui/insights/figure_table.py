@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QAbstractItemView, QStyle, QStyledItemDelegate, QS
 from dsa_review.gui import theme
 from dsa_review.gui.files.table import TOP, Index, KeyboardTable, Role
 from dsa_review.gui.widgets import Label, tooltip
-from dsa_review.project.insights import Figure
+from dsa_review.reports.insights import Figure
 
 _WIDEST_HEADING = 220
 _CELL_WIDTHS, _CELL_HEIGHTS = (64, 120), (26, 48)

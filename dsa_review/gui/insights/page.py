@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from dsa_review.editing.gallery import BoxList
 from dsa_review.gui.files.fields import tab_widget
 from dsa_review.gui.files.report import save_report
 from dsa_review.gui.insights.partitions import PartitionPicker
@@ -10,8 +11,7 @@ from dsa_review.gui.jobs import JobBar
 from dsa_review.gui.page import Page
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import STRETCH, Banner, Label, button, column, row
-from dsa_review.project.gallery import BoxList
-from dsa_review.project.insights import Insights, Selection
+from dsa_review.reports.insights import Insights, Selection
 
 
 class InsightsPage(Page):
@@ -41,8 +41,8 @@ class InsightsPage(Page):
 
     def refresh(self) -> None:
         self.banner.clear()
-        self.partitions.offer(self.review.evidence.partitions)
-        work = partial(Insights, self.review.snapshot(), frozenset(self.partitions.hidden))
+        self.partitions.offer(self.project.evidence.partitions)
+        work = partial(Insights, self.project.snapshot(), frozenset(self.partitions.hidden))
         job = self.job_bar.run("Comparing the labelers", work, self._show, self.banner.fail)
         again = "Compare again", self.refresh
         job.cancelled.connect(
@@ -61,7 +61,7 @@ class InsightsPage(Page):
 
     def _open(self, selection: Selection | None) -> None:
         # Old figures number the images as the project did then.
-        if self.insights is None or self.insights.snapshot.contents is not self.review.contents:
+        if self.insights is None or self.insights.snapshot.contents is not self.project.contents:
             self.session.hint("These figures are not up to date yet.")
         elif selection is None or not len(selection.boxes):
             self.session.hint("There are no boxes behind that.")

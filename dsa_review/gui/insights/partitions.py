@@ -8,7 +8,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QMenu, QWidget
 
 from dsa_review.gui.widgets import Label, button, literal, row
-from dsa_review.project.insights import partition_title
+from dsa_review.reports.insights import partition_title
 
 _LETTERS_IN_A_ROW = 56
 """More than this, counting a check box as five, go into a menu."""

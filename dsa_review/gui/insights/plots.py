@@ -13,8 +13,7 @@ from PySide6.QtWidgets import QGraphicsPolygonItem, QGraphicsRectItem, QWidget
 
 from dsa_review.gui import theme
 from dsa_review.model.wording import counted
-from dsa_review.project.insights import Insights, Selection
-from dsa_review.project.insights_sizes import size_text, size_ticks
+from dsa_review.reports.insights import Insights, Selection, size_text, size_ticks
 
 _HALF_WIDTH = 0.42
 

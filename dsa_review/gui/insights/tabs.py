@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QComboBox, QFrame, QWidget
 from dsa_review.gui.insights.figure_table import FigureTable
 from dsa_review.gui.insights.plots import Plot
 from dsa_review.gui.widgets import STRETCH, Label, button, column, holder, row, set_role
-from dsa_review.project.insights import ALPHA_READING, SIZES_READING, Figure, Insights
+from dsa_review.reports.insights import ALPHA_READING, SIZES_READING, Figure, Insights
 
 _MOST_LABELERS, _MOST_MARKS = 6, 36
 _CLICK = "Click a cell to see its boxes in the gallery."

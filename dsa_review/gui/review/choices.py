@@ -8,13 +8,13 @@ from PySide6.QtCore import QObject, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton
 
+from dsa_review.editing.exemplars import exemplars
 from dsa_review.gui import theme
 from dsa_review.gui.jobs import Latest
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import tooltip
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.errors import UserError
-from dsa_review.project.exemplars import exemplars
 
 _CROP = 56
 _CROPS = 3
@@ -50,7 +50,7 @@ class Examples(QObject):
     def keep_current(self) -> None:
         if self._made_from != (now := self._sources()):
             self._made_from = now
-            self._chooser.run(partial(exemplars, self._session.review.snapshot(), _CROPS))
+            self._chooser.run(partial(exemplars, self._session.project.snapshot(), _CROPS))
 
     def has(self, name: str) -> bool:
         return bool(self._chosen.get(name))
@@ -59,7 +59,7 @@ class Examples(QObject):
         if name not in self._crops and (boxes := self._chosen.get(name)):
             crops = self._crops.setdefault(name, {})
             for row in range(len(boxes)):
-                file = self._session.review.image_file(int(boxes.image[row]))
+                file = self._session.project.image_file(int(boxes.image[row]))
                 done = partial(self._take_crop, crops, row)
                 self._session.images.request_crops(
                     self, file, [boxes.corners(row)], round(_CROP * ratio), done
@@ -68,11 +68,11 @@ class Examples(QObject):
 
     def _sources(self) -> object:
         """An example that the expert has since rejected must go."""
-        review = self._session.review
+        project = self._session.project
         images = {image for boxes in self._chosen.values() for image in boxes.image.tolist()}
         ids = {box for boxes in self._chosen.values() for box in boxes.id.tolist()}
-        made = (one for image in sorted(images) for one in review.history.live(review.images[image].path))
-        return review.contents, review.settings, [one.id for one in made if not ids.isdisjoint(one.boxes)]
+        made = (one for image in sorted(images) for one in project.history.live(project.images[image].path))
+        return project.contents, project.settings, [one.id for one in made if not ids.isdisjoint(one.boxes)]
 
     def _take_choice(self, chosen: dict[str, Boxes]) -> None:
         self._chosen, self._crops = chosen, {}

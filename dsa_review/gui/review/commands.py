@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer
 
+from dsa_review.editing import edits, nudging
+from dsa_review.editing.editor import BoxRef
+from dsa_review.editing.overlay import usual_box
+from dsa_review.editing.provenance import explain
 from dsa_review.gui.action_table import ARROWS, DIGITS
 from dsa_review.gui.keys import key_text
 from dsa_review.gui.review.class_picker import ClassPicker
 from dsa_review.gui.review.question import OTHER
 from dsa_review.model.boxes import Corners
-from dsa_review.project import edits, nudging
-from dsa_review.project.editor import Spot
 from dsa_review.project.history import Entry
 from dsa_review.project.items import JOIN, REJECT
-from dsa_review.project.overlay import usual_box
-from dsa_review.project.provenance import explain
 
 if TYPE_CHECKING:
     from dsa_review.gui.review.page import ReviewPage
@@ -31,12 +31,12 @@ _SAVE_NUDGE_AFTER_MS = 200
 class Commands(QObject):
     def __init__(self, page: ReviewPage) -> None:
         super().__init__(page)
-        self._page, self._session, self._review, self._cursor = page, page.session, page.review, page.place
+        self._page, self._session, self._project, self._cursor = page, page.session, page.project, page.place
         self.is_editing = False
         """The change that the page is hearing of is its own."""
         self.is_drawing = False
         self._class_to_draw = ""
-        self.nudged: tuple[Spot, Corners] | None = None
+        self.nudged: tuple[BoxRef, Corners] | None = None
         """Where a held arrow key has taken the box. It is saved when the key comes up."""
         self._last_nudge: tuple[Entry | None, float] = None, 0.0
         self._nudge_timer = QTimer(self, singleShot=True, interval=_SAVE_NUDGE_AFTER_MS)
@@ -44,7 +44,7 @@ class Commands(QObject):
 
     @property
     def class_to_draw(self) -> str:
-        classes = self._review.classes
+        classes = self._project.classes
         return self._class_to_draw if self._class_to_draw in classes else classes[0]
 
     def handlers(self) -> dict[str, Callable[[], object]]:
@@ -65,8 +65,8 @@ class Commands(QObject):
 
     def answer(self, answer: str) -> None:
         """To the queue's item if there is one, or else for the selected boxes."""
-        review, item, spots = self._review, self._cursor.item, self._cursor.selection
-        if answer in review.classes:
+        project, item, refs = self._project, self._cursor.item, self._cursor.selection
+        if answer in project.classes:
             self._class_to_draw = answer
         if answer == OTHER:
             self._list_classes()
@@ -75,48 +75,50 @@ class Commands(QObject):
         elif item:
             said = {REJECT: "Not a defect", JOIN: "Joined"}.get(answer, answer)
             self._edit(
-                partial(edits.decide, review, [(item, answer)]), f"{said} on {item.image}", advance=True
+                partial(edits.decide, project, [(item, answer)]), f"{said} on {item.image}", advance=True
             )
         elif self._needs_selection():
             return
         elif answer == REJECT:
-            self._edit(partial(edits.reject, review, spots), "Rejected")
+            self._edit(partial(edits.reject, project, refs), "Rejected")
         else:
-            self._edit(partial(edits.reclassify, review, spots, answer), f"Changed to {answer}")
+            self._edit(partial(edits.reclassify, project, refs, answer), f"Changed to {answer}")
 
     def draw(self, box: Corners) -> None:
         self.is_drawing = False
         label = self.class_to_draw
         self._edit(
-            lambda: self._page.select([edits.draw(self._review, self._cursor.image, box, label)], show=False),
+            lambda: self._page.select(
+                [edits.draw(self._project, self._cursor.image, box, label)], show=False
+            ),
             f"Drew {label}. A digit changes its class",
         )
 
     def reshape(self, box: Corners) -> None:
-        self._edit(partial(edits.move, self._review, self._cursor.selection[0], box), "Moved")
+        self._edit(partial(edits.move, self._project, self._cursor.selection[0], box), "Moved")
 
     def split(self, member: int | None = None) -> None:
         if not self._needs_selection():
-            spot = self._cursor.selection[0]
+            ref = self._cursor.selection[0]
             leaving = [member] if member else []
             self._edit(
-                partial(edits.split, self._review, spot._replace(box_id=member or spot.box_id), leaving),
+                partial(edits.split, self._project, ref._replace(box_id=member or ref.box_id), leaving),
                 "Split",
             )
 
     def switch_exception(self, rule_id: str, excepted: bool) -> None:
-        change = partial(edits.except_from, self._review, self._cursor.selection[0], rule_id, excepted)
+        change = partial(edits.except_from, self._project, self._cursor.selection[0], rule_id, excepted)
         self._edit(change, "Excepted from the rule" if excepted else "The rule applies again")
 
     def save_nudge(self) -> None:
         self._nudge_timer.stop()
         if self.nudged is None:
             return
-        (spot, box), self.nudged = self.nudged, None
+        (ref, box), self.nudged = self.nudged, None
         act, when = self._last_nudge
         continues = act if time.monotonic() - when < _SECONDS_IN_A_RUN else None
-        if self._edit(partial(nudging.nudge, self._review, spot, box, continues), "Moved"):
-            self._last_nudge = self._review.history.done[-1], time.monotonic()
+        if self._edit(partial(nudging.nudge, self._project, ref, box, continues), "Moved"):
+            self._last_nudge = self._project.history.done[-1], time.monotonic()
 
     def _edit(self, change: Callable[[], object], done: str, advance: bool = False) -> bool:
         self.is_editing = True
@@ -138,11 +140,11 @@ class Commands(QObject):
         return not self._cursor.selection
 
     def _choose_class(self, digit: int) -> None:
-        if digit <= len(self._review.classes):
-            self.answer(self._review.classes[digit - 1])
+        if digit <= len(self._project.classes):
+            self.answer(self._project.classes[digit - 1])
 
     def _list_classes(self) -> None:
-        picker = ClassPicker(self._review.classes, self._page.question.question)
+        picker = ClassPicker(self._project.classes, self._page.question.question)
         picker.picked.connect(self.answer)
         picker.show()
 
@@ -150,7 +152,7 @@ class Commands(QObject):
         if self.is_drawing:
             x1, y1, x2, y2 = self._page.stage.viewport.region
             self.draw(
-                usual_box(self._review.snapshot().basis, self.class_to_draw, (x1 + x2) / 2, (y1 + y2) / 2)
+                usual_box(self._project.snapshot().basis, self.class_to_draw, (x1 + x2) / 2, (y1 + y2) / 2)
             )
         elif self._cursor.item:
             self.answer(self._cursor.item.suggestion)
@@ -161,10 +163,10 @@ class Commands(QObject):
 
     def _restore(self) -> None:
         item = self._cursor.item
-        if item and item.set_aside and item.label in self._review.classes:
+        if item and item.set_aside and item.label in self._project.classes:
             self.answer(item.label)
         elif not self._needs_selection():
-            change = partial(edits.restore, self._review, self._cursor.selection)
+            change = partial(edits.restore, self._project, self._cursor.selection)
             self._edit(change, "Restored", advance=bool(item and item.set_aside))
 
     def _switch_drawing(self) -> None:
@@ -172,20 +174,20 @@ class Commands(QObject):
         self._page.show_place()
 
     def _join(self) -> None:
-        item, spots = self._cursor.item, self._cursor.selection
+        item, refs = self._cursor.item, self._cursor.selection
         if item and item.partner:
             self.answer(JOIN)
-        elif len(spots) < 2:
+        elif len(refs) < 2:
             self._session.hint(
                 f"Select two boxes first: Shift+click the second, or press {key_text('add_nearest')}."
             )
-        elif self._edit(partial(edits.join, self._review, spots), "Joined"):
-            self._page.select(spots[:1])
+        elif self._edit(partial(edits.join, self._project, refs), "Joined"):
+            self._page.select(refs[:1])
 
     def _except(self) -> None:
         if self._needs_selection():
             return
-        if effects := explain(self._review, self._cursor.selection[0]).rules:
+        if effects := explain(self._project, self._cursor.selection[0]).rules:
             # An exception that is in force comes first, so that the same key ends it.
             effect = max(reversed(effects), key=lambda effect: effect.excepted)
             self.switch_exception(effect.rule_id, not effect.excepted)
@@ -200,10 +202,10 @@ class Commands(QObject):
         overlay = self._page.display.scene.overlay
         if self._needs_selection() or not overlay:
             return
-        spot = self._cursor.selection[0]
-        box = self.nudged[1] if self.nudged else overlay.box_of(spot)
-        if (moved := nudging.nudged(box, dx, dy, resize, self._review.images[spot.image])) != box:
-            self.nudged = spot, moved
+        ref = self._cursor.selection[0]
+        box = self.nudged[1] if self.nudged else overlay.box_of(ref)
+        if (moved := nudging.nudged(box, dx, dy, resize, self._project.images[ref.image])) != box:
+            self.nudged = ref, moved
             self._page.stage.canvas.set_editing(moved, False)
             self._page.has_handles = True
             self._nudge_timer.start()

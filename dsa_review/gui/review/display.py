@@ -10,13 +10,13 @@ import msgspec
 from PySide6.QtCore import QObject, QSignalBlocker, QTimer
 
 from dsa_review.consensus.derivation import Derivation
+from dsa_review.editing.overlay import Marks
+from dsa_review.editing.provenance import Member
 from dsa_review.gui.canvas.layers import Layer
 from dsa_review.gui.keys import key_text
 from dsa_review.gui.review import scene
 from dsa_review.gui.review.scene import Scene
 from dsa_review.model.boxes import Corners
-from dsa_review.project.overlay import Marks
-from dsa_review.project.provenance import Member
 
 if TYPE_CHECKING:
     from dsa_review.gui.review.page import ReviewPage
@@ -37,8 +37,8 @@ class Display(QObject):
     def __init__(self, page: ReviewPage) -> None:
         super().__init__(page)
         self._page, self._stage, self._panel, self._place = page, page.stage, page.layers, page.place
-        self._session, self._review = page.session, page.review
-        self.scene = Scene(self._review.evidence, 0, None)
+        self._session, self._project = page.session, page.project
+        self.scene = Scene(self._project.evidence, 0, None)
         self.clickable: list[Marks] = []
         self._members: Sequence[Member] = ()
         self._is_side_by_side = False
@@ -53,15 +53,15 @@ class Display(QObject):
 
     def show_image(self, members: Sequence[Member], frame: bool) -> None:
         """`members` are those of the selection."""
-        review, image, self._members = self._review, self._place.image, members
+        project, image, self._members = self._project, self._place.image, members
         old, derivation = self.scene, self._derivation(image)
-        if old.evidence is not review.evidence or old.image != image or old.derivation is not derivation:
-            self.scene = Scene(review.evidence, image, derivation)
-        info, count = review.images[image], len(review.images)
+        if old.evidence is not project.evidence or old.image != image or old.derivation is not derivation:
+            self.scene = Scene(project.evidence, image, derivation)
+        info, count = project.images[image], len(project.images)
         title = f"{info.path}   {image + 1:,} of {count:,}   {info.width} × {info.height} px"
         viewport = self._stage.viewport
         with QSignalBlocker(viewport):
-            self._stage.show_image(review.image_file(image), (info.width, info.height), title)
+            self._stage.show_image(project.image_file(image), (info.width, info.height), title)
             if frame and (box := self._page.navigation.focus_box()):
                 viewport.frame(box)
             elif frame:
@@ -81,7 +81,7 @@ class Display(QObject):
             self.clickable += [shown.drawn_by[one] for one in labelers if one in shown.drawn_by]
 
         overlay, is_drawing = shown.overlay, page.commands.is_drawing and page.can_edit
-        boxes = [overlay.box_of(spot) for spot in self._place.selection] if overlay and page.can_edit else []
+        boxes = [overlay.box_of(ref) for ref in self._place.selection] if overlay and page.can_edit else []
         editable = boxes[0] if len(boxes) == 1 and page.has_handles and not is_drawing else None
         spotlight = page.navigation.focus_box() if self._place.item and not is_drawing else None
         if page.comparison:
@@ -121,20 +121,20 @@ class Display(QObject):
     def resume(self) -> Corners | None:
         """Set the switches as they were left. Returns the region that was in view."""
         with suppress(KeyError, msgspec.ValidationError):
-            view = msgspec.convert(self._review.place["view"], _View)
+            view = msgspec.convert(self._project.place["view"], _View)
             self._panel.on, self._panel.hidden_labelers = view.layers, view.hidden_labelers
             self._is_side_by_side = view.side_by_side
             return view.region
         return None
 
     def _derivation(self, image: int) -> Derivation | None:
-        basis = self._review.snapshot().basis
+        basis = self._project.snapshot().basis
         if self._session.is_ready:
             self._merged_basis = basis
         if comparison := self._page.comparison:
             return comparison.trial.image(image)
         # After a change of rules one image is quick to derive. After a change of the matching it is not.
-        return self._review.image(image) if basis is self._merged_basis else None
+        return self._project.image(image) if basis is self._merged_basis else None
 
     def _with_question(
         self,
@@ -170,7 +170,7 @@ class Display(QObject):
         if self._page.has_resumed:
             panel = self._panel
             view = _View(panel.on, panel.hidden_labelers, self._is_side_by_side, self._stage.viewport.region)
-            self._review.place["view"] = msgspec.to_builtins(view)
+            self._project.place["view"] = msgspec.to_builtins(view)
 
     def _read_ahead(self) -> None:
         is_ready, images = self._session.is_ready, self._page.images
@@ -178,5 +178,5 @@ class Display(QObject):
         beside = [image for by in (1, 2, -1) if (image := images.neighbour(by)) is not None]
         wanted = [*queued, *beside[:1]] if self._place.item else [*beside, *queued[:1]]
         if is_ready and wanted:
-            self._review.image(wanted[0])
-        self._session.images.read_ahead(map(self._review.image_file, wanted))
+            self._project.image(wanted[0])
+        self._session.images.read_ahead(map(self._project.image_file, wanted))

@@ -8,10 +8,10 @@ from itertools import combinations
 from PySide6.QtCore import Qt, QUrl, Signal
 from PySide6.QtWidgets import QFrame, QTextBrowser, QWidget
 
+from dsa_review.editing.provenance import Explanation, Member
 from dsa_review.gui import theme
 from dsa_review.gui.menus import tool_button
 from dsa_review.gui.widgets import STRETCH, Label, column, row
-from dsa_review.project.provenance import Explanation, Member
 
 _MEMBERS_LISTED = 24
 _PAIRS_UP_TO = 4

@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
 )
 
 from dsa_review.consensus.settings import DEFAULT_THRESHOLDS, Keep, Method, Settings
+from dsa_review.editing.comparison import Comparison, compare
 from dsa_review.gui import theme
 from dsa_review.gui.jobs import Latest
 from dsa_review.gui.menus import tool_button
@@ -30,7 +31,6 @@ from dsa_review.gui.widgets import (
     slider,
 )
 from dsa_review.model.wording import counted
-from dsa_review.project.comparison import Comparison, compare
 
 _METHODS: dict[Method, tuple[str, str]] = {
     "matched": (
@@ -66,7 +66,7 @@ class MergePanel(QWidget):
         self._session = session
         self.comparison: Comparison | None = None
         """Of the settings in the panel, if they are not the project's."""
-        self._draft = self._based_on = session.review.settings
+        self._draft = self._based_on = session.project.settings
         self._preview = Latest(self)
         self._preview.succeeded.connect(self._show_comparison)
         self._preview.failed.connect(partial(session.say, error=True))
@@ -133,7 +133,7 @@ class MergePanel(QWidget):
 
     def start(self) -> None:
         """From the project's settings."""
-        self._draft = self._based_on = self._session.review.settings
+        self._draft = self._based_on = self._session.project.settings
         self.refresh()
 
     def stop(self) -> None:
@@ -141,9 +141,9 @@ class MergePanel(QWidget):
         self.comparison = None
 
     def refresh(self) -> None:
-        review = self._session.review
-        if review.settings != self._based_on:
-            self._draft = self._based_on = review.settings
+        project = self._session.project
+        if project.settings != self._based_on:
+            self._draft = self._based_on = project.settings
         self.comparison = None
         self._change()
 
@@ -168,13 +168,13 @@ class MergePanel(QWidget):
         with QSignalBlocker(self.threshold), QSignalBlocker(self.keep):
             self.threshold.setValue(round(draft.overlap * 100))
             self.keep.setCurrentIndex(self.keep.findData(draft.keep))
-        self.weights.show_weights(self._session.review.evidence.labelers, draft.weights)
+        self.weights.show_weights(self._session.project.evidence.labelers, draft.weights)
         self._method_text.setText(_METHODS[draft.method][1])
         self._keep_text.setText(_KEEP[draft.keep][1])
         self._threshold_text.setText(f"Overlap (IoU) that makes a cluster: {draft.overlap:.2f}")
         self.apply_button.setEnabled(draft != self._based_on)
         self.summary.setText("Working out what changes…")
-        self._preview.run(partial(compare, self._session.review.snapshot(), draft))
+        self._preview.run(partial(compare, self._session.project.snapshot(), draft))
 
     def _show_comparison(self, comparison: Comparison) -> None:
         is_trial = comparison.trial.settings != self._based_on
@@ -210,9 +210,9 @@ class MergePanel(QWidget):
         self.previewed.emit()
 
     def _apply(self) -> None:
-        review = self._session.review
+        project = self._session.project
         if self._session.edit(
-            partial(review.change_settings, "Change the merge settings", **_merge_fields(self._draft))
+            partial(project.change_settings, "Change the merge settings", **_merge_fields(self._draft))
         ):
             self.closed.emit()
 

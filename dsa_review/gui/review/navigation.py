@@ -11,10 +11,10 @@ from PySide6.QtCore import QObject, QPoint, QPointF, Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMenu
 
+from dsa_review.editing.editor import BoxRef
 from dsa_review.gui.action_table import ARROWS, DIGITS
 from dsa_review.model.boxes import Boxes, Corners
 from dsa_review.model.geometry import covers
-from dsa_review.project.editor import Spot
 from dsa_review.project.items import TITLES, Kind
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ class Navigation(QObject):
             return
         hits = self._under(at)
         if modifiers & _ADDS and hits:
-            others = [spot for spot in chosen if not overlay.same(spot, hits[0])]
+            others = [ref for ref in chosen if not overlay.same(ref, hits[0])]
             self._page.select(others if len(others) < len(chosen) else [*chosen, hits[0]])
         elif not modifiers & _ADDS:
             again = len(chosen) == 1 and self._page.has_handles
@@ -101,7 +101,7 @@ class Navigation(QObject):
         if not overlay or not page.can_edit:
             return
         hits = self._under(at)
-        if hits and not any(overlay.same(hit, spot) for hit in hits for spot in self._cursor.selection):
+        if hits and not any(overlay.same(hit, ref) for hit in hits for ref in self._cursor.selection):
             page.select(hits[:1])
         menu = QMenu(page)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -119,10 +119,10 @@ class Navigation(QObject):
             return None
         if not (overlay and cursor.selection):
             return cursor.item.box if cursor.item else None
-        xyxy = np.array([overlay.box_of(spot) for spot in cursor.selection])
+        xyxy = np.array([overlay.box_of(ref) for ref in cursor.selection])
         return Boxes.of(covers(xyxy, np.zeros(len(xyxy), np.int64), 1)).corners(0)
 
-    def _under(self, at: QPointF) -> list[Spot]:
+    def _under(self, at: QPointF) -> list[BoxRef]:
         overlay, reach = (
             self._page.display.scene.overlay,
             _CLICK_REACH / self._stage.viewport.scale(self._stage.canvas.size()),
@@ -158,15 +158,15 @@ class Navigation(QObject):
     def _step_box(self, by: int) -> None:
         overlay, chosen = self._page.display.scene.overlay, self._cursor.selection
         if overlay and (
-            spot := overlay.in_reading_order(self._page.display.clickable, chosen[-1] if chosen else None, by)
+            ref := overlay.in_reading_order(self._page.display.clickable, chosen[-1] if chosen else None, by)
         ):
-            self._page.select([spot])
-            self._stage.bring_into_view(overlay.box_of(spot))
+            self._page.select([ref])
+            self._stage.bring_into_view(overlay.box_of(ref))
 
     def _add_nearest(self) -> None:
         overlay, chosen = self._page.display.scene.overlay, self._cursor.selection
         if not chosen:
             self._step_box(1)
-        elif overlay and (spot := overlay.nearest(self._page.display.clickable, chosen)):
-            self._page.select([*chosen, spot])
-            self._stage.bring_into_view(self.focus_box() or overlay.box_of(spot))
+        elif overlay and (ref := overlay.nearest(self._page.display.clickable, chosen)):
+            self._page.select([*chosen, ref])
+            self._stage.bring_into_view(self.focus_box() or overlay.box_of(ref))

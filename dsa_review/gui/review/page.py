@@ -8,6 +8,10 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QSplitter, QStackedWidget
 
+from dsa_review.editing.comparison import Comparison
+from dsa_review.editing.cursor import Cursor
+from dsa_review.editing.editor import BoxRef
+from dsa_review.editing.provenance import explain
 from dsa_review.gui import theme
 from dsa_review.gui.key_help import first_keys
 from dsa_review.gui.page import Page
@@ -22,10 +26,6 @@ from dsa_review.gui.review.question import QuestionPanel
 from dsa_review.gui.review.stage import Stage
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import column, holder, scrolling
-from dsa_review.project.comparison import Comparison
-from dsa_review.project.cursor import Cursor
-from dsa_review.project.editor import Spot
-from dsa_review.project.provenance import explain
 
 _ARROW_KEYS = {Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Up, Qt.Key.Key_Down}
 
@@ -33,7 +33,7 @@ _ARROW_KEYS = {Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Up, Qt.Key.Key_Down
 class ReviewPage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.place = Cursor(self.review)
+        self.place = Cursor(self.project)
         self.has_handles = False
         """Only a box that the expert chose has them, so that panning over a question cannot move it."""
         self.has_resumed = False
@@ -102,7 +102,7 @@ class ReviewPage(Page):
             place.go_to_queue(request["queue"])
         else:
             place.go_to_image(request["image"])
-            place.select([Spot(place.image, request["box_id"])] if request.get("box_id") else [])
+            place.select([BoxRef(place.image, request["box_id"])] if request.get("box_id") else [])
         self.show_place(frame="act" not in request or place.item is not None)
         if box and not place.item:
             self.stage.bring_into_view(box)
@@ -110,8 +110,8 @@ class ReviewPage(Page):
     def shut_down(self) -> None:
         self.commands.save_nudge()
 
-    def select(self, spots: Sequence[Spot], show: bool = True) -> None:
-        self.place.select(spots)
+    def select(self, refs: Sequence[BoxRef], show: bool = True) -> None:
+        self.place.select(refs)
         self.has_handles = True
         if show:
             self.show_place()
@@ -126,14 +126,14 @@ class ReviewPage(Page):
 
     def show_place(self, frame: bool = False) -> None:
         """With `frame`, also zoom to the item or selection."""
-        review, place, is_ready = self.review, self.place, self.session.is_ready
+        project, place, is_ready = self.project, self.place, self.session.is_ready
         if frame:
             self.has_handles = self.commands.is_drawing = False
-        explained = [explain(review, spot) for spot in place.selection[:2]] if self.can_edit else []
+        explained = [explain(project, ref) for ref in place.selection[:2]] if self.can_edit else []
         selected = next(iter(explained), None)
         self.display.show_image([member for one in explained for member in one.members], frame)
-        open_items, styles = review.ledger.open if is_ready else None, self.display.scene.style_of
-        self.images.show_state(review.images, place.image, place.kind, open_items)
+        open_items, styles = project.queues.open if is_ready else None, self.display.scene.style_of
+        self.images.show_state(project.images, place.image, place.kind, open_items)
         if self.can_edit:
             self.question.show_state(place, selected, styles)
         elif not is_ready:

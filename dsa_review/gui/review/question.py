@@ -6,6 +6,8 @@ from functools import partial
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QWidget
 
+from dsa_review.editing.cursor import Cursor
+from dsa_review.editing.provenance import Explanation, reason
 from dsa_review.gui import theme
 from dsa_review.gui.keys import key_text
 from dsa_review.gui.menus import tool_button
@@ -13,9 +15,7 @@ from dsa_review.gui.review.choices import Choice, ChoiceButton, Examples
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import STRETCH, Label, button, column, literal, row
 from dsa_review.model.wording import counted
-from dsa_review.project.cursor import Cursor
 from dsa_review.project.items import BLOCKING, JOIN, KINDS, REJECT, TITLES, Item, Kind
-from dsa_review.project.provenance import Explanation, reason
 
 OTHER = ""
 """The answer that opens the list of all classes."""
@@ -88,7 +88,7 @@ class QuestionPanel(QWidget):
         self.setEnabled(False)
 
     def show_state(self, cursor: Cursor, selected: Explanation | None, styles: Mapping[str, int]) -> None:
-        review, item = self._session.review, cursor.item
+        project, item = self._session.project, cursor.item
         self.setEnabled(True)
         self.examples.keep_current()
         self._list_queues(cursor.kind)
@@ -102,9 +102,9 @@ class QuestionPanel(QWidget):
             choices = self._choices_for(votes, styles, item)
             self._show(
                 f"{place:,} of {total:,}",
-                _question(item, review.classes),
+                _question(item, project.classes),
                 choices,
-                (_suggestion(item), reason(review, item)),
+                (_suggestion(item), reason(project, item)),
             )
         elif selected:
             several = len(cursor.selection) > 1
@@ -119,14 +119,14 @@ class QuestionPanel(QWidget):
             self._show_finished(cursor)
 
     def _show_finished(self, cursor: Cursor) -> None:
-        ledger = self._session.review.ledger
-        answered = ledger.answered[cursor.kind]
+        queues = self._session.project.queues
+        answered = queues.answered[cursor.kind]
         heading = f"All {answered:,} decided" if answered > 1 else "Nothing open here"
         onward = []
         if following := cursor.next_queue():
-            title = f"{TITLES[following]}: {len(ledger.queues[following]):,} ({key_text('next_queue')})"
+            title = f"{TITLES[following]}: {len(queues[following]):,} ({key_text('next_queue')})"
             onward.append((title, "next_queue"))
-        if blocking := sum(len(ledger.queues[kind]) for kind in BLOCKING):
+        if blocking := sum(len(queues[kind]) for kind in BLOCKING):
             text = f"{counted(blocking, 'item')} in other queues must be decided before an export."
         else:
             text = "The labels are ready to export." + " Checking the other queues can improve them." * bool(
@@ -172,7 +172,7 @@ class QuestionPanel(QWidget):
     def _choices_for(
         self, votes: Mapping[str, Sequence[str]], styles: Mapping[str, int], item: Item | None
     ) -> list[Choice]:
-        classes, suggested = self._session.review.classes, item.suggestion if item else None
+        classes, suggested = self._session.project.classes, item.suggestion if item else None
         ranked = sorted(classes, key=lambda name: (name != suggested, -len(votes.get(name, ()))))
         likely = [name for name in ranked if name in votes or name == suggested]
         listed = ranked if len(classes) <= _ALL_CLASSES_UP_TO else (likely or ranked)[:_ALL_CLASSES_UP_TO]
@@ -185,7 +185,7 @@ class QuestionPanel(QWidget):
                 name,
                 tuple((voter, theme.hue(styles.get(voter, 0))) for voter in votes.get(name, ())),
                 name == suggested,
-                name in tall and len(self._session.review.labelers) > 1,
+                name in tall and len(self._session.project.labelers) > 1,
             )
             for digit, name in enumerate(classes, 1)
             if name in listed
@@ -200,14 +200,14 @@ class QuestionPanel(QWidget):
         ]
 
     def _list_queues(self, current: Kind) -> None:
-        ledger = self._session.review.ledger
-        kinds = [kind for kind in KINDS if kind in ("tie", current) or ledger.queues[kind]]
+        queues = self._session.project.queues
+        kinds = [kind for kind in KINDS if kind in ("tie", current) or queues[kind]]
         if kinds != [self.queues.itemData(place) for place in range(self.queues.count())]:
             self.queues.clear()
             for kind in kinds:
                 self.queues.addItem("", kind)
         for place, kind in enumerate(kinds):
-            self.queues.setItemText(place, f"{TITLES[kind]}: {len(ledger.queues[kind]):,} open")
+            self.queues.setItemText(place, f"{TITLES[kind]}: {len(queues[kind]):,} open")
         self.queues.setCurrentIndex(kinds.index(current))
 
     def _answer(self, pressed: ChoiceButton) -> None:

@@ -9,15 +9,15 @@ import numpy as np
 
 from dsa_review.consensus.derivation import Derivation
 from dsa_review.consensus.evidence import Evidence
+from dsa_review.editing.comparison import Comparison
+from dsa_review.editing.overlay import Marks, Overlay, labelers_marks, tagged
+from dsa_review.editing.provenance import Member
 from dsa_review.gui import theme
 from dsa_review.gui.canvas.layers import Layer
 from dsa_review.gui.session import Predictions
 from dsa_review.model.boxes import Boxes, Corners, Floats
 from dsa_review.model.geometry import covers
 from dsa_review.model.wording import counted
-from dsa_review.project.comparison import Comparison
-from dsa_review.project.overlay import Marks, Overlay, labelers_marks, tagged
-from dsa_review.project.provenance import Member
 
 LAYER_TITLES = {
     "labelers": "Labelers",

@@ -10,6 +10,9 @@ from PySide6.QtWidgets import QFrame, QWidget
 from dsa_review.consensus.rules import kinds
 from dsa_review.consensus.rules.kinds import Rule
 from dsa_review.consensus.rules.sentences import with_field
+from dsa_review.editing import edits
+from dsa_review.editing.editor import BoxRef
+from dsa_review.editing.rule_preview import Difference, Places, Preview, exceptions, image_difference, preview
 from dsa_review.gui.jobs import Latest
 from dsa_review.gui.keys import key_text
 from dsa_review.gui.menus import tool_button
@@ -21,9 +24,6 @@ from dsa_review.gui.rules.viewer import DifferenceViewer
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import Label, button, column, literal, row, set_role, tooltip
 from dsa_review.model.wording import counted
-from dsa_review.project import edits
-from dsa_review.project.editor import Spot
-from dsa_review.project.rule_preview import Difference, Places, Preview, exceptions, image_difference, preview
 from dsa_review.project.snapshot import Snapshot
 
 _MOST_EXCEPTIONS_LISTED = 200
@@ -127,7 +127,7 @@ class RuleEditor(QWidget):
             index = places.nearest(self.viewer.image) + min(way, 0) if now is None else now + way
             self.viewer.show_place(places[index % len(places)])
             ahead = (places[(index + step) % len(places)].image for step in (1, 2, -1))
-            self._session.images.read_ahead(map(self._session.review.image_file, ahead))
+            self._session.images.read_ahead(map(self._session.project.image_file, ahead))
 
     def toggle_exception(self) -> None:
         viewer, rule = self.viewer, self.rule
@@ -136,9 +136,9 @@ class RuleEditor(QWidget):
             return
         ends = viewer.selection_is_excepted()
         # Only the chosen piece of a merged box is excepted. Ending finds it from any piece.
-        spot = Spot(viewer.image, viewer.selected[0], merged=ends)
+        ref = BoxRef(viewer.image, viewer.selected[0], merged=ends)
         self.stay()
-        self._session.edit(lambda: edits.except_from(self._session.review, spot, rule.id, not ends))
+        self._session.edit(lambda: edits.except_from(self._session.project, ref, rule.id, not ends))
 
     def open_in_review(self) -> None:
         viewer = self.viewer
@@ -229,7 +229,7 @@ class RuleEditor(QWidget):
     def _show_place(self) -> None:
         viewer, rule = self.viewer, self.rule
         if rule is None:
-            self.position.setText(f"Image {viewer.image + 1:,} of {len(self._session.review.images):,}")
+            self.position.setText(f"Image {viewer.image + 1:,} of {len(self._session.project.images):,}")
         elif (places := self._places) is None:
             self.position.clear()
         else:

@@ -12,20 +12,20 @@ from PySide6.QtWidgets import QFileDialog, QSplitter
 from dsa_review.consensus.rules.examples import rules_from_example
 from dsa_review.consensus.rules.files import save_rules
 from dsa_review.consensus.rules.kinds import Rule
-from dsa_review.consensus.rules.offers import Offer, Reach, inserted, position_for
+from dsa_review.consensus.rules.offers import Reach, RuleProposal, inserted, position_for
 from dsa_review.consensus.rules.proposals import propose
 from dsa_review.consensus.rules.sentences import form_of
+from dsa_review.editing import rule_edits
+from dsa_review.editing.editor import BoxRef
+from dsa_review.editing.rule_preview import Difference, blank_rules, latest_snapshot
 from dsa_review.gui.action_table import ARROWS
 from dsa_review.gui.jobs import Latest, Work
 from dsa_review.gui.page import Page
 from dsa_review.gui.rules.editor import RuleEditor
-from dsa_review.gui.rules.shelf import Shelf
+from dsa_review.gui.rules.shelf import RuleList
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import column, scrolling
 from dsa_review.model.wording import counted
-from dsa_review.project import rule_edits
-from dsa_review.project.editor import Spot
-from dsa_review.project.rule_preview import Difference, blank_rules, latest_snapshot
 
 _SHELF_WIDTH = 350
 _FILES = "Rule files (*.toml);;All files (*)"
@@ -38,11 +38,11 @@ _WELCOME = (
 class RulesPage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._snapshot = self.review.snapshot()
+        self._snapshot = self.project.snapshot()
         # In hand is a rule of the project, by its id, or an offer, or neither.
         self._rule_id = next((rule.id for rule in self._rules), "")
-        self._offer: Offer | None = None
-        self._offers: Sequence[Offer] | None = None
+        self._offer: RuleProposal | None = None
+        self._offers: Sequence[RuleProposal] | None = None
         self._example: list[int] = []
         self._takes_first_offer = not self._rules
         self._is_new = True
@@ -54,7 +54,7 @@ class RulesPage(Page):
 
         self.editor = editor = RuleEditor(session)
         self.handlers = self._handlers()
-        self.shelf = shelf = Shelf(self.handlers)
+        self.shelf = shelf = RuleList(self.handlers)
         splitter = QSplitter(childrenCollapsible=False)
         for side in shelf, editor:
             side.setContentsMargins(12, 12, 12, 8)
@@ -79,7 +79,7 @@ class RulesPage(Page):
         editor.previewed.connect(self._start_waiting)
 
     def refresh(self) -> None:
-        old, self._snapshot = self._snapshot, latest_snapshot(self.review, self._snapshot)
+        old, self._snapshot = self._snapshot, latest_snapshot(self.project, self._snapshot)
         if self._offer and (old.settings.rules != self._rules or old.contents is not self._snapshot.contents):
             self._offer = None  # Its place and its count were for another list.
         if old is not self._snapshot or self._is_new:
@@ -88,12 +88,12 @@ class RulesPage(Page):
             self._is_new = False
         self._start_waiting()
 
-    def receive(self, examples: Sequence[Spot] = (), **_others: Any) -> None:
+    def receive(self, examples: Sequence[BoxRef] = (), **_others: Any) -> None:
         if examples:
-            here = [spot.box_id for spot in examples if spot.image == examples[0].image]
+            here = [ref.box_id for ref in examples if ref.image == examples[0].image]
             self._hold()
             self.editor.viewer.show_image(examples[0].image, here)
-            self._find_offers([spot.box_id for spot in examples])
+            self._find_offers([ref.box_id for ref in examples])
 
     def may_close(self) -> bool:
         self._save_draft()
@@ -101,7 +101,7 @@ class RulesPage(Page):
 
     def hideEvent(self, event: QHideEvent) -> None:
         super().hideEvent(event)
-        if self.session.project and self.session.project.contents is self._snapshot.contents:
+        if self.session.opened and self.session.opened.contents is self._snapshot.contents:
             self._save_draft()
 
     @property
@@ -143,7 +143,7 @@ class RulesPage(Page):
             **{f"pan_{way}": partial(viewer.pan, *step) for way, step in ARROWS.items()},
         }
 
-    def _hold(self, rule_id: str = "", offer: Offer | None = None) -> None:
+    def _hold(self, rule_id: str = "", offer: RuleProposal | None = None) -> None:
         self._save_draft()
         self._rule_id, self._offer, self._takes_first_offer = rule_id, offer, False
         self._show(seek=True)
@@ -197,7 +197,7 @@ class RulesPage(Page):
             runner, work = self._waiting.popitem()
             runner.run(work)
 
-    def _take_offers(self, offers: Sequence[Offer]) -> None:
+    def _take_offers(self, offers: Sequence[RuleProposal]) -> None:
         self._offers = offers
         if offers and self._takes_first_offer:
             self._hold(offer=offers[0])
@@ -232,24 +232,24 @@ class RulesPage(Page):
         menu = self.shelf.add_button.choices
         menu.clear()
         for rule in blank_rules(self._snapshot):
-            offer = Offer(rule, position_for(rule, self._rules), Reach(), form_of(rule).title)
+            offer = RuleProposal(rule, position_for(rule, self._rules), Reach(), form_of(rule).title)
             menu.addAction(offer.title, partial(self._hold, "", offer))
 
     def _accept(self) -> None:
         offer, rule = self._offer, self.editor.rule
-        if offer and rule and self._change(lambda: rule_edits.add_rule(self.review, rule, offer.position)):
+        if offer and rule and self._change(lambda: rule_edits.add_rule(self.project, rule, offer.position)):
             self._hold(self._rules[offer.position].id)
             self.editor.setFocus()
 
     def _save_draft(self) -> None:
         rule, index = self.editor.rule, self._index
         is_draft = rule and index is not None and rule.id == self._rule_id and rule != self._rules[index]
-        if rule and is_draft and not self.session.edit(lambda: rule_edits.change_rule(self.review, rule)):
+        if rule and is_draft and not self.session.edit(lambda: rule_edits.change_rule(self.project, rule)):
             self._show()  # The fields must not show what was not saved.
 
     def _switch(self) -> None:
         self._change_held(
-            lambda review, rule: rule_edits.change_rule(review, replace(rule, enabled=not rule.enabled))
+            lambda project, rule: rule_edits.change_rule(project, replace(rule, enabled=not rule.enabled))
         )
 
     def _move(self, steps: int) -> None:
@@ -259,7 +259,7 @@ class RulesPage(Page):
         if (index := self._index) is None:
             self.session.hint("Choose one of your rules first.")
         else:
-            self._change(lambda: change(self.review, self._rules[index]))
+            self._change(lambda: change(self.project, self._rules[index]))
 
     def _change(self, change: Callable[[], object], failed: Callable[[str], object] | None = None) -> bool:
         """Make a change to the list, and then say what it did to the labels."""
@@ -267,7 +267,7 @@ class RulesPage(Page):
         old = self._rules
         done = self.session.edit(change, failed)
         if done and (new := self._rules) != old:
-            snapshot, title = self._snapshot, self.review.history.done[-1].title
+            snapshot, title = self._snapshot, self.project.history.done[-1].title
             self._consequence.cancel()
             self._waiting[self._consequence] = lambda _: (
                 f"{title}. {Difference(snapshot.clusters, old, new).summary()}."
@@ -277,13 +277,13 @@ class RulesPage(Page):
     def _replace(self, source: str | Path) -> None:
         failed = partial(self.session.say, error=True)
         had_rules = bool(self._rules)
-        if self._change(lambda: rule_edits.replace_rules(self.review, source), failed):
+        if self._change(lambda: rule_edits.replace_rules(self.project, source), failed):
             self._hold(self._rules[0].id)
             undo = " They replace your earlier rules, which Undo brings back." if had_rules else ""
             self.session.say(f"Loaded {counted(len(self._rules), 'rule')}.{undo}")
 
     def _load(self) -> None:
-        file, _ = QFileDialog.getOpenFileName(self, "Load rules", str(self.review.folder), _FILES)
+        file, _ = QFileDialog.getOpenFileName(self, "Load rules", str(self.project.folder), _FILES)
         if file:
             self._replace(Path(file))
 
@@ -293,7 +293,7 @@ class RulesPage(Page):
             self.session.say("There are no rules to save yet.")
             return
         file, _ = QFileDialog.getSaveFileName(
-            self, "Save rules", str(self.review.folder / "rules.toml"), _FILES
+            self, "Save rules", str(self.project.folder / "rules.toml"), _FILES
         )
         failed = partial(self.session.say, error=True)
         if file and self.session.edit(lambda: save_rules(self._rules, Path(file)), failed):

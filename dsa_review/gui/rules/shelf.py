@@ -5,21 +5,21 @@ from collections.abc import Callable, Mapping, Sequence
 from PySide6.QtWidgets import QWidget
 
 from dsa_review.consensus.rules.kinds import Rule
-from dsa_review.consensus.rules.offers import Offer, Reach
+from dsa_review.consensus.rules.offers import Reach, RuleProposal
 from dsa_review.consensus.rules.sentences import sentence
+from dsa_review.editing.rule_preview import unknown_names
 from dsa_review.gui import theme
 from dsa_review.gui.action_table import ACTION_BY_ID
 from dsa_review.gui.menus import tool_button
 from dsa_review.gui.rules.cards import Card, CardList
 from dsa_review.gui.rules.fields import MenuButton
 from dsa_review.gui.widgets import STRETCH, Label, button, column, row
-from dsa_review.project.rule_preview import unknown_names
 from dsa_review.project.snapshot import Snapshot
 
 _TOOLS = "rule_up", "rule_down", "delete_rule"
 
 
-class Shelf(QWidget):
+class RuleList(QWidget):
     def __init__(self, handlers: Mapping[str, Callable[[], object]]) -> None:
         super().__init__()
         self.rules, self.offers = CardList("Your rules", movable=True), CardList("Rules on offer")
@@ -63,7 +63,9 @@ class Shelf(QWidget):
                 theme.icon(ACTION_BY_ID[name].icon, theme.TEXT if is_usable else theme.LINE)
             )
 
-    def show_offers(self, offers: Sequence[Offer] | None, current: int | None, from_example: bool) -> None:
+    def show_offers(
+        self, offers: Sequence[RuleProposal] | None, current: int | None, from_example: bool
+    ) -> None:
         """None while they are being looked for."""
         self.offers_title.setText(
             "Rules that fix the selection" if from_example else "Proposed from your labels"

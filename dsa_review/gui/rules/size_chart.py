@@ -5,10 +5,10 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QFocusEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
+from dsa_review.editing.rule_preview import Sizes
 from dsa_review.gui import theme
 from dsa_review.model.boxes import Ints
 from dsa_review.model.wording import counted
-from dsa_review.project.rule_preview import Sizes
 
 _LINE = 20
 _KEY_STEP = 1.05

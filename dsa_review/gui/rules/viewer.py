@@ -8,6 +8,7 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QWidget
 
 from dsa_review.consensus.derivation import Derivation
+from dsa_review.editing.rule_preview import Difference, Place
 from dsa_review.gui import theme
 from dsa_review.gui.canvas.layers import Layer
 from dsa_review.gui.canvas.view import Canvas
@@ -16,7 +17,6 @@ from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import Label, column, row
 from dsa_review.model import geometry
 from dsa_review.model.boxes import Flags, Ints
-from dsa_review.project.rule_preview import Difference, Place
 
 _OLD, _NEW, _SAME, _EXCEPTED = theme.ERROR, theme.GOOD, theme.TEXT, theme.hue(4)
 _SELECTED = theme.hue(0)
@@ -67,7 +67,7 @@ class DifferenceViewer(QWidget):
         self._go(place.image, place, [place.box_id])
 
     def show_image(self, image: int, selected: list[int] | None = None) -> None:
-        self._go(min(max(image, 0), len(self._session.review.images) - 1), None, selected or [])
+        self._go(min(max(image, 0), len(self._session.project.images) - 1), None, selected or [])
 
     def show_comparison(self, is_shown: bool) -> None:
         """Without a rule there is no before and after, only a closer look."""
@@ -76,17 +76,19 @@ class DifferenceViewer(QWidget):
 
     def redraw(self) -> None:
         """After any change to the rule or the project."""
-        review = self._session.review
-        if self.image >= len(review.images):
+        project = self._session.project
+        if self.image >= len(project.images):
             self.image, self.place, self.selected = 0, None, []
-        info = review.images[self.image]
+        info = project.images[self.image]
         self.canvas.caption = info.path
         for canvas in self.canvas, self.before, self.after:
-            canvas.show_image(review.image_file(self.image), (info.width, info.height))
+            canvas.show_image(project.image_file(self.image), (info.width, info.height))
         self.difference, rule_id = self._compare(self.image) or (None, "")
         if self.difference:
-            clusters, heir = self.difference.clusters, self.difference.before.ruling.heir
-            self._excepted = np.isin(np.arange(len(heir)), heir[clusters.excepted.get(rule_id, slice(0))])
+            clusters, merged_into = self.difference.clusters, self.difference.before.after_rules.merged_into
+            self._excepted = np.isin(
+                np.arange(len(merged_into)), merged_into[clusters.excepted.get(rule_id, slice(0))]
+            )
         self._paint()
 
     def selected_rows(self) -> list[int]:
@@ -94,7 +96,7 @@ class DifferenceViewer(QWidget):
         if not (difference := self.difference):
             return []
         rows = (difference.clusters.row_of(box_id) for box_id in self.selected)
-        return [int(difference.before.ruling.heir[own]) for own in rows if own is not None]
+        return [int(difference.before.after_rules.merged_into[own]) for own in rows if own is not None]
 
     def selection_is_excepted(self) -> bool:
         return bool(self._excepted[self.selected_rows()].any())
@@ -107,7 +109,7 @@ class DifferenceViewer(QWidget):
     def add_nearest(self) -> None:
         chosen = self.selected_rows()
         if self.difference and chosen and len(rows := np.setdiff1d(self._selectable(), chosen)):
-            xyxy = self.difference.before.ruling.boxes.xyxy
+            xyxy = self.difference.before.after_rules.boxes.xyxy
             self._select(int(rows[geometry.gap(xyxy[rows], xyxy[chosen[-1]]).argmin()]), add=True)
 
     def select_nothing(self) -> None:
@@ -137,7 +139,7 @@ class DifferenceViewer(QWidget):
         self.image, self.place, self.selected = image, place, selected
         self.redraw()
         if place is None and self.difference and (rows := self.selected_rows()):
-            xyxy = self.difference.before.ruling.boxes.xyxy[rows]
+            xyxy = self.difference.before.after_rules.boxes.xyxy[rows]
             place = Place(image, (*xyxy[:, :2].min(0).tolist(), *xyxy[:, 2:].max(0).tolist()), selected[0])
         elif place is None and self.difference and len(self.difference.places):
             place = self.difference.places[0]
@@ -154,14 +156,16 @@ class DifferenceViewer(QWidget):
         self._paint()
 
     def _selectable(self) -> Ints:
-        return np.flatnonzero(self.difference.before.ruling.alive) if self.difference else np.empty(0, int)
+        return (
+            np.flatnonzero(self.difference.before.after_rules.alive) if self.difference else np.empty(0, int)
+        )
 
     def _click(self, point: QPointF, modifiers: Qt.KeyboardModifier) -> None:
         if not self.difference:
             return
-        rows, spot = self._selectable(), np.array([point.x(), point.y()] * 2)
-        xyxy = self.difference.before.ruling.boxes.xyxy[rows]
-        hit = geometry.gap(xyxy, spot) <= 0
+        rows, ref = self._selectable(), np.array([point.x(), point.y()] * 2)
+        xyxy = self.difference.before.after_rules.boxes.xyxy[rows]
+        hit = geometry.gap(xyxy, ref) <= 0
         if hit.any():
             add = bool(modifiers & (Qt.KeyboardModifier.ShiftModifier | Qt.KeyboardModifier.ControlModifier))
             smallest = int(rows[hit][geometry.area(xyxy[hit]).argmin()])
@@ -171,7 +175,7 @@ class DifferenceViewer(QWidget):
 
     def _select(self, chosen: int, add: bool = False, frame: bool = False) -> None:
         assert self.difference
-        boxes = self.difference.before.ruling.boxes
+        boxes = self.difference.before.after_rules.boxes
         box_id = int(boxes.id[chosen])
         self.selected = list(dict.fromkeys([*self.selected * add, box_id]))[-_MOST_SELECTED:]
         if frame:
@@ -187,20 +191,20 @@ class DifferenceViewer(QWidget):
                 canvas.set_layers([])
         else:
             before, after, changed = difference.before, difference.after, difference.changed
-            same = before.ruling.alive & ~changed
-            old, new = before.ruling.alive & changed, after.ruling.alive & changed
+            same = before.after_rules.alive & ~changed
+            old, new = before.after_rules.alive & changed, after.after_rules.alive & changed
             # Tags on small bystanders would hide what the rule does.
-            sizes = geometry.area(before.ruling.boxes.xyxy)
+            sizes = geometry.area(before.after_rules.boxes.xyxy)
             plain, minor = same & ~self._excepted, sizes < (1.5 * np.median(sizes[old]) if old.any() else 0)
             rest = [
                 _layer(before, same & self._excepted, _EXCEPTED),
                 _layer(before, plain & ~minor, _SAME, width=1),
-                Layer(before.ruling.boxes.xyxy[plain & minor], _SAME, width=1),
+                Layer(before.after_rules.boxes.xyxy[plain & minor], _SAME, width=1),
                 Layer(difference.clusters.placed[difference.clusters.ties], theme.TIE, (2, 2), 1),
             ]
-            ring = Layer(before.ruling.boxes.xyxy[self.selected_rows()], _SELECTED, margin=4)
-            gone = Layer(before.ruling.boxes.xyxy[difference.removed], _OLD, crossed=True)
-            pieces = Layer(before.ruling.boxes.xyxy[difference.merged], _OLD, (3, 2), 1)
+            ring = Layer(before.after_rules.boxes.xyxy[self.selected_rows()], _SELECTED, margin=4)
+            gone = Layer(before.after_rules.boxes.xyxy[difference.removed], _OLD, crossed=True)
+            pieces = Layer(before.after_rules.boxes.xyxy[difference.merged], _OLD, (3, 2), 1)
             result = _layer(after, new, _NEW)
             shown = Layer(
                 np.array([self.before.viewport.region] * bool(self.place)).reshape(-1, 4),
@@ -219,5 +223,5 @@ class DifferenceViewer(QWidget):
 
 
 def _layer(derivation: Derivation, rows: Flags, colour: str, width: float = 2) -> Layer:
-    boxes, names = derivation.ruling.boxes[rows], derivation.clusters.evidence.names
+    boxes, names = derivation.after_rules.boxes[rows], derivation.clusters.evidence.names
     return Layer(boxes.xyxy, colour, width=width, tags=[names[label] for label in boxes.label.tolist()])

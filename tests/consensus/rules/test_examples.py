@@ -6,8 +6,8 @@ from dsa_review.consensus.rules import kinds
 from dsa_review.consensus.rules.examples import rules_from_example
 from dsa_review.consensus.rules.offers import inserted
 from dsa_review.model.errors import UserError
-from tests.benchmarks.rule_preview import PAPER, simulated
-from tests.consensus.rules.drawn import drawn, id_at
+from tests.support.drawn import drawn, id_at
+from tests.support.label_sets import PAPER, simulated
 
 PATCH, PIECE, APART = (300, 300, 400, 400), (395, 300, 480, 400), (492, 300, 600, 400)
 IN_PATCH, ALSO_IN, DENT_IN = (310, 310, 330, 330), (350, 350, 370, 370), (310, 370, 330, 390)
@@ -73,9 +73,9 @@ def test_a_box_that_no_rule_can_reach_says_why():
 def test_every_offer_changes_the_chosen_box():
     whole = simulated(24, 0, rules=PAPER[:2]).whole
     for row in np.flatnonzero(whole.is_final)[::12]:
-        offers = rules_from_example(whole, [int(whole.ruling.boxes.id[row])])
+        offers = rules_from_example(whole, [int(whole.after_rules.boxes.id[row])])
         assert offers
         for offer in offers:
-            after = Derivation(whole.clusters, inserted(whole.rules, offer.rule, offer.position)).ruling
-            was = whole.ruling.boxes.label[row], whole.ruling.boxes.corners(row)
+            after = Derivation(whole.clusters, inserted(whole.rules, offer.rule, offer.position)).after_rules
+            was = whole.after_rules.boxes.label[row], whole.after_rules.boxes.corners(row)
             assert not after.alive[row] or (after.boxes.label[row], after.boxes.corners(row)) != was

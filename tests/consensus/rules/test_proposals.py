@@ -11,11 +11,10 @@ from dsa_review.consensus.settings import Settings
 from dsa_review.demo.labelers import PAPER_HABITS
 from dsa_review.formats.image_folder import scan_images
 from dsa_review.formats.labels import read_labels
-from dsa_review.project.importing import propose_classes
-from tests.benchmarks.label_sets import LabelSet, crowd
-from tests.benchmarks.rule_preview import PAPER, TIDY, simulated
-from tests.consensus.rules.drawn import drawn
-from tests.shared_data import shared
+from dsa_review.importing.creation import propose_classes
+from tests.support.drawn import drawn
+from tests.support.label_sets import PAPER, TIDY, LabelSet, crowd, simulated
+from tests.support.shared_data import shared
 
 
 def proposed(snapshot, rules=()):
@@ -83,12 +82,12 @@ def test_with_one_labeler_an_image_there_is_no_second_opinion_on_pieces():
 
 
 def test_another_word_for_one_class_is_a_rename_with_its_evidence():
-    spots = [(40 * n, 10, 40 * n + 20, 30) for n in range(1, 9)]
+    refs = [(40 * n, 10, 40 * n + 20, 30) for n in range(1, 9)]
     snapshot = drawn(
         ("pit", "bump"),
-        A=[("pit", box) for box in spots[:4]] + [("bump", box) for box in spots[4:7]],
-        B=[("pit", box) for box in spots[:4]] + [("bump", box) for box in spots[4:7]],
-        C=[("pit", box) for box in spots[:4]] + [("hill", box) for box in spots[4:]],
+        A=[("pit", box) for box in refs[:4]] + [("bump", box) for box in refs[4:7]],
+        B=[("pit", box) for box in refs[:4]] + [("bump", box) for box in refs[4:7]],
+        C=[("pit", box) for box in refs[:4]] + [("hill", box) for box in refs[4:]],
     )
     (offer,) = propose(snapshot.clusters, ())
     assert offer.rule == kinds.Rename(classes=("hill",), to="bump")

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from dsa_review.project.review import Review
-from tests.detector.shapes import ENOUGH, shapes_project
+from dsa_review.project.project import Project
+from tests.support.shapes import ENOUGH, shapes_project
 
 
 @pytest.fixture
@@ -14,8 +14,8 @@ def wait(settle):
 
 @pytest.fixture
 def open_project(empty_window, wait):
-    def open_on(review, page):
-        empty_window.session.set_project(review)
+    def open_on(project, page):
+        empty_window.session.set_project(project)
         opened = empty_window.open_page(page)
         wait()
         return opened
@@ -33,16 +33,16 @@ def first_training():
 def trained(first_training, open_project, wait, tmp_path, tmp_path_factory):
     """A copy of the one project that is trained from scratch, through the window, as `run-1`."""
     if not first_training:
-        review, curves = shapes_project(tmp_path_factory.mktemp("trained")), []
-        page = open_project(review, "train")
+        project, curves = shapes_project(tmp_path_factory.mktemp("trained")), []
+        page = open_project(project, "train")
         page.epochs.setValue(ENOUGH.epochs)
         page.runner.heard.connect(lambda _event: curves.append(page.loss.lines))
         page.start_button.click()
         wait()
         first_training.update(
-            folder=review.folder, curves=curves, log=page.log.toPlainText(), said=page.runner.banner.text()
+            folder=project.folder, curves=curves, log=page.log.toPlainText(), said=page.runner.banner.text()
         )
-    return Review.open(shutil.copytree(first_training["folder"], tmp_path / "copy"))
+    return Project.open(shutil.copytree(first_training["folder"], tmp_path / "copy"))
 
 
 @pytest.fixture

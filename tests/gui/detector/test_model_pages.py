@@ -6,11 +6,11 @@ from PySide6.QtWidgets import QFileDialog
 
 from dsa_review.consensus.rules import kinds
 from dsa_review.detector.runs import open_run
-from dsa_review.project import edits
-from dsa_review.project.datasets import build_dataset
-from dsa_review.project.editor import Spot
-from tests.builders import final
-from tests.detector.shapes import write_shapes
+from dsa_review.editing import edits
+from dsa_review.editing.editor import BoxRef
+from dsa_review.exporting.datasets import build_dataset
+from tests.support.builders import final
+from tests.support.shapes import write_shapes
 
 
 @pytest.mark.parametrize("name", ["evaluate", "predict"])
@@ -25,7 +25,7 @@ def test_evaluating_shows_scores_with_and_without_rules_and_a_false_box_can_be_t
     test = build_dataset(trained).split("test")
     ring = int(test.boxes.label.argmin())
     image, labels = trained.index_of[test.images[test.boxes.image[ring]].path], len(final(trained))
-    edits.reject(trained, [Spot(image, int(test.boxes.id[ring]))])
+    edits.reject(trained, [BoxRef(image, int(test.boxes.id[ring]))])
     open_project(trained, "train").evaluate_button.click()
     wait()
     page = empty_window.page

@@ -4,10 +4,10 @@ import psutil
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QScrollArea
 
-from dsa_review.detector.study import last_study
-from dsa_review.project import edits
-from dsa_review.project.editor import Spot
-from tests.detector.shapes import labeler, shapes_project
+from dsa_review.editing import edits
+from dsa_review.editing.editor import BoxRef
+from dsa_review.experiments.study import last_study
+from tests.support.shapes import labeler, shapes_project
 
 
 def test_the_settings_of_each_tab_do_not_scroll_where_there_is_room(demo, open_project, qtbot):
@@ -70,14 +70,14 @@ def test_an_audit_fills_the_queues_and_changes_no_label(
     trained, pretrained, open_project, empty_window, wait, press
 ):
     overlooked = trained.evidence.boxes[:1]
-    edits.reject(trained, [Spot(0, int(overlooked.id[0]))])
+    edits.reject(trained, [BoxRef(0, int(overlooked.id[0]))])
     edits.draw(trained, 5, (88, 88, 96, 96), "ring")
     page = open_project(trained, "study")
     page.audit.epochs.setValue(1)
     empty_window.trigger("audit")
     wait()
     assert len(trained.history.done) == 2
-    assert page.audit.counts["false"].text() == str(len(trained.ledger.queues["false"]))
+    assert page.audit.counts["false"].text() == str(len(trained.queues["false"]))
     page.audit.steps["false"][1].click()
     assert empty_window.page.sheet.place(0).box == (88, 88, 96, 96)
     press("Return")
@@ -90,8 +90,8 @@ def test_a_stand_in_joins_only_when_ticked_and_adopted(
     def labelers(paths, truth):
         return [labeler("A&B", paths, truth, saw=range(0, len(paths), 2)), labeler("all", paths, truth)]
 
-    review = shapes_project(tmp_path / "dealt", 40, labelers)
-    tab = open_project(review, "study").label_once
+    project = shapes_project(tmp_path / "dealt", 40, labelers)
+    tab = open_project(project, "study").label_once
     tab.epochs.setValue(1)
     empty_window.trigger("label_once")
     wait()
@@ -99,9 +99,9 @@ def test_a_stand_in_joins_only_when_ticked_and_adopted(
         (True, True),
         (False, False),
     ]
-    assert len(review.labelers) == 2
+    assert len(project.labelers) == 2
     for ticked, models in ((True, ["A&B (model)"]), (False, [])):
         tab.ticks["A&B"].setChecked(ticked)
         tab.adopt_button.click()
         wait()
-        assert [one.name for one in review.labelers if one.is_model] == models
+        assert [one.name for one in project.labelers if one.is_model] == models

@@ -10,14 +10,14 @@ import pytest
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication, QFileDialog
 
-from dsa_review.detector.jobs import Device, Found
 from dsa_review.detector.recipes import SCRATCH
 from dsa_review.detector.runs import list_runs, open_run
+from dsa_review.editing import edits
 from dsa_review.gui.detector import fields
 from dsa_review.gui.detector.hardware import DeviceField
 from dsa_review.gui.detector.run_lists import OUTDATED
-from dsa_review.project import edits
-from tests.detector.shapes import ENOUGH
+from dsa_review.jobs.protocol import Device, Found
+from tests.support.shapes import ENOUGH
 
 PATIENCE = 300_000
 
@@ -60,7 +60,7 @@ def test_a_run_is_marked_once_its_labels_change_and_can_be_deleted(trained, open
 @pytest.mark.parametrize("choice", ["suggested", "skip"])
 def test_open_ties_offer_choices_and_cancel_leaves_nothing(demo, open_project, qtbot, wait, choice):
     page = open_project(demo, "train")
-    tied = len({item.image for item in demo.ledger.queues["tie"]})
+    tied = len({item.image for item in demo.queues["tie"]})
     page.start_button.click()
     wait()
     assert page.runner.ties.isVisible()

@@ -4,8 +4,8 @@ import threading
 import pytest
 from PySide6.QtWidgets import QApplication
 
+from dsa_review.editing import edits
 from dsa_review.gui.files import export as export_page
-from dsa_review.project import edits
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def manifest(page):
 
 
 def test_open_ties_stop_it_with_three_choices(window, page, demo, press, settle):
-    ties = demo.ledger.queues["tie"]
+    ties = demo.queues["tie"]
     images = {tie.image for tie in ties}
     assert page.stoppers.text() == f"The labels still have {len(ties)} open ties on {len(images)} images."
     assert not page.export_button.isVisible()
@@ -40,7 +40,7 @@ def test_open_ties_stop_it_with_three_choices(window, page, demo, press, settle)
 
 
 def test_a_settled_project_exports_with_two_keys(window, demo, press, settle):
-    ties = demo.ledger.queues["tie"]
+    ties = demo.queues["tie"]
     assert window.session.edit(lambda: edits.decide(demo, [(tie, tie.suggestion) for tie in ties]))
     press("Ctrl+E")
     settle()
@@ -48,7 +48,7 @@ def test_a_settled_project_exports_with_two_keys(window, demo, press, settle):
     press("Return")
     settle()
     assert (demo.folder / "exports/final-yolo/data.yaml").is_file()
-    assert window.page.banner.text().startswith(f"Exported {demo.ledger.final.sum()} boxes on 24 images")
+    assert window.page.banner.text().startswith(f"Exported {demo.queues.final.sum()} boxes on 24 images")
 
 
 def test_missing_images_are_left_out_only_when_asked(page, demo, settle):

@@ -4,13 +4,13 @@ import pytest
 from PySide6.QtTest import QTest
 
 from dsa_review.consensus.rules.sentences import sentence
-from dsa_review.project import edits
-from dsa_review.project.review import Review
+from dsa_review.editing import edits
+from dsa_review.project.project import Project
 
 
 @pytest.fixture
 def answered(window, demo):
-    ties = demo.ledger.queues["tie"][:3]
+    ties = demo.queues["tie"][:3]
     window.session.edit(lambda: edits.decide(demo, [(tie, "MH") for tie in ties]))
     return ties
 
@@ -44,7 +44,7 @@ def test_a_namesake_is_added_and_replaces_nobody(page, demo, do, pick, press, se
     settle()
     assert demo.evidence.labelers == ("A", "B", "C")
     page.preview.apply_button.click()
-    assert Review.open(demo.folder).evidence.labelers == ("A", "B", "C", "bea")
+    assert Project.open(demo.folder).evidence.labelers == ("A", "B", "C", "bea")
 
 
 def test_removing_shows_its_cost_and_can_be_discarded(window, page, answered, demo, do, press, click_cell):
@@ -87,7 +87,7 @@ def test_moved_images_are_found_from_the_problems_page(window, page, demo, pick,
     settle()
     assert "23 of 24 images" in page.preview.lines.text() and demo.image_root != moved
     press("Return")
-    assert Review.open(demo.folder).image_root == moved
+    assert Project.open(demo.folder).image_root == moved
 
 
 def test_renaming_a_class_keeps_rules_and_answers(page, demo, click_cell, retype, settle, press):

@@ -7,8 +7,8 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from dsa_review.consensus.rules.files import PRESETS
-from dsa_review.project import draft
-from dsa_review.project.review import Review
+from dsa_review.importing import draft
+from dsa_review.project.project import Project
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def test_one_drop_and_one_key_make_the_project(empty_window, page, wafer, demo, 
     press("Ctrl+Shift+C")
     settle()
     assert empty_window.page_name == "review"
-    made = Review.open(wafer / "wafer review")
+    made = Project.open(wafer / "wafer review")
     assert made.evidence.boxes.id.tolist() == demo.evidence.boxes.id.tolist()
     assert (made.classes, made.settings.method, made.settings.rules) == (("CP", "MH", "PCH"), "matched", ())
 
@@ -80,7 +80,7 @@ def test_every_choice_reaches_the_project(
     page.folder.field.setText(f'"{tmp_path / "mine"}"')
     page.create_button.click()
     settle()
-    made = Review.open(tmp_path / "mine")
+    made = Project.open(tmp_path / "mine")
     settings = made.settings
     assert (settings.classes, settings.renames) == (("PCH", "MH"), {"md": "PCH", "cp": ""})
     assert settings.checked_everything == ("<b>Bob & Co",) == made.evidence.labelers[:1]
@@ -94,7 +94,7 @@ def test_a_name_that_is_still_being_typed_counts(empty_window, page, wafer, drop
     QTest.keyClicks(QApplication.focusWidget(), "Ann")
     QTest.mouseClick(page.create_button, Qt.MouseButton.LeftButton)
     settle()
-    assert empty_window.session.review.evidence.labelers == ("Ann",)
+    assert empty_window.session.project.evidence.labelers == ("Ann",)
 
 
 def test_bad_input_is_said_in_place_and_loses_nothing(

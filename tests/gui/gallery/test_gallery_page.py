@@ -3,12 +3,12 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage
 
+from dsa_review.editing import edits
+from dsa_review.editing.gallery import BoxList, Crop
 from dsa_review.gui.gallery.grid import CropGrid
 from dsa_review.model.errors import UserError
-from dsa_review.project import edits
-from dsa_review.project.gallery import BoxList, Crop
 from dsa_review.project.items import REJECT
-from tests.builders import final
+from tests.support.builders import final
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def page(window):
 
 
 def test_a_digit_answers_every_selected_tie_and_one_undo_brings_them_back_selected(page, demo, press):
-    ties = list(demo.ledger.queues["tie"])
+    ties = list(demo.queues["tie"])
     press("Right", "Shift+Right", "Shift+Right", "2")
     assert {(made.item, made.label) for made in demo.history.done[0].decisions} == {
         (int(item.id, 16), demo.classes[1]) for item in ties[1:4]
@@ -25,13 +25,13 @@ def test_a_digit_answers_every_selected_tie_and_one_undo_brings_them_back_select
     assert len(page.grid.crops) == len(ties) - 3
     assert page.sheet.place(page.grid.selected_rows()[0]).item == ties[4]
     press("Ctrl+Z")
-    assert demo.ledger.queues["tie"] == ties
+    assert demo.queues["tie"] == ties
     assert page.isVisible()
     assert page.grid.selected_rows() == [1, 2, 3]
 
 
 def test_a_whole_queue_takes_its_suggestions_as_one_act(page, demo, press, settle):
-    suggested = {(int(item.id, 16), item.suggestion) for item in demo.ledger.queues["tie"]}
+    suggested = {(int(item.id, 16), item.suggestion) for item in demo.queues["tie"]}
     press("Ctrl+A", "Return")
     settle()
     (act,) = demo.history.done
@@ -47,7 +47,7 @@ def test_a_whole_queue_takes_its_suggestions_as_one_act(page, demo, press, settl
 def test_a_bulk_answer_is_refused_if_the_labels_changed_while_it_was_worked_out(page, demo, window, settle):
     page.grid.selectAll()
     page.decide(REJECT)
-    window.session.edit(lambda: edits.decide(demo, [(demo.ledger.queues["tie"][0], "MH")]))
+    window.session.edit(lambda: edits.decide(demo, [(demo.queues["tie"][0], "MH")]))
     settle()
     assert len(demo.history.done) == 1
     assert "changed meanwhile" in page.banner.text()

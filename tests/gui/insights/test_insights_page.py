@@ -5,8 +5,9 @@ from PySide6.QtTest import QTest
 from dsa_review.consensus.settings import Settings
 from dsa_review.demo.labelers import Habits, simulate_labelers
 from dsa_review.demo.layout import plan_wafer
-from dsa_review.project import edits
-from dsa_review.project.importing import ImageFolder, class_counts, create_project
+from dsa_review.editing import edits
+from dsa_review.importing.creation import class_counts, create_project
+from dsa_review.importing.sources import ImageFolder
 
 
 @pytest.fixture
@@ -64,7 +65,7 @@ def test_figures_follow_partitions_and_decisions(window, page, demo, settle):
     assert final() == before + 1
     page.partitions.boxes["MD"].click()
     settle()
-    assert final() == demo.ledger.final[[image.partition != "MD" for image in demo.images]].sum()
+    assert final() == demo.queues.final[[image.partition != "MD" for image in demo.images]].sum()
     for name in ("CP", "MH", "PCH"):
         page.partitions.boxes[name].click()
     settle()

@@ -3,7 +3,7 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from tests.builders import review_of, write_blank_images
+from tests.support.builders import review_of, write_blank_images
 
 
 @pytest.fixture
@@ -16,9 +16,9 @@ def page_of(empty_window, tmp_path, qtbot):
     """The Review page on a project written out by hand."""
 
     def make(drawn, **settings):
-        review = review_of(tmp_path / "project", drawn, **settings)
-        write_blank_images(review.image_root, review.images)
-        empty_window.session.set_project(review)
+        project = review_of(tmp_path / "project", drawn, **settings)
+        write_blank_images(project.image_root, project.images)
+        empty_window.session.set_project(project)
         page = empty_window.pages["review"]
         qtbot.waitUntil(lambda: page.stage.canvas.picture is not None)
         return page

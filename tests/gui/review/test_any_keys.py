@@ -2,16 +2,16 @@ import os
 import random
 
 from dsa_review.gui.action_table import ACTIONS
-from dsa_review.project.review import Review
-from tests.builders import final
+from dsa_review.project.project import Project
+from tests.support.builders import final
 
 ELSEWHERE = {"rule_from_boxes", "find_image", "other_class", "merge_settings"}
 PRESSES = int(os.environ.get("DSA_REVIEW_PRESSES", "250"))
 
 
 def test_any_keys_and_clicks_raise_nothing_and_can_all_be_undone(page, press, mouse, window, settle):
-    review, chance = page.review, random.Random(PRESSES)
-    start = final(review)
+    project, chance = page.project, random.Random(PRESSES)
+    start = final(project)
     ids = (page.handlers.keys() | {"undo", "redo"}) - ELSEWHERE
     keys = [action.keys[0] for action in ACTIONS if action.id in ids] + ["N", "Space", "Q", "Ctrl+Z"] * 3
 
@@ -33,8 +33,8 @@ def test_any_keys_and_clicks_raise_nothing_and_can_all_be_undone(page, press, mo
             page.merge.apply_button.click() if page.merge.apply_button.isEnabled() else press("Esc")
         else:
             press(chance.choice(keys))
-    assert final(review) != start
-    assert final(Review.open(review.folder)) == final(review)
-    while review.history.done:
+    assert final(project) != start
+    assert final(Project.open(project.folder)) == final(project)
+    while project.history.done:
         window.trigger("undo")
-    assert final(review) == start
+    assert final(project) == start

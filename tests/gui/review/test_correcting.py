@@ -1,8 +1,8 @@
 import pytest
 from PySide6.QtCore import Qt
 
-from dsa_review.project.review import Review
-from tests.builders import PAPER_RULES, final
+from dsa_review.project.project import Project
+from tests.support.builders import PAPER_RULES, final
 
 BOX, PATCH, HOLE = (100, 100, 200, 200), (500, 500, 800, 800), (600, 600, 660, 660)
 AGREED = {"A": [("MH", BOX)], "B": [("MH", BOX)]}
@@ -10,7 +10,7 @@ NESTED = {"A": [("CP", PATCH), ("MH", HOLE)], "B": [("CP", PATCH)]}
 
 
 def only_box(page):
-    ((_, box),) = final(page.review)
+    ((_, box),) = final(page.project)
     return box
 
 
@@ -18,15 +18,15 @@ def test_a_box_is_drawn_with_the_mouse_in_any_direction(page_of, press, mouse):
     page = page_of(AGREED)
     press("W", "3")
     mouse.drag((700, 600), (500, 400))
-    assert final(page.review)[1] == ("PCH", pytest.approx((500, 400, 700, 600), abs=2))
+    assert final(page.project)[1] == ("PCH", pytest.approx((500, 400, 700, 600), abs=2))
     press("1")
-    assert [name for name, _ in final(page.review)] == ["CP", "MH"]
+    assert [name for name, _ in final(page.project)] == ["CP", "MH"]
 
 
 def test_a_box_is_drawn_without_a_mouse(page_of, press):
     page = page_of(AGREED)
     press("W", "2", "Return")
-    assert final(page.review) == [("MH", BOX), ("MH", (450, 450, 550, 550))]
+    assert final(page.project) == [("MH", BOX), ("MH", (450, 450, 550, 550))]
 
 
 def test_only_a_selected_box_follows_a_drag(page_of, mouse):
@@ -44,10 +44,10 @@ def test_only_a_selected_box_follows_a_drag(page_of, mouse):
 def test_each_arrow_is_saved_and_one_undo_takes_back_the_run(page_of, press):
     page = page_of(AGREED)
     press("N", "Right", "Right", "Right", "Shift+Down")
-    assert final(Review.open(page.review.folder)) == [("MH", (103, 100, 203, 201))]
+    assert final(Project.open(page.project.folder)) == [("MH", (103, 100, 203, 201))]
     press("Ctrl+Z")
     assert only_box(page) == BOX
-    assert not page.review.history.done
+    assert not page.project.history.done
     press("Ctrl+Shift+Z")
     assert only_box(page) == (103, 100, 203, 201)
 
@@ -56,22 +56,22 @@ def test_reject_and_restore(page_of, press, mouse):
     page = page_of(AGREED)
     mouse.click(150, 150)
     press("Del")
-    assert final(page.review) == []
+    assert final(page.project) == []
     assert ["MH, rejected"] in [layer.tags for layer in page.stage.canvas.layers]
     page.inspector.buttons["restore"].click()
-    assert final(page.review) == [("MH", BOX)]
+    assert final(page.project) == [("MH", BOX)]
 
 
 def test_split_and_join(page_of, press, mouse):
     page = page_of({"A": [("MH", BOX)], "B": [("MH", (120, 100, 220, 200))]})
     press("N", "S")
-    assert len(final(page.review)) == 2
+    assert len(final(page.project)) == 2
     press("M", "J")
     assert only_box(page) == (110, 100, 210, 200)
     page.inspector.text.setFocus()
     press("Tab", "Return")
     page.setFocus()
-    assert len(final(page.review)) == 2
+    assert len(final(page.project)) == 2
     press("Esc", "F")
     mouse.click(104, 150)
     mouse.click(216, 150, Qt.KeyboardModifier.ShiftModifier)
@@ -87,9 +87,9 @@ def test_a_removed_box_says_why_and_can_be_excepted(page_of, press, mouse):
         part in story for part in ("Removed by a rule", "inside CP", "A: A.csv", "Drew nothing here: B")
     )
     press("E")
-    assert final(page.review) == [("CP", PATCH), ("MH", HOLE)]
+    assert final(page.project) == [("CP", PATCH), ("MH", HOLE)]
     press("E")
-    assert final(page.review) == [("CP", PATCH)]
+    assert final(page.project) == [("CP", PATCH)]
 
 
 def test_a_second_click_takes_the_box_beneath(page_of, mouse):

@@ -1,4 +1,4 @@
-from tests.builders import final
+from tests.support.builders import final
 
 BOX, SHIFTED, LONE = (100, 100, 120, 120), (108, 100, 128, 120), (500, 500, 520, 520)
 
@@ -12,13 +12,13 @@ def test_the_other_method_is_previewed_and_then_applied(page_of, press, settle):
     assert "1 come and 0 go, on 1 image" in page.merge.summary.text()
     assert "MH comes" in [tag for layer in page.stage.canvas.layers for tag in layer.tags]
     press("X", "Space")
-    assert not page.review.history.done
+    assert not page.project.history.done
     assert not page.stage.viewport.shows_whole_image
     page.merge.apply_button.click()
-    assert final(page.review) == [("MH", BOX), ("MH", SHIFTED)]
+    assert final(page.project) == [("MH", BOX), ("MH", SHIFTED)]
     assert not page.is_merging
     press("Ctrl+Z")
-    assert page.review.settings.method == "matched"
+    assert page.project.settings.method == "matched"
 
 
 def test_threshold_weights_and_keep_are_previewed_and_closing_applies_nothing(page_of, press, settle):
@@ -36,7 +36,7 @@ def test_threshold_weights_and_keep_are_previewed_and_closing_applies_nothing(pa
     assert page.comparison.counts["Set aside"] == (0, 3)
     press("Esc")
     assert page.comparison is None
-    assert not page.review.history.done
+    assert not page.project.history.done
     assert page.place.item.kind == "tie"
 
 
@@ -49,7 +49,7 @@ def test_one_of_a_crowd_is_given_a_weight(page_of, press):
     weights.crowd.setCurrentIndex(2)
     assert weights.fields[0].value() == 1
     page.merge.apply_button.click()
-    assert page.review.settings.weights == {"worker 40": 3}
+    assert page.project.settings.weights == {"worker 40": 3}
 
 
 def test_a_large_project_is_merged_in_the_background(page_of, press, settle, monkeypatch):
@@ -57,14 +57,14 @@ def test_a_large_project_is_merged_in_the_background(page_of, press, settle, mon
     monkeypatch.setattr("dsa_review.gui.session._BOXES_WITHOUT_A_THREAD", 0)
     monkeypatch.setattr("dsa_review.gui.jobs.Job.start", lambda job: waiting.append(job))
     waiting = []
-    page.session.edit(lambda: page.review.change_settings("Paper", method="paper"))
+    page.session.edit(lambda: page.project.change_settings("Paper", method="paper"))
     press("1")
     assert page.question.heading.text() == "Merging…"
-    assert not page.review.is_prepared
+    assert not page.project.is_prepared
     monkeypatch.undo()
     for job in waiting:
         job.start()
     settle()
-    assert final(page.review) == []
+    assert final(page.project) == []
     press("1")
-    assert final(page.review) == [("CP", BOX)]
+    assert final(page.project) == [("CP", BOX)]

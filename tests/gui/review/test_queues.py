@@ -4,8 +4,8 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from dsa_review.project.contents import Finding
-from dsa_review.project.review import Review
-from tests.builders import IMAGE, final
+from dsa_review.project.project import Project
+from tests.support.builders import IMAGE, final
 
 BOX, OTHER = (100, 100, 120, 120), (500, 500, 520, 520)
 TWO_TIES = {"A": [("MH", BOX), ("MH", OTHER)], "B": [("PCH", BOX), ("PCH", OTHER)]}
@@ -16,16 +16,16 @@ def titles(page):
 
 
 def test_a_digit_decides_on_disk_and_frames_the_next_tie(page, press):
-    first, second, *rest = page.review.ledger.queues["tie"]
+    first, second, *rest = page.project.queues["tie"]
     total = len(rest) + 2
     assert page.question.heading.text() == f"1 of {total}"
     press("2")
-    (saved,) = Review.open(page.review.folder).history.live(first.image)
+    (saved,) = Project.open(page.project.folder).history.live(first.image)
     assert (saved.kind, saved.label) == ("answer", "MH")
     assert page.place.item.id == second.id
     assert page.question.heading.text() == f"2 of {total}"
     canvas = page.stage.canvas
-    assert canvas.path == page.review.image_file(second.image_index)
+    assert canvas.path == page.project.image_file(second.image_index)
     framed = canvas.to_canvas(second.box)
     assert canvas.rect().contains(framed.toRect())
     assert framed.width() > 50
@@ -45,7 +45,7 @@ def test_each_vote_shows_beside_its_key(page_of):
 def test_a_key_too_many_changes_nothing(page_of, press):
     page = page_of(TWO_TIES)
     press("2", "2", "3", "X", "Return", "Left")
-    assert final(page.review) == [("MH", BOX), ("MH", OTHER)]
+    assert final(page.project) == [("MH", BOX), ("MH", OTHER)]
     assert page.question.heading.text() == "All 2 decided"
     assert page.question.onward_buttons[0].text().startswith("Export")
 
@@ -54,7 +54,7 @@ def test_a_held_key_walks_on_but_decides_once(page):
     for key in (Qt.Key.Key_Space, Qt.Key.Key_1):
         for repeat in (False, True, True):
             QTest.simulateEvent(page.stage.canvas, True, key, Qt.KeyboardModifier.NoModifier, "", repeat)
-    assert len(page.review.history.done) == 1
+    assert len(page.project.history.done) == 1
     assert page.place.position()[0] == 5
 
 
@@ -70,7 +70,7 @@ def test_a_held_key_decides_once_where_qt_misses_the_repeat(page, empty_window):
         send(QEvent.Type.KeyRelease, released)
         send(QEvent.Type.ShortcutOverride, pressed)
         empty_window.actions_by_id["class_1"].trigger()
-    assert len(page.review.history.done) == 2
+    assert len(page.project.history.done) == 2
 
 
 def test_space_walks_without_deciding(page, press):
@@ -79,7 +79,7 @@ def test_space_walks_without_deciding(page, press):
     assert page.place.item == queue[1]
     press("Shift+Space", "Shift+Space")
     assert page.place.item == queue[-1]
-    assert not page.review.history.done
+    assert not page.project.history.done
 
 
 def test_undo_and_redo_show_the_place(page, press, window):
@@ -96,16 +96,16 @@ def test_undo_and_redo_show_the_place(page, press, window):
 
 def test_reopening_resumes_at_the_same_place(page, press, window):
     press("1", "Space", "Space", "V", "+")
-    item, region, folder = page.place.item, page.stage.viewport.region, page.review.folder
+    item, region, folder = page.place.item, page.stage.viewport.region, page.project.folder
     press("Ctrl+W")
-    window.session.set_project(Review.open(folder))
+    window.session.set_project(Project.open(folder))
     again = window.pages["review"]
     assert (again.place.item, again.stage.viewport.region, again.layers.view) == (item, region, "Combined")
 
 
 def test_after_a_crash_it_resumes_behind_the_last_decision(page, press, window):
     press("Space", "Space", "1")
-    following, as_left = page.place.item, Review.open(page.review.folder)
+    following, as_left = page.place.item, Project.open(page.project.folder)
     window.session.set_project(as_left)
     assert window.pages["review"].place.item == following
 
@@ -115,9 +115,9 @@ def test_no_key_fires_in_a_text_field(page, press, window):
     QTest.keyClicks(page.images.filter, "md 00")
     press("Ctrl+E", "Del", "1", "Ctrl+Shift+M")
     assert window.page is page
-    assert not page.review.history.done
+    assert not page.project.history.done
     assert not page.is_merging
-    assert [page.review.images[image].path for image in page.images.shown] == ["MD/sim_001.png"]
+    assert [page.project.images[image].path for image in page.images.shown] == ["MD/sim_001.png"]
     press("Return")
     assert page.stage.canvas.path.as_posix().endswith("MD/sim_001.png")
     assert page.stage.canvas.hasFocus()
@@ -143,16 +143,16 @@ def test_one_key_restores_a_box_that_was_set_aside(page_of, press):
     page = page_of(drawn)
     press("Q")
     assert page.place.item.set_aside
-    assert final(page.review) == [("MH", BOX)]
+    assert final(page.project) == [("MH", BOX)]
     press("R")
-    assert final(page.review) == [("MH", BOX), ("PCH", OTHER)]
+    assert final(page.project) == [("MH", BOX), ("PCH", OTHER)]
 
 
 def test_enter_joins_a_near_miss(page_of, press):
     page = page_of({"A": [("MH", BOX)], "B": [("MH", (108, 100, 128, 120))]}, method="paper")
     page.session.show_queue("near_miss")
     press("Return")
-    assert final(page.review) == [("MH", (104, 100, 124, 120))]
+    assert final(page.project) == [("MH", (104, 100, 124, 120))]
 
 
 def test_a_missed_defect_is_drawn_by_its_digit(page_of, press):
@@ -160,11 +160,11 @@ def test_a_missed_defect_is_drawn_by_its_digit(page_of, press):
     missed = Finding(
         kind="missed", image=IMAGE, box=OTHER, priority=0.9, label="PCH", reason="Seen by 3 models."
     )
-    page.session.edit(lambda: page.review.set_findings([missed]))
+    page.session.edit(lambda: page.project.set_findings([missed]))
     press("Q")
     assert page.question.reason.text() == "Seen by 3 models."
     press("3")
-    assert final(page.review) == [("MH", BOX), ("PCH", OTHER)]
+    assert final(page.project) == [("MH", BOX), ("PCH", OTHER)]
 
 
 def test_a_class_beyond_the_digits_is_chosen_by_name(page_of, press):
@@ -180,12 +180,12 @@ def test_a_class_beyond_the_digits_is_chosen_by_name(page_of, press):
     field = QApplication.activePopupWidget().field
     QTest.keyClicks(field, "Zeb")
     QTest.keyClick(field, Qt.Key.Key_Return)
-    assert final(page.review) == [("zebra & co", BOX)]
+    assert final(page.project) == [("zebra & co", BOX)]
 
 
 def test_the_mouse_alone_answers_and_examples_show(page, qtbot):
     qtbot.waitUntil(lambda: page.grab() and len(page.question.examples.of("MH", 1)) == 3)
     item = page.place.item
     QTest.mouseClick(page.question.buttons[2], Qt.MouseButton.LeftButton)
-    assert [made.label for made in page.review.history.live(item.image)] == ["PCH"]
+    assert [made.label for made in page.project.history.live(item.image)] == ["PCH"]
     assert page.stage.canvas.hasFocus()

@@ -10,8 +10,8 @@ from dsa_review.gui import theme
 from dsa_review.gui.canvas.view import Canvas
 from dsa_review.gui.session import Predictions
 from dsa_review.model.boxes import Boxes
-from tests.builders import labeler
-from tests.shared_data import shared
+from tests.support.builders import labeler
+from tests.support.shared_data import shared
 
 DRAWN = {"A": [("MH", (100, 100, 300, 300))], "B": [("MH", (130, 130, 330, 330))]}
 A, B = theme.hue(0), theme.hue(1)

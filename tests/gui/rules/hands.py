@@ -37,6 +37,6 @@ def type_into(field, text):
     QTest.keyClicks(field.spin, text)
 
 
-def final_labels(review):
-    final = review.snapshot().whole.final
+def final_labels(project):
+    final = project.snapshot().whole.final
     return final.image.tolist(), final.label.tolist(), final.xyxy.tolist()

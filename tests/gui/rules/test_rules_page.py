@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QAbstractButton, QAbstractSpinBox, QApplication, Q
 from dsa_review.consensus.rules import kinds
 from dsa_review.consensus.rules.files import load_rules
 from dsa_review.consensus.rules.offers import same_rule
+from dsa_review.editing.editor import BoxRef
 from dsa_review.model.errors import UserError
-from dsa_review.project.editor import Spot
-from dsa_review.project.review import Review
+from dsa_review.project.project import Project
 from tests.gui.rules.hands import LEFT, click_box, click_card, click_in_menu, final_labels, type_into
 
 
@@ -29,8 +29,8 @@ def third(page, settle):
     return page.editor
 
 
-def kinds_of(review):
-    return [type(rule) for rule in review.settings.rules]
+def kinds_of(project):
+    return [type(rule) for rule in project.settings.rules]
 
 
 def test_typing_previews_live_and_is_one_undo_step(third, demo, press, settle):
@@ -58,7 +58,7 @@ def test_escape_takes_typing_back_and_leaving_saves_it(window, page, third, demo
     click_card(page.shelf.rules, 2)
     type_into(third.sentence.fields["share"], "60")
     window.open_page("review")
-    assert Review.open(demo.folder).settings.rules[2].share == 0.6
+    assert Project.open(demo.folder).settings.rules[2].share == 0.6
 
 
 def test_dragging_the_size_limit_is_one_undo_step(page, demo, settle):
@@ -155,11 +155,11 @@ def test_a_box_clicked_on_the_canvas_becomes_a_rule(window, page, demo, press, s
 
 
 def test_two_boxes_from_another_page_offer_a_merge(window, demo, settle):
-    merge = demo.snapshot().whole.ruling.steps[1]
-    heir = demo.snapshot().whole.ruling.heir[merge.rows]
-    pieces = merge.before[heir == heir[0]][:2]
+    merge = demo.snapshot().whole.after_rules.steps[1]
+    merged_into = demo.snapshot().whole.after_rules.merged_into[merge.rows]
+    pieces = merge.before[merged_into == merged_into[0]][:2]
     window.session.edit(lambda: demo.change_settings("No rules", rules=()))
-    window.session.ask_for_rule([Spot(int(pieces.image[0]), int(box_id)) for box_id in pieces.id])
+    window.session.ask_for_rule([BoxRef(int(pieces.image[0]), int(box_id)) for box_id in pieces.id])
     settle()
     assert "Merge CP that overlap by IoU 0.0001 or more" in [
         card.text for card in window.page.shelf.offers.cards
@@ -168,8 +168,8 @@ def test_two_boxes_from_another_page_offer_a_merge(window, demo, settle):
 
 
 def test_an_open_tie_as_example_is_explained(window, demo, settle):
-    tie = demo.ledger.queues["tie"][0]
-    window.session.ask_for_rule([Spot(tie.image_index, tie.box_id)])
+    tie = demo.queues["tie"][0]
+    window.session.ask_for_rule([BoxRef(tie.image_index, tie.box_id)])
     settle()
     assert "open tie" in window.banner.text()
 

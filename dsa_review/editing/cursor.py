@@ -1,0 +1,152 @@
+"""Where the expert is: an image, a queue, its current item, and the selected boxes."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import msgspec
+
+from dsa_review.editing.editor import BoxRef
+from dsa_review.editing.edits import ref_of
+from dsa_review.model.boxes import Corners
+from dsa_review.project.history import Entry
+from dsa_review.project.items import BLOCKING, KINDS, Item, Kind, id_text
+from dsa_review.project.project import Project
+
+
+class _Place(msgspec.Struct):
+    image: str
+    queue: Kind
+    last_item: Item | None
+    at_item: bool
+    selection: list[tuple[int, bool]]
+
+
+class Cursor:
+    """Apart from `go_to_image`, `follow_images` and `remember`, its methods need a prepared review."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self.kind: Kind = "tie"
+        self.item: Item | None = None
+        """The question that a key would answer."""
+        self.selection: list[BoxRef] = []
+        self._last_item: Item | None = None
+        self.image, self._path = 0, project.images[0].path
+
+    @property
+    def queue(self) -> list[Item]:
+        return self._project.queues[self.kind]
+
+    def position(self) -> tuple[int, int]:
+        """As in "12 of 47": answered items count too, so that the total stays put."""
+        queues = self._project.queues
+        answered = queues.answered[self.kind]
+        return answered + (queues.place_in_queue(self.item) + 1 if self.item else 0), answered + len(
+            self.queue
+        )
+
+    def upcoming(self, count: int) -> list[Item]:
+        start = self._project.queues.place_in_queue(self._last_item) if self._last_item else 0
+        start += self.item is not None
+        return [self.queue[(start + step) % len(self.queue)] for step in range(min(count, len(self.queue)))]
+
+    def go_to_image(self, image: int) -> None:
+        self.image, self._path = image, self._project.images[image].path
+        self.item, self.selection = None, []
+
+    def go_to_item(self, item: Item) -> None:
+        self.go_to_image(item.image_index)
+        self.kind, self.item, self._last_item = item.kind, item, item
+        if item.box_id:
+            self.selection = [ref_of(item), *([BoxRef(self.image, item.partner)] if item.partner else [])]
+
+    def go_to_queue(self, kind: Kind) -> None:
+        self.kind, self._last_item = kind, None
+        self.advance()
+
+    def next_queue(self) -> Kind | None:
+        """The next one that holds anything."""
+        start, queues = KINDS.index(self.kind), self._project.queues.by_kind
+        return next((kind for kind in (*KINDS[start + 1 :], *KINDS[:start]) if queues[kind]), None)
+
+    def advance(self, by: int = 0) -> None:
+        """From the last item shown or, if it has been answered, from the one that took its place."""
+        if not self.queue:
+            # With nothing selected, one key too many cannot change the box that was just decided.
+            self.go_to_image(self.image)
+            return
+        place = self._project.queues.place_in_queue(self._last_item) if self._last_item else 0
+        self.go_to_item(self.queue[(place + by) % len(self.queue)])
+
+    def step(self, by: int) -> None:
+        """To the next or previous item. Away from any, an item on this image comes first."""
+        here = [item for item in self._project.queues.on_image(self.image) if item.kind == self.kind]
+        if self.item:
+            self.advance(by)
+        elif here and by > 0 and not (self._last_item and self._last_item.image_index == self.image):
+            self.go_to_item(min(here, key=self._project.queues.place_in_queue))
+        else:
+            self.advance(min(by, 0))
+
+    def select(self, refs: Sequence[BoxRef]) -> None:
+        """A box that the queue asks about becomes its current item."""
+        self.item, self.selection = None, list(refs)
+        if len(refs) != 1:
+            return
+        clusters = self._project.image(self.image).clusters
+        if (row := clusters.row_of(refs[0].box_id)) is None:
+            self.selection = []
+        elif item := self._find(self.kind, id_text(int(clusters.fused.id[row]))):
+            self.go_to_item(item)
+
+    def go_to_act(self, act: Entry) -> Corners:
+        """To the place of an act that was undone or redone. Returns the box to show."""
+        decision = next((one for one in act.decisions if one.kind != "dismiss"), act.decisions[0])
+        self.go_to_image(self._project.index_of[decision.image])
+        reopened = (self._find(kind, id_text(decision.item)) for kind in KINDS if kind == decision.queue)
+        if item := next(reopened, None):
+            self.go_to_item(item)
+            return item.box
+        self.select([BoxRef(self.image, decision.boxes[0] if decision.boxes else decision.id)])
+        return decision.box
+
+    def follow_images(self) -> None:
+        """After images were added, which renumbers them."""
+        if (image := self._project.index_of.get(self._path, 0)) != self.image:
+            self.go_to_image(image)
+
+    def mend(self) -> bool:
+        """Catch up with a change to the project. True if the current item is no longer asked."""
+        clusters = self._project.image(self.image).clusters
+        self.selection = [ref for ref in self.selection if clusters.row_of(ref.box_id) is not None]
+        if self.item is None:
+            return False
+        if item := self._find(self.kind, self.item.id):
+            self.go_to_item(item)
+        self.item = item
+        return item is None
+
+    def remember(self) -> None:
+        """The place is saved with the next change, and when the project closes."""
+        selection = [(ref.box_id, ref.merged) for ref in self.selection]
+        place = _Place(self._path, self.kind, self._last_item, self.item is not None, selection)
+        self._project.place["cursor"] = msgspec.to_builtins(place)
+
+    def resume(self) -> bool:
+        """True if that is exactly where the expert left. A new project starts at its first question."""
+        with suppress(KeyError, msgspec.ValidationError):
+            place = msgspec.convert(self._project.place["cursor"], _Place)
+            self.go_to_image(self._project.index_of[place.image])
+            self.kind, self._last_item = place.queue, place.last_item
+            self.item = place.last_item if place.at_item else None
+            self.selection = [BoxRef(self.image, *ref) for ref in place.selection]
+            if answered := self.mend():
+                self.advance()
+            return not answered
+        queues = self._project.queues.by_kind
+        self.go_to_queue(next((kind for kind in BLOCKING if queues[kind]), "tie"))
+        return False
+
+    def _find(self, kind: Kind, item_id: str) -> Item | None:
+        items = self._project.queues.on_image(self.image)
+        return next((item for item in items if (item.kind, item.id) == (kind, item_id)), None)

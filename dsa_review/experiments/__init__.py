@@ -1,0 +1,1 @@
+"""Work that trains several models: the study, the audit and labelling once."""

@@ -1,0 +1,197 @@
+"""The paper's Tables 2 and 3 for any project: train on each dataset, and test each model on all of them."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from dsa_review.detector.evaluation import Evaluation, evaluate
+from dsa_review.detector.metrics import Scores, score
+from dsa_review.detector.prediction import floor_images, predictions_on, with_rules_applied
+from dsa_review.detector.recipes import Settings, Size
+from dsa_review.detector.records import Source
+from dsa_review.detector.runs import fingerprint, open_run, runs_folder
+from dsa_review.detector.sources import dataset_of
+from dsa_review.detector.tables import aligned, images_of
+from dsa_review.experiments.forecast import forecast
+from dsa_review.experiments.series import Order, fulfil, order
+from dsa_review.exporting.datasets import OpenTies
+from dsa_review.formats.files import digest
+from dsa_review.jobs.dispatch import ONE_DEVICE, UNWATCHED, Machines, Watch
+from dsa_review.jobs.storage import read_json, write_json
+from dsa_review.model.dataset import Dataset
+from dsa_review.model.errors import Progress, UserError, no_progress
+from dsa_review.model.wording import duration
+from dsa_review.project.project import Project
+
+Kind = Literal["model", "model with rules", "labeler"]
+
+
+class Design(msgspec.Struct, frozen=True):
+    settings: Settings = Settings()
+    """For every training, but for its size."""
+    sizes: tuple[Size, ...] = ("n",)
+    without: tuple[str, ...] = ()
+    """Adds a dataset: final without these partitions."""
+    open_ties: OpenTies = "refuse"
+
+
+class Cell(msgspec.Struct, frozen=True):
+    kind: Kind
+    train: Source
+    """What the models were trained on; or the labeler whose own boxes are scored."""
+    test: Source
+    scores: Scores
+    """The mean over the sizes."""
+    runs: tuple[str, ...] = ()
+    """One for each size. None for a labeler."""
+
+
+class Study(msgspec.Struct, frozen=True):
+    design: Design
+    sources: tuple[Source, ...]
+    """The rows and the columns."""
+    cells: tuple[Cell, ...]
+    fingerprints: tuple[str, ...]
+    """Of each dataset, and of the rules."""
+    notes: tuple[str, ...]
+    simulated: bool
+    created: str
+
+    def cell(self, kind: Kind, train: Source, test: Source) -> Cell | None:
+        return next((c for c in self.cells if (c.kind, c.train, c.test) == (kind, train, test)), None)
+
+
+@dataclass(frozen=True)
+class StudyEstimate:
+    trainings: int
+    remaining: int
+    """Those that are not yet trained on the labels as they are now."""
+    seconds: float
+    """At this computer's present pace. On a cluster, if all jobs start at once."""
+
+    def describe(self) -> str:
+        if not self.remaining:
+            return f"All {self.trainings} models are trained on the labels as they are."
+        time = duration(self.seconds)
+        return f"{self.remaining} of {self.trainings} models to train: {time} at this computer's pace."
+
+
+def estimate_study(
+    project: Project, design: Design, machines: Machines = ONE_DEVICE, progress: Progress = no_progress
+) -> StudyEstimate:
+    """Times a few steps of training, which takes some seconds."""
+    orders = _orders(project, design, _datasets(project, design), [])
+    remaining = [one for one in orders if not one.is_trained]
+    return StudyEstimate(len(orders), len(remaining), forecast(remaining, machines, progress))
+
+
+def run_study(
+    project: Project, design: Design, machines: Machines = ONE_DEVICE, watch: Watch = UNWATCHED
+) -> Study:
+    """Call it again after an interruption or a change of labels: it trains only what is missing."""
+    datasets = _datasets(project, design)
+    fingerprints = _fingerprints(project, datasets)
+    notes: list[str] = []
+    orders = _orders(project, design, datasets, notes)
+    runs = fulfil(orders, machines, watch)
+    tests = {source: dataset.split("test") for source, dataset in datasets.items()}
+    cells = []
+    for done, source in enumerate(datasets):
+        watch.progress("Scoring", done, len(datasets))
+        own = [run for run, one in zip(runs, orders, strict=True) if one.record.source == source]
+        plain = [predictions_on(run, orders[0].predict, watch=watch) for run in own]
+        variants: dict[Kind, list[Dataset]] = {"model": plain}
+        if own and any(rule.enabled for rule in project.settings.rules):
+            after = [
+                with_rules_applied(project, run, found, watch=watch)
+                for run, found in zip(own, plain, strict=True)
+            ]
+            variants["model with rules"] = [found for found, _ in after]
+            notes += [f"Not applied to predictions, since it needs labelers: {rule}." for rule in after[0][1]]
+        if source.dataset not in ("combined", "final"):
+            variants["labeler"] = [tests[source]]
+        for kind, predictions in variants.items():
+            names = () if kind == "labeler" else tuple(run.name for run in own)
+            for test, truth in tests.items():
+                watch.progress("Scoring", done, len(datasets))
+                pairs = [aligned(truth, found) for found in predictions]
+                if pairs and len(pairs[0][0].boxes):
+                    cells.append(Cell(kind, source, test, score(pairs[0][0], [p for _, p in pairs]), names))
+    study = Study(
+        design,
+        tuple(datasets),
+        tuple(cells),
+        fingerprints,
+        tuple(dict.fromkeys(notes)),
+        project.contents.catalog.simulated,
+        datetime.now(UTC).isoformat(),
+    )
+    write_json(_file(project), study)
+    return study
+
+
+def last_study(project: Project) -> Study | None:
+    return read_json(_file(project), Study) if _file(project).exists() else None
+
+
+def is_study_outdated(project: Project, study: Study) -> bool:
+    try:
+        return _fingerprints(project, _datasets(project, study.design)) != study.fingerprints
+    except UserError:
+        return True
+
+
+def open_cell(project: Project, cell: Cell, size: int = 0, watch: Watch = UNWATCHED) -> Evaluation:
+    """The predictions behind a cell, over its test labels. `size` counts through the design's sizes."""
+    if cell.runs:
+        run = open_run(project, cell.runs[size])
+        return evaluate(project, run, cell.test, cell.kind == "model with rules", watch=watch)
+    truth, drawn = aligned(*(dataset_of(project, source).split("test") for source in (cell.test, cell.train)))
+    certain = drawn.boxes.with_columns(score=np.ones(len(drawn.boxes)))
+    return Evaluation(
+        cell.train.title, cell.test, False, cell.scores, truth, replace(drawn, boxes=certain), 0, (), ()
+    )
+
+
+def _fingerprints(project: Project, datasets: dict[Source, Dataset]) -> tuple[str, ...]:
+    rules = [rule for rule in project.settings.rules if rule.enabled]
+    return (*map(fingerprint, datasets.values()), digest(msgspec.json.encode(rules)))
+
+
+def _file(project: Project) -> Path:
+    return runs_folder(project) / ".study.json"
+
+
+def _datasets(project: Project, design: Design) -> dict[Source, Dataset]:
+    names = [*(labeler.name for labeler in project.labelers if not labeler.is_model), "combined", "final"]
+    sources = [Source(name, (), design.open_ties) for name in names]
+    if design.without:
+        sources.append(Source("final", design.without, design.open_ties))
+    return {source: dataset_of(project, source) for source in sources}
+
+
+def _orders(
+    project: Project, design: Design, datasets: dict[Source, Dataset], notes: list[str]
+) -> list[Order]:
+    if not design.sizes:
+        raise UserError("Choose at least one size for the study.")
+    tests = [dataset.split("test") for dataset in datasets.values()]
+    if not any(len(test.boxes) for test in tests):
+        raise UserError("The test split has no boxes to score against. Give it a larger share.")
+    images, orders = images_of(*tests, floor_images(project)), []
+    for source, dataset in datasets.items():
+        if not all(len(dataset.split(split).boxes) for split in ("train", "val")):
+            notes.append(f"No model for {source.title}: its training or validation split has no boxes.")
+            continue
+        for size in dict.fromkeys(design.sizes):
+            settings = msgspec.structs.replace(design.settings, size=size)
+            orders.append(
+                order(runs_folder(project), f"study {source.title} {size}", dataset, source, settings, images)
+            )
+    if not orders:
+        raise UserError(notes[-1])
+    return orders

@@ -1,0 +1,1 @@
+"""Building datasets from a project, and writing them out."""

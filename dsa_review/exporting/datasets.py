@@ -1,0 +1,123 @@
+"""The final, the combined and each labeler's dataset."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from dsa_review.consensus.derivation import Derivation
+from dsa_review.consensus.fusion import OPEN
+from dsa_review.model.boxes import Boxes, Flags
+from dsa_review.model.dataset import MERGED_DATASETS, Dataset
+from dsa_review.model.errors import UserError
+from dsa_review.model.groups import marked
+from dsa_review.model.names import name_key
+from dsa_review.model.wording import counted
+from dsa_review.project.project import Project
+from dsa_review.project.snapshot import Snapshot
+
+OpenTies = Literal["refuse", "suggested", "skip"]
+
+
+@dataclass(frozen=True, eq=False)
+class Blockers:
+    """What stops a combined or final dataset."""
+
+    ties: int
+    strays: int
+    stale: int
+    images: Flags
+    moot: int = 0
+    """Of the ties, those that matter to combined alone."""
+
+    def __bool__(self) -> bool:
+        return bool(self.ties or self.strays or self.stale)
+
+    def __str__(self) -> str:
+        counts = ((self.ties, "open tie"), (self.strays, "stray-class box"), (self.stale, "stale decision"))
+        listed = " and ".join(counted(number, noun) for number, noun in counts if number)
+        moot = f" ({self.moot:,} of them in the queue `moot`)" if self.moot else ""
+        return f"{listed}{moot} on {counted(int(self.images.sum()), 'image')}"
+
+
+class Unsettled(UserError):
+    def __init__(self, blockers: Blockers) -> None:
+        super().__init__(
+            f"The labels still have {blockers}.\nResolve them (`queue`, `decide`), take the suggestions "
+            "(--open-ties suggested) or skip those images (--open-ties skip)."
+        )
+        self.blockers = blockers
+
+
+def dataset_names(project: Project | Snapshot) -> tuple[str, ...]:
+    return (*MERGED_DATASETS, *project.evidence.labelers)
+
+
+def blockers(project: Project | Snapshot, name: str) -> Blockers:
+    snapshot = _frozen(project)
+    if name not in MERGED_DATASETS:
+        return Blockers(0, 0, 0, np.zeros(len(snapshot.images), bool))
+    whole, clusters = snapshot.whole, snapshot.clusters
+    ties = whole.ties if name == "final" else clusters.ties & ~clusters.drawn
+    strays = whole.strays if name == "final" else (whole.combined_label != OPEN) & ~whole.in_combined
+    stale = [placed for placed in clusters.placed_decisions if placed.state == "stale"]
+    images = marked(clusters.fused.image[ties | strays], len(snapshot.images))
+    images[[placed.image for placed in stale]] = True
+    stale_items = int(clusters.stale.sum()) + sum(not placed.clusters for placed in stale)
+    return Blockers(int(ties.sum()), int(strays.sum()), stale_items, images, int((ties & whole.moot).sum()))
+
+
+def build_dataset(
+    project: Project | Snapshot, name: str = "final", open_ties: OpenTies = "refuse"
+) -> Dataset:
+    """`suggested` records no decision. Raises `Unsettled` under `refuse`."""
+    snapshot = _frozen(project)
+    evidence = snapshot.evidence
+    if name not in MERGED_DATASETS:
+        return _labelers_own(snapshot, name)
+    derivation, open_items = snapshot.whole, blockers(snapshot, name)
+    included = np.diff(evidence.record_starts) > 0
+    if snapshot.settings.unlabelled_are_clean:
+        unread = {path for labeler in snapshot.contents.labelers for path in labeler.unread}
+        included |= [image.path not in unread for image in snapshot.images]
+    if open_items and open_ties == "refuse":
+        raise Unsettled(open_items)
+    if open_items and open_ties == "suggested":
+        stale = [placed.decision for placed in snapshot.clusters.placed_decisions if placed.state == "stale"]
+        clusters = snapshot.without(stale).clusters if stale else snapshot.clusters
+        derivation = Derivation(clusters, snapshot.settings.rules, suggested=True)
+    boxes = derivation.final if name == "final" else derivation.combined
+    included[boxes.image] = True
+    if open_ties == "skip":
+        included &= ~open_items.images
+    return _dataset(snapshot, name, snapshot.settings.classes, boxes, included)
+
+
+def _labelers_own(snapshot: Snapshot, name: str) -> Dataset:
+    evidence = snapshot.evidence
+    found = [number for number, own in enumerate(evidence.labelers) if name_key(own) == name_key(name)]
+    if not found:
+        raise UserError(f"There is no dataset called {name}. Choose {', '.join(dataset_names(snapshot))}.")
+    boxes = evidence.boxes[evidence.boxes.labeler == found[0]]
+    used = marked(boxes.label, len(evidence.names)) | (np.arange(len(evidence.names)) < evidence.class_count)
+    image, labeler = evidence.witnesses(np.arange(len(snapshot.images)))
+    return _dataset(
+        snapshot,
+        evidence.labelers[found[0]],
+        tuple(evidence.names[label] for label in np.flatnonzero(used)),
+        boxes.with_columns(label=(np.cumsum(used) - 1)[boxes.label]),
+        marked(image[labeler == found[0]], len(snapshot.images)),
+    )
+
+
+def _dataset(
+    snapshot: Snapshot, name: str, classes: tuple[str, ...], boxes: Boxes, included: Flags
+) -> Dataset:
+    catalog = snapshot.contents.catalog
+    whole = Dataset(name, classes, Path(catalog.image_root), catalog.images, catalog.splits, boxes)
+    return whole.select(included.tolist())
+
+
+def _frozen(project: Project | Snapshot) -> Snapshot:
+    return project.snapshot() if isinstance(project, Project) else project

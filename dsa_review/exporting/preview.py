@@ -1,0 +1,39 @@
+"""What an export would hold and what stands in its way, before anything is written."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from dsa_review.exporting.datasets import Blockers, blockers, build_dataset
+from dsa_review.importing.problems import image_troubles
+from dsa_review.model.errors import Progress, no_progress
+from dsa_review.model.images import SPLITS
+from dsa_review.model.wording import counted
+from dsa_review.project.snapshot import Snapshot
+
+
+@dataclass(frozen=True, eq=False)
+class ExportPreview:
+    open_items: Blockers
+    missing: int
+    """Of the dataset's images, those that are missing or changed."""
+    summary: str
+    """With any open items taken as suggested."""
+
+
+def preview_export(snapshot: Snapshot, name: str, progress: Progress = no_progress) -> ExportPreview:
+    dataset = build_dataset(snapshot, name, "suggested")
+    troubled = {problem.image for problem in image_troubles(snapshot, progress)}
+    sizes = Counter(dataset.splits)
+    summary = (
+        f"{counted(len(dataset.boxes), 'box')} on {counted(len(dataset.images), 'image')}: "
+        f"{', '.join(f'{sizes[split]:,} {split}' for split in SPLITS)}."
+    )
+    return ExportPreview(
+        blockers(snapshot, name), sum(image.path in troubled for image in dataset.images), summary
+    )
+
+
+def default_export_folder(project_folder: Path, name: str, format: str) -> Path:
+    safe = "".join(letter if letter.isalnum() else "_" for letter in name)
+    return project_folder / "exports" / f"{safe[:60]}-{format}"

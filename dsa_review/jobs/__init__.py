@@ -1,0 +1,1 @@
+"""Starting workers, handing them tasks and following their progress."""

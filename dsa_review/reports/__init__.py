@@ -1,0 +1,1 @@
+"""The figures about a project, and the pages that present them."""

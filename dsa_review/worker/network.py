@@ -1,0 +1,86 @@
+"""Building, loading and saving YOLOv8 networks, in the checkpoint format that Ultralytics reads."""
+
+import io
+from collections.abc import Sequence
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+import ultralytics
+from ultralytics.cfg import get_cfg
+from ultralytics.nn.tasks import DetectionModel, load_checkpoint
+
+from dsa_review.detector.recipes import SCRATCH
+from dsa_review.detector.records import Record
+from dsa_review.formats.whole_file import write_whole
+from dsa_review.model.errors import UserError
+from dsa_review.worker.frames import Pixels
+from dsa_review.worker.hardware import Hardware
+
+Network = Any
+"""Ultralytics' `DetectionModel`, which is not typed."""
+
+
+def new_network(size: str, classes: Sequence[str], weights: str = SCRATCH) -> Network:
+    network: Network = DetectionModel(f"yolov8{size}.yaml", nc=len(classes), verbose=False)
+    network.names = dict(enumerate(classes))
+    network.args = get_cfg()
+    if weights != SCRATCH:
+        start = load_network(Path(weights))
+        own, given = network.model[:-1].state_dict(), start.model[:-1].state_dict()
+        if {name: value.shape for name, value in own.items()} != {
+            name: value.shape for name, value in given.items()
+        }:
+            raise UserError(
+                f"{weights} does not hold YOLOv8 weights of size {size}. Choose the size that it was "
+                "trained at, or another file."
+            )
+        network.load(start, verbose=False)
+    return network
+
+
+def expect_small_boxes(network: Network) -> None:
+    """Let an untrained network begin with boxes about three cells wide, not fifteen.
+
+    A label teaches in proportion to a high power of its overlap with the guess, so a 20 px defect would
+    otherwise teach next to nothing for many epochs.
+    """
+    head = network.model[-1]
+    for branch in head.cv2:
+        branch[-1].bias.data[:] = (-0.6 * torch.arange(head.reg_max)).repeat(4)
+
+
+def load_network(file: Path) -> Network:
+    """Loads tensors and Ultralytics' own layer types, and runs no code from the file."""
+    # Ultralytics would try to download a file that is missing.
+    if not file.is_file():
+        raise UserError(f"The weights {file} are missing.")
+    try:
+        return load_checkpoint(file.resolve())[0]
+    except Exception as error:
+        raise UserError(
+            f"{file} is damaged, or holds something other than YOLOv8 weights. Choose another file."
+        ) from error
+
+
+def save_network(file: Path, network: Network, record: Record) -> None:
+    plain = deepcopy(network).to("cpu", memory_format=torch.contiguous_format)
+    arguments = {"task": "detect", "imgsz": record.plan.frame_side}
+    plain.args, plain.criterion = arguments, None
+    save_tensors(file, {"model": plain, "train_args": arguments, "version": ultralytics.__version__})
+
+
+def save_tensors(file: Path, content: dict[str, Any]) -> None:
+    buffer = io.BytesIO()
+    torch.save(content, buffer)
+    write_whole(file, buffer.getvalue())
+
+
+def as_input(samples: Sequence[Pixels], hardware: Hardware) -> torch.Tensor:
+    """Blue-green-red bytes as the network's red-green-blue fractions."""
+    stacked = torch.from_numpy(np.stack([cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) for pixels in samples]))
+    on_device = stacked.to(hardware.device).permute(0, 3, 1, 2)
+    return on_device.to(hardware.precision, memory_format=hardware.layout).div_(255)

@@ -1,0 +1,83 @@
+"""Doing a job's tasks, in order."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from dsa_review.detector.records import RunFiles
+from dsa_review.jobs.protocol import (
+    PREDICTING,
+    Event,
+    Job,
+    Log,
+    Pace,
+    Predict,
+    Rehearse,
+    Step,
+    Train,
+    Unreadable,
+)
+from dsa_review.jobs.storage import read_table, write_table
+from dsa_review.model.boxes import Boxes
+from dsa_review.model.errors import UserError
+from dsa_review.worker.frames import Frames
+from dsa_review.worker.hardware import Hardware, choose_hardware, find_devices
+from dsa_review.worker.inference import Detector
+from dsa_review.worker.learner import Learner
+from dsa_review.worker.network import load_network, new_network
+from dsa_review.worker.patches import Sample
+from dsa_review.worker.training import Training
+
+
+def do_job(job: Job, report: Callable[[Event], None], stop_wanted: Callable[[], bool], began: float) -> None:
+    hardware = choose_hardware(job.device)
+    for task in job.tasks:
+        if isinstance(task, Train):
+            # After running out of memory in a later task, this one may be done already.
+            if RunFiles(Path(task.folder)).read_outcome().ending == "finished":
+                continue
+            if job.device == "auto" and (advice := find_devices().advice):
+                report(Log(advice))
+            Training(task, hardware, report, stop_wanted, began).run(job.batch_limit)
+        elif isinstance(task, Predict):
+            _predict(task, hardware, report)
+        elif isinstance(task, Rehearse):
+            report(_rehearse(task, hardware))
+        else:
+            report(find_devices())
+
+
+def _rehearse(task: Rehearse, hardware: Hardware) -> Pace:
+    # A CPU's time follows the pixels, so a small sample tells as much as a large one.
+    shape = (224, 224) if hardware.is_cpu else (task.height, task.width)
+    sample = Sample(np.zeros((*shape, 3), np.uint8), np.array([[8.0, 8, 40, 40]]), np.zeros(1, np.int64))
+    samples = [sample] * min(task.batch, 8 if shape[0] < 500 else 4)
+    learner = Learner(new_network(task.size, ("object",)), "fast", hardware)
+    seconds: list[float] = []
+    while len(seconds) < 2 or sum(seconds[1:]) < 1:
+        began = time.monotonic()
+        learner.accumulate(samples)
+        learner.update(0.001)
+        seconds.append(time.monotonic() - began)
+    return Pace(float(np.median(seconds[1:])) / (len(samples) * shape[0] * shape[1]))
+
+
+def _predict(task: Predict, hardware: Hardware, report: Callable[[Event], None]) -> None:
+    files = RunFiles(Path(task.folder))
+    record = files.read_record()
+    wanted = read_table(Path(task.images), Path(task.image_root))
+    detector = Detector(load_network(files.best), record.plan, hardware, task.confidence)
+    found, readable, total, began = [], [], len(wanted.images), time.monotonic()
+    for done, boxes in enumerate(detector.detect(Frames(wanted, record.plan.scale)), 1):
+        readable.append(not isinstance(boxes, UserError))
+        if isinstance(boxes, UserError):
+            report(Unreadable(wanted.images[done - 1].path, str(boxes)))
+        else:
+            found.append(boxes)
+        if done % (1 + total // 1000) == 0:
+            report(Step(PREDICTING, done / total, (time.monotonic() - began) * (total - done) / done))
+    predictions = replace(wanted, classes=record.classes, boxes=Boxes.concat(found))
+    write_table(Path(task.out), predictions.select(readable))

@@ -1,0 +1,213 @@
+"""The training loop: the schedule, validation, checkpoints and stopping."""
+
+import math
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import psutil
+import torch
+import ultralytics
+from msgspec.structs import replace
+
+from dsa_review import __version__
+from dsa_review.detector.metrics import average_precisions, best_confidence
+from dsa_review.detector.recipes import SCRATCH, VALIDATION_FRAMES, fitness
+from dsa_review.detector.records import Outcome, RunFiles
+from dsa_review.detector.tables import thinned
+from dsa_review.jobs.protocol import Batch, Epoch, Event, Log, Step, Train
+from dsa_review.jobs.storage import read_table, write_json
+from dsa_review.model.boxes import Boxes, Floats
+from dsa_review.model.errors import UserError
+from dsa_review.worker.frames import Frames
+from dsa_review.worker.hardware import THREADS, CoreShare, Hardware
+from dsa_review.worker.inference import Detector
+from dsa_review.worker.learner import Learner
+from dsa_review.worker.mosaics import Mosaics
+from dsa_review.worker.network import expect_small_boxes, new_network, save_network, save_tensors
+from dsa_review.worker.patches import Patches
+from dsa_review.worker.threads import map_ahead
+
+_CACHE_BYTES = 1_200_000_000
+_BYTES_PER_PIXEL = {"n": 130, "s": 240, "m": 470, "l": 720, "x": 900}
+"""What training holds for each pixel of a batch and each byte of precision, roughly."""
+_FINAL_RATE = 0.01
+_REPORT_SECONDS = 0.2
+
+
+class Training:
+    def __init__(
+        self,
+        task: Train,
+        hardware: Hardware,
+        report: Callable[[Event], None],
+        stop_wanted: Callable[[], bool],
+        began: float,
+    ) -> None:
+        """`began` is the `time.monotonic` from which a budget in minutes counts."""
+        self._hardware, self._report, self._stop_wanted = hardware, report, stop_wanted
+        self._files = RunFiles(Path(task.folder))
+        self._record = self._files.read_record()
+        self._plan, self._settings = self._record.plan, self._record.settings
+        labels = read_table(self._files.labels, Path(task.image_root))
+        frames = Frames(labels.split("train"), self._plan.scale, _CACHE_BYTES)
+        self._validation = Frames(
+            thinned(labels.split("val"), VALIDATION_FRAMES), self._plan.scale, _CACHE_BYTES // 4
+        )
+        source = Patches if self._settings.recipe == "fast" else Mosaics
+        self._source: Patches | Mosaics = source(frames, self._plan, self._settings.seed)
+
+        for torn in self._files.folder.glob(".*.part"):
+            torn.unlink(missing_ok=True)
+        torch.manual_seed(self._settings.seed)
+        resuming = self._files.last.exists()
+        # Pretrained weights shape the head, so a resumed run takes its shape from its own.
+        weights = str(self._files.best) if resuming else self._settings.weights or SCRATCH
+        network = new_network(self._settings.size, self._record.classes, weights)
+        if weights == SCRATCH and self._settings.recipe == "fast":
+            expect_small_boxes(network)
+        self._learner = Learner(network, self._settings.recipe, hardware)
+        self._outcome, self._seen = Outcome(), 0
+        if resuming:
+            state = torch.load(self._files.last, "cpu", weights_only=True)
+            self._learner.restore(state["learner"])
+            self._outcome = msgspec.json.decode(state["outcome"], type=Outcome)
+            self._seen = state["seen"]
+        versions = {
+            "dsa-review": __version__,
+            "ultralytics": ultralytics.__version__,
+            "torch": str(torch.__version__),
+        }
+        self._outcome = replace(self._outcome, ending=None, device=hardware.name, versions=versions)
+        self._began = began - (self._outcome.history[-1].seconds if resuming else 0)
+        self._frames_after, self._closing_seconds = task.frames_after, 0.0
+        self._reported, self._cores = 0.0, CoreShare()
+        self._first = time.monotonic(), self._fraction()
+
+    def run(self, batch_limit: int | None) -> None:
+        batch = self._fitting_batch(batch_limit)
+        self._report(Batch(batch))
+        self._introduce(batch)
+        loaders = 1 if self._hardware.is_cpu else min(THREADS, 8)
+        with ThreadPoolExecutor(loaders) as pool:
+            while self._outcome.ending is None:
+                self._conclude(self._epoch(pool, batch))
+
+    def _fitting_batch(self, limit: int | None) -> int:
+        """Main memory that runs out takes other programs with it, so stay well inside it."""
+        batch = min(self._plan.batch, limit or self._plan.batch)
+        if self._hardware.device.type != "cuda":
+            pixel = _BYTES_PER_PIXEL[self._settings.size] * self._hardware.precision.itemsize
+            room = 0.6 * psutil.virtual_memory().available / (pixel * self._plan.width * self._plan.height)
+            while batch > max(room, 1):
+                batch //= 2
+        return batch
+
+    def _introduce(self, batch: int) -> None:
+        weights = self._settings.weights
+        start = "from scratch" if weights == SCRATCH else f"from {Path(weights or '').name}"
+        if self._seen:
+            start = f"on from epoch {len(self._outcome.history)}"
+        self._report(Log(f"Training YOLOv8{self._settings.size} {start}, on {self._hardware.name}."))
+        self._report(Log(f"Recipe {self._settings.recipe}: {self._plan.describe()}, batch {batch}."))
+        for epoch in self._outcome.history:
+            self._report(epoch)
+
+    def _fraction(self) -> float:
+        """How much of the schedule is done: of the epochs or of the minutes, whichever is further."""
+        by_epochs = self._seen / (self._plan.epochs * self._plan.samples) if self._plan.epochs else 0.0
+        minutes = self._settings.minutes or math.inf
+        by_time = (time.monotonic() - self._began + self._closing_seconds) / (60 * minutes)
+        return min(max(by_epochs, by_time), 1.0)
+
+    def _learning_rate(self) -> float:
+        fraction = self._fraction()
+        # A short schedule shortens its warm-up too.
+        warmth = max(self._seen / (self._plan.warm_up_epochs * self._plan.samples), 5 * fraction)
+        return self._plan.learning_rate * min(warmth, 1) * (1 - (1 - _FINAL_RATE) * fraction)
+
+    def _epoch(self, pool: ThreadPoolExecutor, batch: int) -> Floats:
+        """Train to the end of the epoch, the budget or the user's patience. Returns the mean losses."""
+        epoch, first = divmod(self._seen, self._plan.samples)
+        if isinstance(self._source, Mosaics):
+            self._source.begin_epoch(epoch, self._fraction())
+        numbers = range(first, self._plan.samples)
+        samples = map_ahead(pool, partial(self._source.sample, epoch), numbers, 2 * batch)
+        losses, waiting = [], 0
+        while chosen := list(islice(samples, batch)):
+            self._cores.adapt()
+            losses.append(self._learner.accumulate(chosen))
+            if not np.isfinite(losses[-1]).all() and self._hardware.precision != torch.float16:
+                raise UserError("Training diverged: the loss is no longer a number. Try other weights.")
+            self._seen += len(chosen)
+            waiting += len(chosen)
+            ending = self._fraction() >= 1 or self._stop_wanted()
+            if waiting >= self._plan.samples_per_update or ending or self._seen % self._plan.samples == 0:
+                self._learner.update(self._learning_rate())
+                waiting = 0
+            self._show(f"Training, epoch {epoch + 1}")
+            if ending:
+                break
+        return np.nan_to_num(losses, posinf=0).mean(axis=0)
+
+    def _conclude(self, losses: Floats) -> None:
+        """Record the epoch, and where it is due, validate and save."""
+        number = math.ceil(self._seen / self._plan.samples)
+        outcome, finished, stopped = self._outcome, self._fraction() >= 1, self._stop_wanted()
+        epoch = Epoch(number, time.monotonic() - self._began, *losses.tolist())
+        due = finished or stopped or number == 1 or number % self._plan.validate_every == 0
+        if due:
+            began = time.monotonic()
+            found, truth = self._validate(), self._validation.dataset.boxes
+            scores = average_precisions(found, truth, len(self._validation), len(self._record.classes))
+            seconds = time.monotonic() - self._began
+            epoch = replace(epoch, seconds=seconds, map50=scores.map50, map50_95=scores.map50_95)
+            if outcome.best is None or fitness(epoch) > fitness(outcome.best) or not fitness(outcome.best):
+                epoch = replace(epoch, best=True)
+                outcome = replace(outcome, best=epoch, confidence=best_confidence(found, truth))
+                self._files.predictions.unlink(missing_ok=True)
+                save_network(self._files.best, self._learner.averaged, self._record)
+            elif self._plan.patience and number - outcome.best.number >= self._plan.patience:
+                self._report(Log(f"No better checkpoint in {self._plan.patience} epochs: ending here."))
+                finished = True
+            frames = len(self._validation)
+            self._closing_seconds = (time.monotonic() - began) * (frames + self._frames_after) / frames
+        ending = "finished" if finished else "stopped" if stopped else None
+        # An epoch that was stopped midway gives way to its completion.
+        self._outcome = replace(outcome, history=(*outcome.history[: number - 1], epoch), ending=ending)
+        if due:
+            self._checkpoint()
+        self._report(epoch)
+        self._report(Log(epoch.describe()))
+
+    def _validate(self) -> Boxes:
+        found = []
+        for boxes in Detector(self._learner.averaged, self._plan, self._hardware).detect(self._validation):
+            if isinstance(boxes, UserError):
+                raise boxes
+            found.append(boxes)
+            self._show("Validating")
+        return Boxes.concat(found)
+
+    def _checkpoint(self) -> None:
+        if self._outcome.ending != "finished":
+            outcome = msgspec.json.encode(self._outcome).decode()
+            state = {"learner": self._learner.state(), "outcome": outcome, "seen": self._seen}
+            save_tensors(self._files.last, state)
+        write_json(self._files.outcome, self._outcome)
+        if self._outcome.ending == "finished":
+            self._files.last.unlink(missing_ok=True)
+
+    def _show(self, what: str) -> None:
+        now, fraction = time.monotonic(), self._fraction()
+        if now - self._reported >= _REPORT_SECONDS:
+            self._reported = now
+            since, gained = now - self._first[0], fraction - self._first[1]
+            self._report(
+                Step(what, fraction, since * (1 - fraction) / gained if gained and since > 2 else None)
+            )
