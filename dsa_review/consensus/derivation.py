@@ -12,7 +12,7 @@ from dsa_review.consensus.basis import Basis
 from dsa_review.consensus.fusion import OPEN, fuse, vote
 from dsa_review.consensus.moot import moot_ties
 from dsa_review.consensus.placement import PlacedDecision, find_boxes, judge, regrouped
-from dsa_review.consensus.rules.apply import RuleResult, Scene, Subjects
+from dsa_review.consensus.rules.apply import RuleContext, RuleResult, Subjects
 from dsa_review.consensus.rules.kinds import Rule
 from dsa_review.consensus.settings import Keep
 from dsa_review.model.boxes import Boxes, Flags, Floats, Ints
@@ -156,7 +156,7 @@ class Derivation:
         """With `suggested`, open ties and strays that no rule resolves take their suggestions."""
         self.clusters, self.rules = clusters, rules
         evidence = clusters.evidence
-        self._scene = Scene(
+        self._context = RuleContext(
             evidence.names, evidence.frame, evidence.partition, evidence.partitions, clusters.basis
         )
         self.label: Ints = clusters.fused.label.copy()
@@ -183,7 +183,7 @@ class Derivation:
             member_label=clusters.members.label,
             excepted=clusters.excepted,
         )
-        self.after_rules: RuleResult = RuleResult(self._subjects, self._scene, rules)
+        self.after_rules: RuleResult = RuleResult(self._subjects, self._context, rules)
         self.after_rules.merged_into = self.after_rules.merged_into[lead]
         self.strays: Flags = self.after_rules.alive & (self.after_rules.boxes.label >= evidence.class_count)
         """Would be final, but for a stray class."""
@@ -197,7 +197,7 @@ class Derivation:
     def moot(self) -> Flags:
         """Open ties that no answer can affect."""
         return moot_ties(
-            self._subjects, self._open, self._scene, self.rules, self.clusters.evidence.class_count
+            self._subjects, self._open, self._context, self.rules, self.clusters.evidence.class_count
         )
 
     @cached_property

@@ -5,8 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from dsa_review.consensus.rules import kinds
-from dsa_review.consensus.rules.apply import RuleResult, Scene, Subjects
+from dsa_review.consensus.rules.apply import RuleContext, RuleResult, Subjects
 from dsa_review.consensus.rules.kinds import Rule
 from dsa_review.model import geometry
 from dsa_review.model.boxes import Flags, Ints
@@ -18,18 +17,19 @@ _MOST_NEIGHBOURS = 100
 _MOST_COMBINATIONS = 256
 
 
-def moot_ties(subjects: Subjects, ties: Flags, scene: Scene, rules: Sequence[Rule], classes: int) -> Flags:
+def moot_ties(
+    subjects: Subjects, ties: Flags, context: RuleContext, rules: Sequence[Rule], classes: int
+) -> Flags:
     """The ties that give the same final labels with every class as with none, however the others go."""
     rules = [rule for rule in rules if rule.enabled]
     moot = np.zeros(len(ties), bool)
-    if not ties.any() or all(isinstance(rule, kinds.Rename | kinds.ReclassifyBySize) for rule in rules):
+    if not ties.any() or all(rule.effect in ("reclassify", "reshape") for rule in rules):
         return moot
-    trials = _Trials(subjects, ties, scene, rules)
+    trials = _Trials(subjects, ties, context, rules)
     tried = np.flatnonzero(ties & (trials.counts <= _MOST_NEIGHBOURS))
     if all(
-        isinstance(rule, kinds.RemoveInside | kinds.Merge | kinds.Rename | kinds.ReclassifyBySize)
-        for rule in rules
-    ):
+        rule.effect != "remove" or rule.by_neighbours for rule in rules
+    ):  # A box on its own always counts.
         tried = tried[trials.counts[tried] > 1]
     if not len(tried):
         return moot
@@ -87,9 +87,9 @@ def _shaken(trials: "_Trials", homes: Ints, ties: Flags, moot: Flags, classes: i
 class _Trials:
     """Neighbourhoods of boxes that no rule can reach across, and the rules' result on copies of them."""
 
-    def __init__(self, subjects: Subjects, ties: Flags, scene: Scene, rules: Sequence[Rule]) -> None:
-        self._subjects, self._scene, self._rules = subjects, scene, rules
-        reach = max((rule.within or 0 for rule in rules if isinstance(rule, kinds.Merge)), default=0)
+    def __init__(self, subjects: Subjects, ties: Flags, context: RuleContext, rules: Sequence[Rule]) -> None:
+        self._subjects, self._context, self._rules = subjects, context, rules
+        reach = max(rule.range_px for rule in rules)
         image, count = subjects.boxes.image, len(ties)
         rows = np.flatnonzero((subjects.present | ties) & marked(image[ties], int(image.max()) + 1)[image])
         self.home = np.arange(count)
@@ -114,7 +114,7 @@ class _Trials:
         copy = self._subjects.copies(rows, group)
         places = np.searchsorted(group * len(self.home) + rows, case * len(self.home) + tie)
         copy.boxes.label[places], copy.present[places] = answer, answer != _REJECT
-        after_rules = RuleResult(copy, self._scene, self._rules)
+        after_rules = RuleResult(copy, self._context, self._rules)
         final = after_rules.boxes[after_rules.alive]
         hashes = final.label
         for edge in final.xyxy.T:

@@ -6,7 +6,7 @@ import numpy as np
 
 from dsa_review.consensus.derivation import Derivation
 from dsa_review.consensus.fusion import OPEN
-from dsa_review.consensus.rules import kinds
+from dsa_review.consensus.rules.kinds import Effect
 from dsa_review.consensus.rules.sentences import sentence
 from dsa_review.editing.editor import BoxRef, Editor
 from dsa_review.model.boxes import Corners
@@ -15,9 +15,18 @@ from dsa_review.model.geometry import area, iou
 from dsa_review.project.items import REJECT, Item
 from dsa_review.project.project import Project
 
+_EFFECTS: dict[Effect, str] = {
+    "reclassify": "Changed it from {was}.",
+    "merge": "Merged it.",
+    "reshape": "Changed its outline.",
+    "remove": "Removed it.",
+}
+
 
 @dataclass(frozen=True)
 class Member:
+    """Describes one imported box of a cluster."""
+
     box_id: int
     labeler: str
     label: str
@@ -31,6 +40,8 @@ class Member:
 
 @dataclass(frozen=True)
 class RuleEffect:
+    """Says what one rule did to a box, or that the box is excepted from it."""
+
     rule_id: str
     rule: str
     effect: str
@@ -39,6 +50,8 @@ class RuleEffect:
 
 @dataclass(frozen=True)
 class Explanation:
+    """Tells how a box came to be in the final labels, or out of them."""
+
     state: str
     """What became of the box, in a sentence."""
     label: str
@@ -170,10 +183,7 @@ def _rule_effects(derivation: Derivation, rows: list[int]) -> tuple[RuleEffect, 
             effects.append(RuleEffect(rule.id, sentence(rule), "This box is excepted.", True))
         for step in after_rules.steps:
             if step.rule is rule and (touched := np.isin(step.rows, family)).any():
-                if isinstance(rule, kinds.Rename | kinds.ReclassifyBySize):
-                    was = derivation.clusters.evidence.names[step.before.label[touched][0]]
-                    effect = f"Changed it from {was}."
-                else:
-                    effect = "Merged it." if isinstance(rule, kinds.Merge) else "Removed it."
+                was = derivation.clusters.evidence.names[step.before.label[touched][0]]
+                effect = _EFFECTS[rule.effect].format(was=was)
                 effects.append(RuleEffect(rule.id, sentence(rule), effect))
     return tuple(effects)

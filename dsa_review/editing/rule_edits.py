@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from dsa_review.consensus.rules.files import load_rules
 from dsa_review.consensus.rules.kinds import Rule
-from dsa_review.consensus.rules.offers import inserted, same_rule
+from dsa_review.consensus.rules.proposals import inserted, same_rule
 from dsa_review.consensus.rules.sentences import sentence
 from dsa_review.model.errors import UserError
 from dsa_review.project.project import Project

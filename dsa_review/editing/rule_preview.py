@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from dsa_review.consensus.derivation import Clusters, Derivation
 from dsa_review.consensus.rules import kinds
 from dsa_review.consensus.rules.kinds import Rule
-from dsa_review.consensus.rules.offers import Reach, reach_of, rows_changed
-from dsa_review.consensus.rules.sentences import starting_rules
+from dsa_review.consensus.rules.proposals import Reach, reach_of, rows_changed
+from dsa_review.consensus.rules.sentences import class_names, names_in, starting_rules
 from dsa_review.model import geometry
 from dsa_review.model.boxes import Corners, Flags, Floats, Ints
 from dsa_review.model.groups import marked
@@ -26,8 +26,8 @@ from dsa_review.project.snapshot import Snapshot
 _BINS = 60
 
 
-class Place(NamedTuple):
-    """Somewhere worth a look: a changed box, or a box with the changed ones that lie in it."""
+class ChangedArea(NamedTuple):
+    """Points at a changed box, or at a box with the changed ones that lie in it."""
 
     image: int
     box: Corners
@@ -36,7 +36,7 @@ class Place(NamedTuple):
 
 
 class Difference:
-    """The labels under two lists of rules. Both have the clusters' rows."""
+    """Compares the labels under two lists of rules. Each array has a row per cluster."""
 
     def __init__(self, clusters: Clusters, old: Sequence[Rule], new: Sequence[Rule]) -> None:
         self.clusters = clusters
@@ -72,7 +72,7 @@ class Difference:
         return text[0].upper() + text[1:]
 
     @cached_property
-    def places(self) -> Places:
+    def places(self) -> ChangedAreas:
         was, now = self.before.after_rules, self.after.after_rules
         rows = np.flatnonzero(self.changed)
         anchor = np.arange(len(self.changed))
@@ -91,12 +91,12 @@ class Difference:
         corners = np.concatenate([was.boxes.xyxy[rows], now.boxes.xyxy[anchors]])
         boxes = geometry.covers(corners, np.append(group, np.arange(len(anchors))), len(anchors))
         order = np.argsort(image[anchors], kind="stable")
-        return Places(image[anchors][order], boxes[order], was.boxes.id[rows[first]][order])
+        return ChangedAreas(image[anchors][order], boxes[order], was.boxes.id[rows[first]][order])
 
 
 @dataclass(frozen=True, eq=False)
-class Places:
-    """Sorted by image."""
+class ChangedAreas:
+    """Lists where a rule changes something, sorted by image. `xyxy` is (areas, 4), in pixels."""
 
     image: Ints
     xyxy: Floats
@@ -105,11 +105,11 @@ class Places:
     def __len__(self) -> int:
         return len(self.image)
 
-    def __getitem__(self, index: int) -> Place:
+    def __getitem__(self, index: int) -> ChangedArea:
         x1, y1, x2, y2 = self.xyxy[index].tolist()
-        return Place(int(self.image[index]), (x1, y1, x2, y2), int(self.box_id[index]))
+        return ChangedArea(int(self.image[index]), (x1, y1, x2, y2), int(self.box_id[index]))
 
-    def index_at(self, place: Place) -> int | None:
+    def index_at(self, place: ChangedArea) -> int | None:
         """The one that overlaps this place most."""
         rows = np.flatnonzero(self.image == place.image)
         fits = geometry.iou(self.xyxy[rows], np.array(place.box))
@@ -135,10 +135,10 @@ class Sizes:
 
 @dataclass(frozen=True, eq=False)
 class Preview:
-    """One rule across the whole project."""
+    """Sums up what one rule does across the whole project."""
 
     difference: Difference
-    places: Places
+    places: ChangedAreas
     summary: str
     sizes: Sizes | None
     reaches: tuple[Reach, ...]
@@ -187,7 +187,7 @@ def preview(snapshot: Snapshot, rules: Sequence[Rule], index: int | None) -> Pre
 def size_distribution(clusters: Clusters, rules: Sequence[Rule], index: int) -> Sizes | None:
     """None for a rule that does not ask about size."""
     rule = rules[index]
-    if not isinstance(rule, kinds.RemoveBySize | kinds.ReclassifyBySize):
+    if not rule.limit:
         return None
     # A rule of the same scope that removes whatever it sees tells which boxes this one sees.
     probe = kinds.RemoveBySize(
@@ -201,10 +201,9 @@ def size_distribution(clusters: Clusters, rules: Sequence[Rule], index: int) -> 
     rest = Derivation(clusters, (*rules[:index], probe))
     rows, boxes, evidence = rows_changed(rest, probe), rest.after_rules.boxes, clusters.evidence
     areas = geometry.area(boxes.xyxy).clip(1)
-    targets = (rule.otherwise, rule.larger) if isinstance(rule, kinds.ReclassifyBySize) else ()
     others = {
         name: areas[rest.after_rules.alive & (boxes.label == label)]
-        for name in targets
+        for name in reversed(names_in(rule, "class"))
         if (label := evidence.label_of(name)) is not None
     }
     # The axis spans all boxes, so that it stands still while the limit is dragged.
@@ -213,7 +212,7 @@ def size_distribution(clusters: Clusters, rules: Sequence[Rule], index: int) -> 
         edges,
         np.histogram(areas[rows], edges)[0],
         {name: np.histogram(own, edges)[0] for name, own in others.items() if len(own)},
-        _limits(clusters, rule.size, rule.classes),
+        _limits(clusters, getattr(rule, rule.limit), rule.classes),
     )
 
 
@@ -248,10 +247,10 @@ def blank_rules(snapshot: Snapshot) -> list[Rule]:
     return starting_rules(small, large, float(round(np.sqrt(typical[small] * typical[large]))), stray)
 
 
-def exceptions(snapshot: Snapshot, rule_id: str) -> list[Place]:
+def exceptions(snapshot: Snapshot, rule_id: str) -> list[ChangedArea]:
     """The boxes that the expert has excepted from a rule."""
     return [
-        Place(image, decision.box, decision.boxes[0])
+        ChangedArea(image, decision.box, decision.boxes[0])
         for image in sorted(snapshot.decisions)
         for decision in snapshot.decisions[image]
         if decision.kind == "except" and decision.rule == rule_id and decision.boxes
@@ -261,13 +260,11 @@ def exceptions(snapshot: Snapshot, rule_id: str) -> list[Place]:
 def unknown_names(snapshot: Snapshot, rule: Rule) -> list[str]:
     """Classes, partitions and labelers that the rule names and the project lacks, as a loaded rule may."""
     evidence = snapshot.evidence
-    size = rule.size if isinstance(rule, kinds.ReclassifyBySize) else None
-    measured = (size.labeler,) if isinstance(size, kinds.SizeStatistic) and size.labeler else ()
     unknown = []
     for known, named in (
-        (evidence.names, kinds.class_names(rule)),
+        (evidence.names, class_names(rule)),
         (evidence.partitions, rule.partitions),
-        (evidence.labelers, (*rule.labelers, *measured)),
+        (evidence.labelers, (*rule.labelers, *names_in(rule, "labeler"))),
     ):
         keys = {name_key(name) for name in known}
         unknown += [name for name in named if name_key(name) not in keys]

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from dsa_review.consensus.evidence import spellings
-from dsa_review.consensus.rules.kinds import class_names
+from dsa_review.consensus.rules.sentences import class_names
 from dsa_review.consensus.settings import Settings
 from dsa_review.importing.draft import free_name
 from dsa_review.importing.sources import read_labelers

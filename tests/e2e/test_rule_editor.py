@@ -26,17 +26,17 @@ def test_writing_the_papers_rules_field_by_field(window, demo, by_preset, settle
         click_in_menu(editor.sentence.fields[field].button, *clicks)
 
     # Last rule first: each finds its own place.
-    click_in_menu(page.shelf.add_button, "Remove inside")
+    click_in_menu(page.rule_list.add_button, "Remove inside")
     tick("classes", "MH", "PCH")
     tick("containers", "CP")
     assert demo.settings.rules == ()
     QTest.mouseClick(editor.accept_button, LEFT)
 
-    click_in_menu(page.shelf.add_button, "Merge overlapping")
+    click_in_menu(page.rule_list.add_button, "Merge overlapping")
     tick("classes", "CP")
     QTest.mouseClick(editor.accept_button, LEFT)
 
-    click_in_menu(page.shelf.add_button, "Reclassify by a labeler's sizes")
+    click_in_menu(page.rule_list.add_button, "Reclassify by a labeler's sizes")
     tick("classes", "MD")
     tick("size.classes", "MH", "PCH")
     click_in_menu(editor.sentence.fields["larger"].button, "CP")
@@ -45,13 +45,13 @@ def test_writing_the_papers_rules_field_by_field(window, demo, by_preset, settle
 
     settle()
     assert final_labels(Project.open(demo.folder)) == by_preset
-    assert page.shelf.offers.count() == 0
+    assert page.rule_list.proposals.count() == 0
 
 
 def test_accepting_the_proposals_by_keyboard(window, demo, by_preset, press, settle):
     press("Ctrl+3")
     settle()
-    assert [card.title for card in window.page.shelf.offers.cards] == [
+    assert [card.title for card in window.page.rule_list.proposals.cards] == [
         "Only C uses MD",
         "One CP is drawn in pieces",
         "Only A draws MH, PCH inside CP",
@@ -69,6 +69,6 @@ def test_accepting_the_proposals_by_mouse_from_the_last(window, demo, by_preset,
     page = window.open_page("rules")
     for last in 2, 1, 0:
         settle()
-        click_card(page.shelf.offers, last)
+        click_card(page.rule_list.proposals, last)
         QTest.mouseClick(page.editor.accept_button, LEFT)
     assert final_labels(demo) == by_preset

@@ -3,8 +3,7 @@ import numpy as np
 import pytest
 
 from dsa_review.consensus.rules import kinds
-from dsa_review.consensus.rules.offers import Reach
-from dsa_review.consensus.rules.sentences import form_of
+from dsa_review.consensus.rules.proposals import Reach
 from dsa_review.editing.rule_preview import Difference, blank_rules, image_difference, preview, unknown_names
 from tests.support.drawn import drawn
 from tests.support.label_sets import PAPER, simulated
@@ -72,7 +71,7 @@ def test_the_images_differences_add_up_to_the_totals():
 
 def test_every_form_starts_with_the_projects_own_names(small):
     rules = blank_rules(small)
-    assert len({form_of(rule) for rule in rules}) == 10
+    assert len({rule.form for rule in rules}) == 10
     assert not any(unknown_names(small, rule) for rule in rules)
     assert all(preview(small, (rule,), 0).summary for rule in rules)
     foreign = kinds.Rename(classes=("cp", "pit"), to="MH", partitions=("lot 7",), labelers=("a", "Zoe"))

@@ -20,12 +20,14 @@ _HAIR = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
-    """What rules may ask about the images and names that a table of boxes refers to."""
+class RuleContext:
+    """Tells rules about the images and class names that a table of boxes refers to."""
 
     names: Sequence[str]
     frame: Floats
+    """(images, 2): width and height in pixels."""
     partition: Ints
+    """(images,): places in `partitions`."""
     partitions: Sequence[str]
     basis: Basis | None = None
     """None for predictions, which no labeler drew."""
@@ -33,7 +35,7 @@ class Scene:
 
 @dataclass(frozen=True, eq=False)
 class Subjects:
-    """The boxes that rules work on."""
+    """Holds the boxes that rules work on. The arrays have a row per box, but for the `member_` ones."""
 
     boxes: Boxes
     group: Ints
@@ -50,7 +52,7 @@ class Subjects:
     excepted: Mapping[str, Flags] = field(default_factory=dict)
 
     def copies(self, rows: Ints, group: Ints) -> Subjects:
-        """These rows, repeats allowed, in new groups."""
+        """Copy these rows, which may repeat, into new groups."""
         order = np.argsort(self.member_row, kind="stable")
         starts = np.searchsorted(self.member_row[order], np.arange(len(self.boxes) + 1))
         counts = starts[rows + 1] - starts[rows]
@@ -69,8 +71,8 @@ class Subjects:
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
-    """What one rule did."""
+class RuleStep:
+    """Records which rows one rule changed."""
 
     rule: Rule
     rows: Ints
@@ -79,10 +81,10 @@ class Step:
 
 
 class RuleResult:
-    """The boxes as the rules leave them. A row keeps its place, so each result knows its parents."""
+    """Runs rules over boxes. Every box keeps its row, so a result can be traced to what it was made from."""
 
-    def __init__(self, subjects: Subjects, scene: Scene, rules: Sequence[Rule]) -> None:
-        self._subjects, self._scene = subjects, scene
+    def __init__(self, subjects: Subjects, context: RuleContext, rules: Sequence[Rule]) -> None:
+        self._subjects, self._context = subjects, context
         given = subjects.boxes
         self.boxes = given.with_columns(
             xyxy=given.xyxy.copy(), label=given.label.copy(), score=given.score.copy()
@@ -90,7 +92,7 @@ class RuleResult:
         self.alive: Flags = subjects.present.copy()
         self.merged_into: Ints = np.arange(len(given))
         """The row that each has become part of: itself, unless it was merged into another."""
-        self.steps: list[Step] = []
+        self.steps: list[RuleStep] = []
         for rule in rules:
             if rule.enabled:
                 self._apply(rule)
@@ -133,31 +135,31 @@ class RuleResult:
                 sides = xyxy[:, 2:] - xyxy[:, :2]
                 self._remove(rule, rows[sides.max(axis=1) > rule.ratio * sides.min(axis=1) + _HAIR])
             case kinds.RemoveBySupport():
-                assert self._scene.basis is not None
+                assert self._context.basis is not None
                 # An image cannot muster more labelers than have seen it.
                 needed = np.minimum(
-                    rule.fewer_than, self._scene.basis.evidence.voters(self.boxes.image[rows])
+                    rule.fewer_than, self._context.basis.evidence.voters(self.boxes.image[rows])
                 )
                 self._remove(rule, rows[self.support()[rows] < needed])
             case kinds.RemoveByPosition():
-                clear = np.hstack([xyxy[:, :2], self._scene.frame[self.boxes.image[rows]] - xyxy[:, 2:]])
+                clear = np.hstack([xyxy[:, :2], self._context.frame[self.boxes.image[rows]] - xyxy[:, 2:]])
                 edges = [rule.edge in ("any", edge) for edge in ("left", "top", "right", "bottom")]
                 self._remove(rule, rows[clear[:, edges].min(axis=1) <= rule.margin + _HAIR])
 
     def _scope(self, rule: Rule) -> Flags:
-        subjects, scene = self._subjects, self._scene
+        subjects, context = self._subjects, self._context
         scope = self.alive & self._labels(rule.classes)[self.boxes.label]
         if rule.partitions:
-            scope &= _named(scene.partitions, rule.partitions)[scene.partition[self.boxes.image]]
-        if rule.labelers and scene.basis:
-            others = ~_named(scene.basis.evidence.labelers, rule.labelers)[subjects.member_labeler]
+            scope &= _named(context.partitions, rule.partitions)[context.partition[self.boxes.image]]
+        if rule.labelers and context.basis:
+            others = ~_named(context.basis.evidence.labelers, rule.labelers)[subjects.member_labeler]
             scope[self.merged_into[subjects.member_row[others]]] = False
         if rule.id in subjects.excepted:
             scope[self.merged_into[subjects.excepted[rule.id]]] = False
         return scope
 
     def _labels(self, names: Sequence[str]) -> Flags:
-        return _named(self._scene.names, names) if names else np.ones(len(self._scene.names), bool)
+        return _named(self._context.names, names) if names else np.ones(len(self._context.names), bool)
 
     def _label(self, name: str) -> int:
         found = np.flatnonzero(self._labels([name]))
@@ -166,7 +168,7 @@ class RuleResult:
     def _size_limit(self, rule: kinds.ReclassifyBySize, rows: Ints) -> Floats:
         if not isinstance(rule.size, SizeStatistic):
             return np.full(len(rows), rule.size)
-        subjects, basis = self._subjects, self._scene.basis
+        subjects, basis = self._subjects, self._context.basis
         assert basis is not None
         by_labeler = basis.size_statistic(rule.size.statistic, self._labels(rule.size.classes))
         if rule.size.labeler:
@@ -198,7 +200,7 @@ class RuleResult:
             rows = rows[self.alive[rows]]
         while len(rows) > 1:
             xyxy = boxes.xyxy.take(rows, 0)
-            group = self._subjects.group[rows] * len(self._scene.names) + boxes.label[rows]
+            group = self._subjects.group[rows] * len(self._context.names) + boxes.label[rows]
             i, j = geometry.touching_pairs(geometry.grown(xyxy, (rule.within or 0) / 2 + _HAIR), group)
             if rule.within is None:
                 enough = geometry.iou(xyxy[i], xyxy[j]) >= rule.min_iou * (1 - _HAIR)
@@ -216,7 +218,7 @@ class RuleResult:
         gone = ~self.alive[candidates]
         touched = gone | marked(self.merged_into[candidates[gone]], len(self.merged_into))[candidates]
         if touched.any():
-            self.steps.append(Step(rule, candidates[touched], before[touched]))
+            self.steps.append(RuleStep(rule, candidates[touched], before[touched]))
 
     def _absorb(self, rows: Ints, into: Ints) -> None:
         self.alive[rows] = False
@@ -234,7 +236,7 @@ class RuleResult:
 
     def _record(self, rule: Rule, rows: Ints) -> None:
         if len(rows):
-            self.steps.append(Step(rule, rows, self.boxes[rows]))
+            self.steps.append(RuleStep(rule, rows, self.boxes[rows]))
 
 
 def _named(known: Sequence[str], wanted: Sequence[str]) -> Flags:

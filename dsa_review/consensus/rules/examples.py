@@ -8,15 +8,14 @@ import numpy as np
 from dsa_review.consensus.derivation import Clusters, Derivation
 from dsa_review.consensus.rules import kinds
 from dsa_review.consensus.rules.kinds import Rule
-from dsa_review.consensus.rules.offers import (
+from dsa_review.consensus.rules.proposals import (
     RuleProposal,
     inserted,
-    offer,
     position_for,
+    proposal_for,
     rows_changed,
     same_rule,
 )
-from dsa_review.consensus.rules.sentences import form_of
 from dsa_review.model import geometry
 from dsa_review.model.boxes import Boxes, Ints
 from dsa_review.model.errors import Progress, UserError, no_progress
@@ -30,23 +29,23 @@ _MOST_TARGETS = 3
 def rules_from_example(
     derivation: Derivation, box_ids: Sequence[int], progress: Progress = no_progress
 ) -> list[RuleProposal]:
-    """Each offer changes the chosen boxes. Those about their surroundings come first, then the narrowest."""
+    """Propose rules that change the boxes: those about their surroundings first, then the narrowest."""
     clusters, rules = derivation.clusters, derivation.rules
     chosen = _chosen_rows(derivation, box_ids)
     example = _Example(derivation, chosen)
     related, general = [*example.by_surroundings()], [*example.by_class(), *example.by_looks()]
-    offers: list[tuple[int, RuleProposal]] = []
+    proposals: list[tuple[int, RuleProposal]] = []
     for number, (rule, meant) in enumerate([*related, *((rule, chosen) for rule in general)]):
         progress("Trying rules", number, len(related) + len(general))
-        if any(same_rule(rule, other) for other in [*rules, *(one.rule for _, one in offers)]):
+        if any(same_rule(rule, other) for other in [*rules, *(one.rule for _, one in proposals)]):
             continue
         # Its usual place may come before the merge that made the chosen box.
         for position in dict.fromkeys((position_for(rule, rules), len(rules))):
             if _changes(clusters, inserted(rules, rule, position), rule, meant):
-                made = offer(clusters, rules, rule, position, form_of(rule).title)
-                offers.append((0 if number < len(related) else made.reach.boxes, made))
+                made = proposal_for(clusters, rules, rule, position, rule.form.title)
+                proposals.append((0 if number < len(related) else made.reach.boxes, made))
                 break
-    return [made for _, made in sorted(offers, key=lambda ranked: ranked[0])]
+    return [made for _, made in sorted(proposals, key=lambda ranked: ranked[0])]
 
 
 def _chosen_rows(derivation: Derivation, box_ids: Sequence[int]) -> Ints:

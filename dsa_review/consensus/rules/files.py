@@ -45,7 +45,7 @@ def checked_rule(fields: Any, where: str) -> Rule:
 
 
 def save_rules(rules: Sequence[Rule], path: Path) -> None:
-    """It replaces an earlier rule file, and no other."""
+    """Write the rules as TOML. An existing file is replaced only if it is a rule file."""
     if path.exists():
         try:
             load_rules(path.absolute())
@@ -53,7 +53,7 @@ def save_rules(rules: Sequence[Rule], path: Path) -> None:
             raise UserError(f"{path} exists and is not a rule file. Choose another name.") from None
     sections = []
     for rule in rules:
-        fields = _said(msgspec.to_builtins(rule))
+        fields = _without_defaults(msgspec.to_builtins(rule))
         comment = "".join(letter if letter.isprintable() else " " for letter in sentence(rule))
         sections.append(f"# {comment}\n[[rule]]\n" + _toml(fields))
     draft = path.with_name(f".{path.name}.part")
@@ -64,10 +64,9 @@ def save_rules(rules: Sequence[Rule], path: Path) -> None:
         raise UserError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def _said(fields: dict[str, Any]) -> dict[str, Any]:
-    """Without the fields that say nothing."""
+def _without_defaults(fields: dict[str, Any]) -> dict[str, Any]:
     return {
-        name: _said(value) if isinstance(value, dict) else value
+        name: _without_defaults(value) if isinstance(value, dict) else value
         for name, value in fields.items()
         if value not in (None, ()) and value is not True and name != "id"
     }

@@ -1,6 +1,9 @@
-"""The kinds of rule. A rule is data: names and numbers, never code."""
+"""The kinds of rule. A rule is data: names and numbers, never code.
 
-from typing import Annotated, Literal
+Each kind declares its wording and its traits here, and `apply.py` carries it out.
+"""
+
+from typing import Annotated, ClassVar, Literal, NamedTuple, get_args
 
 import msgspec
 from msgspec import Meta
@@ -11,11 +14,30 @@ Name = Annotated[str, Meta(min_length=1)]
 Names = Annotated[tuple[Name, ...], Meta(min_length=1)]
 Statistic = Literal["largest", "median", "smallest"]
 Edge = Literal["any", "top", "bottom", "left", "right"]
+Effect = Literal["reclassify", "merge", "reshape", "remove"]
+EFFECTS: tuple[Effect, ...] = get_args(Effect)
+"""In the order in which rules are best applied."""
+
+
+class Form(NamedTuple):
+    """Words a rule as a sentence. In the template, `{attribute:type}` is a field of the editor."""
+
+    title: str
+    template: str
 
 
 class BaseRule(msgspec.Struct, frozen=True, kw_only=True, tag_field="kind", forbid_unknown_fields=True):
+    """Holds the limits that every rule can have, and the traits by which other code treats its kind."""
+
+    effect: ClassVar[Effect] = "remove"
+    forms: ClassVar[tuple[Form, ...]]
+    by_neighbours: ClassVar[bool] = False
+    """The rule leaves a box alone unless another box is near."""
+    limit: ClassVar[str] = ""
+    """The attribute, if any, that the editor lets the expert drag on a distribution."""
+
     classes: tuple[Name, ...] = ()
-    """The classes of the boxes that the rule changes. None means all."""
+    """The classes of the boxes that the rule changes. Empty means all."""
     partitions: tuple[str, ...] = ()
     """If any, only images in these partitions."""
     labelers: tuple[Name, ...] = ()
@@ -24,21 +46,68 @@ class BaseRule(msgspec.Struct, frozen=True, kw_only=True, tag_field="kind", forb
     id: str = ""
     """What an exception names. The project gives it."""
 
+    @property
+    def form(self) -> Form:
+        return self.forms[0]
+
+    @property
+    def needs_labelers(self) -> bool:
+        """Whether the rule asks who drew a box, which a prediction cannot say."""
+        return bool(self.labelers)
+
+    @property
+    def range_px(self) -> float:
+        """The widest gap across which the rule lets one box affect another."""
+        return 0.0
+
+    @property
+    def acting_classes(self) -> tuple[str, ...]:
+        """The other classes whose boxes make the rule act."""
+        return ()
+
 
 class RemoveInside(BaseRule, frozen=True, kw_only=True, tag="remove_inside"):
+    """Removes boxes that have at least `share` of their area inside a box of the `containers`."""
+
+    forms = (
+        Form(
+            "Remove inside", "Remove {classes:classes} at least {share:percent} inside {containers:classes}"
+        ),
+    )
+    by_neighbours = True
     containers: Names
     share: Share = 0.5
 
+    @property
+    def acting_classes(self) -> tuple[str, ...]:
+        return self.containers
+
 
 class Merge(BaseRule, frozen=True, kw_only=True, tag="merge"):
-    """Boxes of one class become the box that covers them, until no two qualify."""
+    """Replaces boxes of one class by the box that covers them, until no two qualify."""
 
+    effect = "merge"
+    forms = (
+        Form("Merge overlapping", "Merge {classes:classes} that {min_iou:iou}"),
+        Form("Merge nearby", "Merge {classes:classes} that lie within {within:pixels} of each other"),
+    )
+    by_neighbours = True
     min_iou: Share = 0.0001
     within: Pixels | None = None
     """If set, boxes this many pixels apart or closer merge, and `min_iou` is not used."""
 
+    @property
+    def form(self) -> Form:
+        return self.forms[self.within is not None]
+
+    @property
+    def range_px(self) -> float:
+        return self.within or 0.0
+
 
 class SizeStatistic(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Takes a size limit from one labeler's own boxes of some classes."""
+
     classes: Names
     statistic: Statistic = "largest"
     labeler: Name | None = None
@@ -46,32 +115,84 @@ class SizeStatistic(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
 
 
 class ReclassifyBySize(BaseRule, frozen=True, kw_only=True, tag="reclassify_by_size"):
+    """Gives boxes one class if their area exceeds `size` (px²), and another if not."""
+
+    effect = "reclassify"
+    forms = (
+        Form(
+            "Reclassify by size",
+            "Turn {classes:classes} into {larger:class} if larger than {size:area} "
+            "else into {otherwise:class}",
+        ),
+        Form(
+            "Reclassify by a labeler's sizes",
+            "Turn {classes:classes} into {larger:class} if larger than the "
+            "{size.statistic:largest|median|smallest} {size.classes:classes} of {size.labeler:labeler} "
+            "else into {otherwise:class}",
+        ),
+    )
+    limit = "size"
     size: Pixels | SizeStatistic
     larger: Name
     otherwise: Name
 
+    @property
+    def form(self) -> Form:
+        return self.forms[isinstance(self.size, SizeStatistic)]
+
+    @property
+    def needs_labelers(self) -> bool:
+        return bool(self.labelers) or isinstance(self.size, SizeStatistic)
+
 
 class Rename(BaseRule, frozen=True, kw_only=True, tag="rename"):
+    """Gives boxes another class."""
+
+    effect = "reclassify"
+    forms = (Form("Rename a class", "Rename {classes:classes} to {to:class}"),)
     to: Name
 
 
 class RemoveBySize(BaseRule, frozen=True, kw_only=True, tag="remove_by_size"):
+    """Removes boxes whose area is below or above `size` (px²)."""
+
+    forms = (Form("Remove by size", "Remove {classes:classes} {side:smaller|larger} than {size:area}"),)
+    limit = "size"
     size: Pixels
     side: Literal["smaller", "larger"] = "smaller"
 
 
 class RemoveByShape(BaseRule, frozen=True, kw_only=True, tag="remove_by_shape"):
+    """Removes boxes whose long side is more than `ratio` times the short one."""
+
+    forms = (
+        Form("Remove by shape", "Remove {classes:classes} more than {ratio:ratio} times as long as wide"),
+    )
     ratio: Annotated[float, Meta(ge=1, le=1e6)] = 3.0
-    """Removed where the long side is more than this many times the short one."""
 
 
 class RemoveBySupport(BaseRule, frozen=True, kw_only=True, tag="remove_by_support"):
+    """Removes boxes that too few labelers drew."""
+
+    forms = (
+        Form("Remove by support", "Remove {classes:classes} drawn by fewer than {fewer_than:count} labelers"),
+    )
     fewer_than: Annotated[int, Meta(ge=1, le=10_000)] = 2
+
+    @property
+    def needs_labelers(self) -> bool:
+        return True
 
 
 class RemoveByPosition(BaseRule, frozen=True, kw_only=True, tag="remove_by_position"):
     """Removes boxes that reach to within `margin` of an edge. A data bar is a bottom margin."""
 
+    forms = (
+        Form(
+            "Remove at an edge or data bar",
+            "Remove {classes:classes} within {margin:pixels} of {edge:any|top|bottom|left|right} edge",
+        ),
+    )
     edge: Edge = "any"
     margin: Pixels = 0.0
 
@@ -86,22 +207,3 @@ Rule = (
     | RemoveBySupport
     | RemoveByPosition
 )
-
-
-def needs_labelers(rule: Rule) -> bool:
-    """Whether the rule asks who drew a box, which a prediction cannot say."""
-    by_statistic = isinstance(rule, ReclassifyBySize) and isinstance(rule.size, SizeStatistic)
-    return bool(rule.labelers) or by_statistic or isinstance(rule, RemoveBySupport)
-
-
-def class_names(rule: Rule) -> tuple[str, ...]:
-    """Every class that the rule names."""
-    match rule:
-        case RemoveInside():
-            return (*rule.classes, *rule.containers)
-        case Rename():
-            return (*rule.classes, rule.to)
-        case ReclassifyBySize():
-            measured = rule.size.classes if isinstance(rule.size, SizeStatistic) else ()
-            return (*rule.classes, rule.larger, rule.otherwise, *measured)
-    return rule.classes

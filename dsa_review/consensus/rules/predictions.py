@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dsa_review.consensus.rules.apply import RuleResult, Scene, Subjects
-from dsa_review.consensus.rules.kinds import Rule, needs_labelers
+from dsa_review.consensus.rules.apply import RuleContext, RuleResult, Subjects
+from dsa_review.consensus.rules.kinds import Rule
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.images import ImageInfo
 
 
 def skipped_on_predictions(rules: Sequence[Rule]) -> list[Rule]:
     """The rules that are on but ask about labelers or support."""
-    return [rule for rule in rules if rule.enabled and needs_labelers(rule)]
+    return [rule for rule in rules if rule.enabled and rule.needs_labelers]
 
 
 def apply_to_predictions(
@@ -32,6 +32,6 @@ def apply_to_predictions(
         nobody,
         nobody,
     )
-    usable = [rule for rule in rules if not needs_labelers(rule)]
-    after_rules = RuleResult(subjects, Scene(names, frame, partition, partitions.tolist()), usable)
+    usable = [rule for rule in rules if not rule.needs_labelers]
+    after_rules = RuleResult(subjects, RuleContext(names, frame, partition, partitions.tolist()), usable)
     return after_rules.boxes[after_rules.alive]

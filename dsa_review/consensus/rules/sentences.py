@@ -14,8 +14,14 @@ FieldType = Literal[
 ]
 
 
+TOUCHING = kinds.Merge().min_iou
+"""The overlap that any two boxes have if they touch at all."""
+
+
 @dataclass(frozen=True)
 class Field:
+    """Holds one value of a rule that the expert can change in its sentence."""
+
     name: str
     """The rule's attribute; `size.classes` reaches into a statistic."""
     type: FieldType
@@ -34,67 +40,17 @@ class Field:
                 return f"{self.value:,.0f} px²"
             case "pixels":
                 return f"{self.value:g} px"
-            case "ratio" | "iou":
+            case "ratio":
                 return f"{self.value:g}"
+            case "iou":
+                return "touch" if self.value <= TOUCHING else f"overlap by IoU {self.value:g} or more"
         return str(self.value)
 
 
-@dataclass(frozen=True)
-class Form:
-    """One way to word a rule, as the editor offers it."""
-
-    title: str
-    template: str
-
-
-REMOVE_INSIDE = Form(
-    "Remove inside", "Remove {classes:classes} at least {share:percent} inside {containers:classes}"
-)
-MERGE_OVERLAPPING = Form(
-    "Merge overlapping", "Merge {classes:classes} that overlap by IoU {min_iou:iou} or more"
-)
-MERGE_NEARBY = Form("Merge nearby", "Merge {classes:classes} that lie within {within:pixels} of each other")
-BY_NUMBER = Form(
-    "Reclassify by size",
-    "Turn {classes:classes} into {larger:class} if larger than {size:area} else into {otherwise:class}",
-)
-BY_STATISTIC = Form(
-    "Reclassify by a labeler's sizes",
-    "Turn {classes:classes} into {larger:class} if larger than the {size.statistic:largest|median|smallest} "
-    "{size.classes:classes} of {size.labeler:labeler} else into {otherwise:class}",
-)
-RENAME = Form("Rename a class", "Rename {classes:classes} to {to:class}")
-BY_SIZE = Form("Remove by size", "Remove {classes:classes} {side:smaller|larger} than {size:area}")
-BY_SHAPE = Form("Remove by shape", "Remove {classes:classes} more than {ratio:ratio} times as long as wide")
-BY_SUPPORT = Form(
-    "Remove by support", "Remove {classes:classes} drawn by fewer than {fewer_than:count} labelers"
-)
-BY_POSITION = Form(
-    "Remove at an edge or data bar",
-    "Remove {classes:classes} within {margin:pixels} of {edge:any|top|bottom|left|right} edge",
-)
-_ONLY_FORM: dict[type, Form] = {
-    kinds.RemoveInside: REMOVE_INSIDE,
-    kinds.Rename: RENAME,
-    kinds.RemoveBySize: BY_SIZE,
-    kinds.RemoveByShape: BY_SHAPE,
-    kinds.RemoveBySupport: BY_SUPPORT,
-    kinds.RemoveByPosition: BY_POSITION,
-}
-
-
-def form_of(rule: Rule) -> Form:
-    if isinstance(rule, kinds.Merge):
-        return MERGE_OVERLAPPING if rule.within is None else MERGE_NEARBY
-    if isinstance(rule, kinds.ReclassifyBySize):
-        return BY_STATISTIC if isinstance(rule.size, SizeStatistic) else BY_NUMBER
-    return _ONLY_FORM[type(rule)]
-
-
 def parts(rule: Rule) -> list[str | Field]:
-    """The words and fields of the rule's sentence, without its limits to partitions or labelers."""
+    """Split a rule's sentence into words and fields, without its limits to partitions or labelers."""
     result: list[str | Field] = []
-    for words, name, spec, _ in Formatter().parse(form_of(rule).template):
+    for words, name, spec, _ in Formatter().parse(rule.form.template):
         result += [words.strip()] if words.strip() else []
         if name and spec:
             value: Any = rule
@@ -103,6 +59,18 @@ def parts(rule: Rule) -> list[str | Field]:
             field_type: Any = "choice" if "|" in spec else spec
             result.append(Field(name, field_type, value, tuple(spec.split("|")) if "|" in spec else ()))
     return result
+
+
+def names_in(rule: Rule, *types: FieldType) -> tuple[str, ...]:
+    """List the names that the rule's sentence holds in fields of these types."""
+    values = (part.value for part in parts(rule) if isinstance(part, Field) and part.type in types)
+    return tuple(
+        name for value in values if value for name in ((value,) if isinstance(value, str) else value)
+    )
+
+
+def class_names(rule: Rule) -> tuple[str, ...]:
+    return names_in(rule, "class", "classes")
 
 
 def with_field(rule: Rule, name: str, value: Any) -> Rule:

@@ -1,4 +1,4 @@
-"""A list of rules or offers, each a card of wrapped text."""
+"""A list of rules or proposals, each a card of wrapped text."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -7,12 +7,18 @@ from typing import Any
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFrame, QWidget
 
-from dsa_review.consensus.rules import kinds
 from dsa_review.consensus.rules.kinds import Rule
 from dsa_review.consensus.rules.sentences import with_field
 from dsa_review.editing import edits
 from dsa_review.editing.editor import BoxRef
-from dsa_review.editing.rule_preview import Difference, Places, Preview, exceptions, image_difference, preview
+from dsa_review.editing.rule_preview import (
+    ChangedAreas,
+    Difference,
+    Preview,
+    exceptions,
+    image_difference,
+    preview,
+)
 from dsa_review.gui.jobs import Latest
 from dsa_review.gui.keys import key_text
 from dsa_review.gui.menus import tool_button
@@ -49,7 +55,7 @@ class RuleEditor(QWidget):
         self.index: int | None = None
         self.preview: Preview | None = None
         """Of `rules`. None while it is being worked out."""
-        self._places: Places | None = None
+        self._places: ChangedAreas | None = None
         """The latest known, so that stepping goes on while new totals are counted."""
         self._seeks_example = self._seeks_first = self._is_edited = False
         self._totals = Latest(self)
@@ -106,14 +112,14 @@ class RuleEditor(QWidget):
             self._try()
         self.sentence.setVisible(index is not None)
         self.viewer.show_comparison(index is not None)
-        self.chart.setVisible(isinstance(self.rule, kinds.RemoveBySize | kinds.ReclassifyBySize))
+        self.chart.setVisible(bool(self.rule and self.rule.limit))
 
-    def show_heading(self, title: str, text: str, is_offer: bool) -> None:
+    def show_heading(self, title: str, text: str, is_proposal: bool) -> None:
         self.title.setText(title)
         self.evidence.setText(text)
         self.evidence.setVisible(bool(text))
-        self.accept_button.setVisible(is_offer)
-        self.discard_button.setVisible(is_offer)
+        self.accept_button.setVisible(is_proposal)
+        self.discard_button.setVisible(is_proposal)
 
     def stay(self) -> None:
         """Keep showing what the expert has picked, whatever the totals find."""

@@ -8,6 +8,7 @@ from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QDoubleSpinBox, QMenu, QPushButton, QSlider, QWidget
 
+from dsa_review.consensus.rules.sentences import TOUCHING
 from dsa_review.gui.widgets import literal, row
 from dsa_review.model.names import name_key
 
@@ -40,6 +41,9 @@ class Scale(NamedTuple):
     suffix: str = ""
     factor: float = 1
     width: int = 88
+    prefix: str = ""
+    at_least: str = ""
+    """Words that stand in for the lowest value."""
 
 
 SCALES = {
@@ -47,7 +51,7 @@ SCALES = {
     "area": Scale(0, 1e9, 0, 25, " px²", width=112),
     "pixels": Scale(0, 1e5, 0, 1, " px"),
     "ratio": Scale(1, 1e3, 1, 0.1, width=68),
-    "iou": Scale(0.0001, 1, 4, 0.05),
+    "iou": Scale(TOUCHING, 1, 4, 0.05, " or more", width=240, prefix="overlap by IoU ", at_least="touch"),
     "count": Scale(1, 1e4, 0, 1, width=60),
 }
 
@@ -58,6 +62,8 @@ class NumberField(FieldEditor):
         self._type = int if kind == "count" else float
         self.spin = QDoubleSpinBox(decimals=scale.decimals, suffix=scale.suffix, singleStep=scale.step)
         self.spin.setRange(scale.least, scale.most)
+        self.spin.setPrefix(scale.prefix)
+        self.spin.setSpecialValueText(scale.at_least)
         self.spin.setFixedWidth(scale.width)
         self.slider = QSlider(Qt.Orientation.Horizontal) if kind == "percent" else None
         super().__init__(name, self.spin, *filter(None, [self.slider]))

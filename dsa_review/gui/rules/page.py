@@ -12,9 +12,7 @@ from PySide6.QtWidgets import QFileDialog, QSplitter
 from dsa_review.consensus.rules.examples import rules_from_example
 from dsa_review.consensus.rules.files import save_rules
 from dsa_review.consensus.rules.kinds import Rule
-from dsa_review.consensus.rules.offers import Reach, RuleProposal, inserted, position_for
-from dsa_review.consensus.rules.proposals import propose
-from dsa_review.consensus.rules.sentences import form_of
+from dsa_review.consensus.rules.proposals import Reach, RuleProposal, inserted, position_for, propose
 from dsa_review.editing import rule_edits
 from dsa_review.editing.editor import BoxRef
 from dsa_review.editing.rule_preview import Difference, blank_rules, latest_snapshot
@@ -22,12 +20,12 @@ from dsa_review.gui.action_table import ARROWS
 from dsa_review.gui.jobs import Latest, Work
 from dsa_review.gui.page import Page
 from dsa_review.gui.rules.editor import RuleEditor
-from dsa_review.gui.rules.shelf import RuleList
+from dsa_review.gui.rules.rule_list import RuleList
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import column, scrolling
 from dsa_review.model.wording import counted
 
-_SHELF_WIDTH = 350
+_LIST_WIDTH = 350
 _FILES = "Rule files (*.toml);;All files (*)"
 _WELCOME = (
     "A rule corrects one kind of mistake on every image. Choose a rule on the left to see what it does, "
@@ -39,37 +37,39 @@ class RulesPage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._snapshot = self.project.snapshot()
-        # In hand is a rule of the project, by its id, or an offer, or neither.
+        # In hand is a rule of the project, by its id, or a proposal, or neither.
         self._rule_id = next((rule.id for rule in self._rules), "")
-        self._offer: RuleProposal | None = None
-        self._offers: Sequence[RuleProposal] | None = None
+        self._proposal: RuleProposal | None = None
+        self._proposals: Sequence[RuleProposal] | None = None
         self._example: list[int] = []
-        self._takes_first_offer = not self._rules
+        self._takes_first = not self._rules
         self._is_new = True
         self._search, self._consequence = Latest(self), Latest(self)
-        self._search.succeeded.connect(self._take_offers)
+        self._search.succeeded.connect(self._take_proposals)
         self._search.failed.connect(self._search_failed)
         self._consequence.succeeded.connect(session.hint)
         self._waiting: dict[Latest, Work] = {}
 
         self.editor = editor = RuleEditor(session)
         self.handlers = self._handlers()
-        self.shelf = shelf = RuleList(self.handlers)
+        self.rule_list = rule_list = RuleList(self.handlers)
         splitter = QSplitter(childrenCollapsible=False)
-        for side in shelf, editor:
+        for side in rule_list, editor:
             side.setContentsMargins(12, 12, 12, 8)
-        splitter.addWidget(shelf)
+        splitter.addWidget(rule_list)
         splitter.addWidget(scrolling(editor))
         splitter.setStretchFactor(1, 1)
-        splitter.setSizes([_SHELF_WIDTH if self.screen().size().width() > 1200 else 0, 600])
+        splitter.setSizes([_LIST_WIDTH if self.screen().size().width() > 1200 else 0, 600])
         self.setLayout(column(splitter))
         self.setFocusProxy(editor)
 
-        shelf.rules.chosen.connect(lambda number: self._hold(self._rules[number].id))
-        shelf.rules.toggled.connect(lambda _number: self._switch())
-        shelf.rules.moved.connect(lambda old, new: self._move(new - old))
-        shelf.offers.chosen.connect(lambda number: self._hold(offer=(self._offers or [])[number]))
-        shelf.add_button.choices.aboutToShow.connect(self._list_forms)
+        rule_list.rules.chosen.connect(lambda number: self._hold(self._rules[number].id))
+        rule_list.rules.toggled.connect(lambda _number: self._switch())
+        rule_list.rules.moved.connect(lambda old, new: self._move(new - old))
+        rule_list.proposals.chosen.connect(
+            lambda number: self._hold(proposal=(self._proposals or [])[number])
+        )
+        rule_list.add_button.choices.aboutToShow.connect(self._list_forms)
         editor.finished.connect(self._save_draft)
         editor.accepted.connect(self._accept)
         editor.discarded.connect(self._hold)
@@ -80,11 +80,13 @@ class RulesPage(Page):
 
     def refresh(self) -> None:
         old, self._snapshot = self._snapshot, latest_snapshot(self.project, self._snapshot)
-        if self._offer and (old.settings.rules != self._rules or old.contents is not self._snapshot.contents):
-            self._offer = None  # Its place and its count were for another list.
+        if self._proposal and (
+            old.settings.rules != self._rules or old.contents is not self._snapshot.contents
+        ):
+            self._proposal = None  # Its place and its count were for another list.
         if old is not self._snapshot or self._is_new:
-            self._find_offers([])
-            self._show(seek=self._is_new, draft=self.editor.rule if self._offer else None)
+            self._find_proposals([])
+            self._show(seek=self._is_new, draft=self.editor.rule if self._proposal else None)
             self._is_new = False
         self._start_waiting()
 
@@ -93,7 +95,7 @@ class RulesPage(Page):
             here = [ref.box_id for ref in examples if ref.image == examples[0].image]
             self._hold()
             self.editor.viewer.show_image(examples[0].image, here)
-            self._find_offers([ref.box_id for ref in examples])
+            self._find_proposals([ref.box_id for ref in examples])
 
     def may_close(self) -> bool:
         self._save_draft()
@@ -115,7 +117,7 @@ class RulesPage(Page):
     def _handlers(self) -> dict[str, Callable[[], object]]:
         editor, viewer = self.editor, self.editor.viewer
         return {
-            "add_rule": lambda: self.shelf.add_button.showMenu(),
+            "add_rule": lambda: self.rule_list.add_button.showMenu(),
             "switch_rule": self._switch,
             "rule_up": partial(self._move, -1),
             "rule_down": partial(self._move, 1),
@@ -126,7 +128,7 @@ class RulesPage(Page):
             "paper_rules": partial(self._replace, "paper"),
             "accept": self._accept,
             "escape": lambda: (
-                viewer.select_nothing() if viewer.selected and not self._offer else self._hold()
+                viewer.select_nothing() if viewer.selected and not self._proposal else self._hold()
             ),
             "rule_from_boxes": self._from_selection,
             "except": editor.toggle_exception,
@@ -143,53 +145,55 @@ class RulesPage(Page):
             **{f"pan_{way}": partial(viewer.pan, *step) for way, step in ARROWS.items()},
         }
 
-    def _hold(self, rule_id: str = "", offer: RuleProposal | None = None) -> None:
+    def _hold(self, rule_id: str = "", proposal: RuleProposal | None = None) -> None:
         self._save_draft()
-        self._rule_id, self._offer, self._takes_first_offer = rule_id, offer, False
+        self._rule_id, self._proposal, self._takes_first = rule_id, proposal, False
         self._show(seek=True)
-        if offer and self._example:
+        if proposal and self._example:
             self.editor.stay()
 
     def _show(self, seek: bool = False, draft: Rule | None = None) -> None:
-        rules, index, offer = self._rules, self._index, self._offer
-        if offer:
-            rules, index = inserted(rules, draft or offer.rule, offer.position), offer.position
-            self.editor.show_heading(f"Not applied yet: {offer.title}", offer.evidence, True)
+        rules, index, proposal = self._rules, self._index, self._proposal
+        if proposal:
+            rules, index = inserted(rules, draft or proposal.rule, proposal.position), proposal.position
+            self.editor.show_heading(f"Not applied yet: {proposal.title}", proposal.evidence, True)
         elif index is not None:
-            self.editor.show_heading(f"Rule {index + 1}: {form_of(rules[index]).title}", "", False)
+            self.editor.show_heading(f"Rule {index + 1}: {rules[index].form.title}", "", False)
         else:
             self.editor.show_heading("The final labels", _WELCOME, False)
         self.editor.show_rules(self._snapshot, rules, index, seek)
         self._show_lists()
 
     def _show_lists(self) -> None:
-        preview, offer, offers = self.editor.preview, self._offer, self._offers
+        preview, proposal, proposals = self.editor.preview, self._proposal, self._proposals
         rules = list(self.editor.rules)
         reaches: list[Reach | None] = [*preview.reaches] if preview else [None] * len(rules)
-        if offer:
-            del rules[offer.position], reaches[offer.position]
-        self.shelf.show_rules(self._snapshot, rules, reaches, self._index)
-        self.shelf.show_offers(
-            offers, offers.index(offer) if offers and offer in offers else None, bool(self._example)
+        if proposal:
+            del rules[proposal.position], reaches[proposal.position]
+        self.rule_list.show_rules(self._snapshot, rules, reaches, self._index)
+        self.rule_list.show_proposals(
+            proposals,
+            proposals.index(proposal) if proposals and proposal in proposals else None,
+            bool(self._example),
         )
-        self.editor.proposal_button.setVisible(bool(offers) and not offer and not self._example)
+        self.editor.proposal_button.setVisible(bool(proposals) and not proposal and not self._example)
         if preview:
-            total = counted(preview.final_boxes, "final box") + (" with the new rule" if offer else "")
-            self.shelf.total.setText(f"{total}." if rules else f"None yet. {total}.")
+            total = counted(preview.final_boxes, "final box") + (" with the new rule" if proposal else "")
+            self.rule_list.total.setText(f"{total}." if rules else f"None yet. {total}.")
 
-    def _find_offers(self, example: list[int]) -> None:
+    def _find_proposals(self, example: list[int]) -> None:
         """The proposals, or with box ids the rules that would fix those boxes."""
-        snapshot, self._example, self._offers = self._snapshot, example, None
+        snapshot, self._example, self._proposals = self._snapshot, example, None
         self._search.cancel()
         self._waiting.pop(self._search, None)
         if example:
-            self._takes_first_offer = True
+            self._takes_first = True
             self._search.run(lambda progress: rules_from_example(snapshot.whole, example, progress))
         else:
             self._waiting[self._search] = lambda progress: propose(
                 snapshot.clusters, snapshot.settings.rules, progress
             )
-        self.shelf.show_offers(None, None, bool(example))
+        self.rule_list.show_proposals(None, None, bool(example))
 
     def _start_waiting(self) -> None:
         """What is not urgent waits for the totals and the queues. Threads side by side slow the window."""
@@ -197,48 +201,56 @@ class RulesPage(Page):
             runner, work = self._waiting.popitem()
             runner.run(work)
 
-    def _take_offers(self, offers: Sequence[RuleProposal]) -> None:
-        self._offers = offers
-        if offers and self._takes_first_offer:
-            self._hold(offer=offers[0])
+    def _take_proposals(self, proposals: Sequence[RuleProposal]) -> None:
+        self._proposals = proposals
+        if proposals and self._takes_first:
+            self._hold(proposal=proposals[0])
             if self._example and self.isVisible():
-                self.shelf.offers.setFocus()  # The arrows then try each in turn.
-        self._takes_first_offer = False
+                self.rule_list.proposals.setFocus()  # The arrows then try each in turn.
+        self._takes_first = False
         self._show_lists()
 
     def _search_failed(self, message: str) -> None:
         self.session.say(message, error=True)
-        self._takes_first_offer = False
-        self._find_offers([]) if self._example else self._take_offers([])
+        self._takes_first = False
+        self._find_proposals([]) if self._example else self._take_proposals([])
         self._start_waiting()
 
     def _from_selection(self) -> None:
         if self.editor.viewer.selected:
-            self._find_offers(list(self.editor.viewer.selected))
+            self._find_proposals(list(self.editor.viewer.selected))
         else:
             self.session.say("Click the wrong box on the image first. Shift+click adds a second.")
 
     def _next_proposal(self) -> None:
         if self._example:
             self._hold()
-            self._find_offers([])
-        if offers := self._offers:
+            self._find_proposals([])
+        if proposals := self._proposals:
             self._hold(
-                offer=offers[(offers.index(self._offer) + 1) % len(offers) if self._offer in offers else 0]
+                proposal=proposals[
+                    (proposals.index(self._proposal) + 1) % len(proposals)
+                    if self._proposal in proposals
+                    else 0
+                ]
             )
-        self._takes_first_offer = offers is None
+        self._takes_first = proposals is None
 
     def _list_forms(self) -> None:
-        menu = self.shelf.add_button.choices
+        menu = self.rule_list.add_button.choices
         menu.clear()
         for rule in blank_rules(self._snapshot):
-            offer = RuleProposal(rule, position_for(rule, self._rules), Reach(), form_of(rule).title)
-            menu.addAction(offer.title, partial(self._hold, "", offer))
+            proposal = RuleProposal(rule, position_for(rule, self._rules), Reach(), rule.form.title)
+            menu.addAction(proposal.title, partial(self._hold, "", proposal))
 
     def _accept(self) -> None:
-        offer, rule = self._offer, self.editor.rule
-        if offer and rule and self._change(lambda: rule_edits.add_rule(self.project, rule, offer.position)):
-            self._hold(self._rules[offer.position].id)
+        proposal, rule = self._proposal, self.editor.rule
+        if (
+            proposal
+            and rule
+            and self._change(lambda: rule_edits.add_rule(self.project, rule, proposal.position))
+        ):
+            self._hold(self._rules[proposal.position].id)
             self.editor.setFocus()
 
     def _save_draft(self) -> None:

@@ -6,8 +6,8 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from dsa_review.consensus.evidence import Evidence
-from dsa_review.consensus.rules.kinds import Rule
-from dsa_review.consensus.rules.sentences import Field, Form, form_of, parts
+from dsa_review.consensus.rules.kinds import Form, Rule
+from dsa_review.consensus.rules.sentences import Field, parts
 from dsa_review.gui.rules.fields import ChoiceField, FieldEditor, NamesField, NumberField
 from dsa_review.gui.rules.flow import Flow
 from dsa_review.gui.widgets import Label, column
@@ -48,8 +48,8 @@ class SentenceEditor(QWidget):
 
     def show_rule(self, rule: Rule, evidence: Evidence) -> None:
         """The fields stay while the wording does, so that none loses the focus."""
-        if self._built != (form_of(rule), evidence):
-            self._built = form_of(rule), evidence
+        if self._built != (rule.form, evidence):
+            self._built = rule.form, evidence
             self._build(rule, evidence)
         values = {part.name: part.value for part in parts(rule) if isinstance(part, Field)}
         for name, value in (values | {"partitions": rule.partitions, "labelers": rule.labelers}).items():

@@ -8,7 +8,7 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QWidget
 
 from dsa_review.consensus.derivation import Derivation
-from dsa_review.editing.rule_preview import Difference, Place
+from dsa_review.editing.rule_preview import ChangedArea, Difference
 from dsa_review.gui import theme
 from dsa_review.gui.canvas.layers import Layer
 from dsa_review.gui.canvas.view import Canvas
@@ -33,7 +33,7 @@ class DifferenceViewer(QWidget):
         super().__init__()
         self._session, self._compare = session, compare
         self.image = 0
-        self.place: Place | None = None
+        self.place: ChangedArea | None = None
         self.selected: list[int] = []
         """Box ids, on this image."""
         self.difference: Difference | None = None
@@ -63,7 +63,7 @@ class DifferenceViewer(QWidget):
         layout.setStretch(1, 1)
         self.setFocusProxy(self.canvas)
 
-    def show_place(self, place: Place) -> None:
+    def show_place(self, place: ChangedArea) -> None:
         self._go(place.image, place, [place.box_id])
 
     def show_image(self, image: int, selected: list[int] | None = None) -> None:
@@ -133,19 +133,21 @@ class DifferenceViewer(QWidget):
         for place, share in enumerate((1, 2) if is_low else (3, 2)):
             self._pictures.setStretch(place, share)
 
-    def _go(self, image: int, place: Place | None, selected: list[int]) -> None:
+    def _go(self, image: int, place: ChangedArea | None, selected: list[int]) -> None:
         if image != self.image:
             self.canvas.viewport.fit()
         self.image, self.place, self.selected = image, place, selected
         self.redraw()
         if place is None and self.difference and (rows := self.selected_rows()):
             xyxy = self.difference.before.after_rules.boxes.xyxy[rows]
-            place = Place(image, (*xyxy[:, :2].min(0).tolist(), *xyxy[:, 2:].max(0).tolist()), selected[0])
+            place = ChangedArea(
+                image, (*xyxy[:, :2].min(0).tolist(), *xyxy[:, 2:].max(0).tolist()), selected[0]
+            )
         elif place is None and self.difference and len(self.difference.places):
             place = self.difference.places[0]
         self._frame(place)
 
-    def _frame(self, place: Place | None) -> None:
+    def _frame(self, place: ChangedArea | None) -> None:
         self.place = place
         if place:
             x1, y1, x2, y2 = place.box
@@ -179,7 +181,7 @@ class DifferenceViewer(QWidget):
         box_id = int(boxes.id[chosen])
         self.selected = list(dict.fromkeys([*self.selected * add, box_id]))[-_MOST_SELECTED:]
         if frame:
-            own, places = Place(self.image, boxes.corners(chosen), box_id), self.difference.places
+            own, places = ChangedArea(self.image, boxes.corners(chosen), box_id), self.difference.places
             around = places.index_at(own)
             self._frame(own if around is None else places[around])
         else:

@@ -4,7 +4,7 @@ import pytest
 from dsa_review.consensus.derivation import Derivation
 from dsa_review.consensus.rules import kinds
 from dsa_review.consensus.rules.examples import rules_from_example
-from dsa_review.consensus.rules.offers import inserted
+from dsa_review.consensus.rules.proposals import inserted
 from dsa_review.model.errors import UserError
 from tests.support.drawn import drawn, id_at
 from tests.support.label_sets import PAPER, simulated
@@ -31,8 +31,8 @@ def project(rules=()):
 
 def offered(*boxes, rules=()):
     snapshot = project(rules)
-    offers = rules_from_example(snapshot.whole, [id_at(snapshot, box) for box in boxes])
-    return {offer.rule: offer.reach.boxes for offer in offers}
+    proposals = rules_from_example(snapshot.whole, [id_at(snapshot, box) for box in boxes])
+    return {proposal.rule: proposal.reach.boxes for proposal in proposals}
 
 
 @pytest.mark.parametrize("boxes", [(IN_PATCH,), (IN_PATCH, PATCH)])
@@ -70,12 +70,14 @@ def test_a_box_that_no_rule_can_reach_says_why():
         offered()
 
 
-def test_every_offer_changes_the_chosen_box():
+def test_every_proposal_changes_the_chosen_box():
     whole = simulated(24, 0, rules=PAPER[:2]).whole
     for row in np.flatnonzero(whole.is_final)[::12]:
-        offers = rules_from_example(whole, [int(whole.after_rules.boxes.id[row])])
-        assert offers
-        for offer in offers:
-            after = Derivation(whole.clusters, inserted(whole.rules, offer.rule, offer.position)).after_rules
+        proposals = rules_from_example(whole, [int(whole.after_rules.boxes.id[row])])
+        assert proposals
+        for proposal in proposals:
+            after = Derivation(
+                whole.clusters, inserted(whole.rules, proposal.rule, proposal.position)
+            ).after_rules
             was = whole.after_rules.boxes.label[row], whole.after_rules.boxes.corners(row)
             assert not after.alive[row] or (after.boxes.label[row], after.boxes.corners(row)) != was

@@ -5,8 +5,7 @@ import msgspec
 import pytest
 
 from dsa_review.consensus.rules import kinds
-from dsa_review.consensus.rules.offers import inserted
-from dsa_review.consensus.rules.proposals import propose
+from dsa_review.consensus.rules.proposals import inserted, propose
 from dsa_review.consensus.settings import Settings
 from dsa_review.demo.labelers import PAPER_HABITS
 from dsa_review.formats.image_folder import scan_images

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QAbstractButton, QAbstractSpinBox, QApplication, Q
 
 from dsa_review.consensus.rules import kinds
 from dsa_review.consensus.rules.files import load_rules
-from dsa_review.consensus.rules.offers import same_rule
+from dsa_review.consensus.rules.proposals import same_rule
 from dsa_review.editing.editor import BoxRef
 from dsa_review.model.errors import UserError
 from dsa_review.project.project import Project
@@ -24,7 +24,7 @@ def page(window, settle):
 @pytest.fixture
 def third(page, settle):
     """The editor, with the rule that removes holes from patches."""
-    click_card(page.shelf.rules, 2)
+    click_card(page.rule_list.rules, 2)
     settle()
     return page.editor
 
@@ -53,9 +53,9 @@ def test_escape_takes_typing_back_and_leaving_saves_it(window, page, third, demo
     assert third.rule.share == 0.5
     assert not demo.history.done
     type_into(third.sentence.fields["share"], "70")
-    click_card(page.shelf.rules, 0)
+    click_card(page.rule_list.rules, 0)
     assert demo.settings.rules[2].share == 0.7
-    click_card(page.shelf.rules, 2)
+    click_card(page.rule_list.rules, 2)
     type_into(third.sentence.fields["share"], "60")
     window.open_page("review")
     assert Project.open(demo.folder).settings.rules[2].share == 0.6
@@ -92,9 +92,9 @@ def test_reorder_switch_off_delete_and_undo(window, page, third, demo, press, se
     start, labels = demo.settings.rules, final_labels(demo)
     press("Ctrl+PgUp")
     assert kinds_of(demo) == [kinds.ReclassifyBySize, kinds.RemoveInside, kinds.Merge]
-    page.shelf.rules.moved.emit(1, 2)
+    page.rule_list.rules.moved.emit(1, 2)
     assert demo.settings.rules == start
-    click_card(page.shelf.rules, 2, x=16)
+    click_card(page.rule_list.rules, 2, x=16)
     settle()
     assert not demo.settings.rules[2].enabled
     assert third.summary.text().startswith("If switched on: removes")
@@ -143,27 +143,25 @@ def test_a_box_clicked_on_the_canvas_becomes_a_rule(window, page, demo, press, s
     click_box(viewer.canvas, hole)
     press("Ctrl+R")
     settle()
-    texts = [card.text for card in page.shelf.offers.cards]
+    texts = [card.text for card in page.rule_list.proposals.cards]
     assert texts[:2] == ["Remove MH at least 50 % inside CP", "Remove MH, PCH at least 50 % inside CP"]
     assert viewer.difference.removed[viewer.selected_rows()].all()
     count = len(demo.snapshot().whole.final)
-    promised = page.shelf.offers.cards[1].note
-    click_card(page.shelf.offers, 1)
+    promised = page.rule_list.proposals.cards[1].note
+    click_card(page.rule_list.proposals, 1)
     press("Return")
     assert promised.startswith(f"Would change {count - len(demo.snapshot().whole.final)} boxes")
     assert same_rule(demo.settings.rules[2], load_rules("paper")[2])
 
 
-def test_two_boxes_from_another_page_offer_a_merge(window, demo, settle):
+def test_two_boxes_from_another_page_propose_a_merge(window, demo, settle):
     merge = demo.snapshot().whole.after_rules.steps[1]
     merged_into = demo.snapshot().whole.after_rules.merged_into[merge.rows]
     pieces = merge.before[merged_into == merged_into[0]][:2]
     window.session.edit(lambda: demo.change_settings("No rules", rules=()))
     window.session.ask_for_rule([BoxRef(int(pieces.image[0]), int(box_id)) for box_id in pieces.id])
     settle()
-    assert "Merge CP that overlap by IoU 0.0001 or more" in [
-        card.text for card in window.page.shelf.offers.cards
-    ]
+    assert "Merge CP that touch" in [card.text for card in window.page.rule_list.proposals.cards]
     assert window.page.editor.viewer.image == pieces.image[0]
 
 
@@ -180,7 +178,7 @@ def test_save_load_and_preset(window, page, third, demo, press, monkeypatch, tmp
         monkeypatch.setattr(QFileDialog, name, lambda *_: (str(file), ""))
     press("E")
     with_exception = final_labels(demo)
-    click_in_menu(page.shelf.sets_button, "Save the rules to a file…")
+    click_in_menu(page.rule_list.sets_button, "Save the rules to a file…")
     assert load_rules(file) == load_rules("paper")
     window.trigger("load_rules")
     assert final_labels(demo) == with_exception
@@ -192,7 +190,7 @@ def test_save_load_and_preset(window, page, third, demo, press, monkeypatch, tmp
 
     file.write_text('[[rule]]\nkind = "rename"\nclasses = ["<b>pit</b> & co"]\nto = "R&D"\n')
     window.trigger("load_rules")
-    assert page.shelf.rules.cards[0].note == "This project has no <b>pit</b> & co, R&D"
+    assert page.rule_list.rules.cards[0].note == "This project has no <b>pit</b> & co, R&D"
     assert page.editor.sentence.fields["to"].button.text() == "R&&D"
     window.trigger("paper_rules")
     assert [msgspec.structs.replace(rule, id="") for rule in demo.settings.rules] == list(load_rules("paper"))
@@ -210,12 +208,12 @@ def test_a_change_that_cannot_be_saved_is_not_shown_as_made(window, third, demo,
 
 
 def test_every_kind_can_be_added_and_tabbed_through(page, demo, press, settle):
-    menu = page.shelf.add_button.menu()
+    menu = page.rule_list.add_button.menu()
     menu.aboutToShow.emit()
     titles = [action.text() for action in menu.actions()]
     assert len(titles) == 10
     for title in titles:
-        click_in_menu(page.shelf.add_button, title)
+        click_in_menu(page.rule_list.add_button, title)
         settle()
         assert not page.grab().isNull()
         page.editor.accept_button.setFocus()

@@ -9,7 +9,7 @@ from scipy.special import bdtrc
 from dsa_review.consensus.derivation import Derivation
 from dsa_review.consensus.evidence import Evidence
 from dsa_review.consensus.rules import kinds
-from dsa_review.consensus.rules.proposals_classes import Pattern
+from dsa_review.consensus.rules.class_patterns import Pattern
 from dsa_review.model import geometry
 from dsa_review.model.boxes import Boxes, Flags, Floats, Ints
 from dsa_review.model.groups import distinct_pairs

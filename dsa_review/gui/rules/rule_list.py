@@ -1,11 +1,11 @@
-"""The Rules page's left side: the project's rules, and the rules on offer."""
+"""The Rules page's left side: the project's rules, and the proposed rules."""
 
 from collections.abc import Callable, Mapping, Sequence
 
 from PySide6.QtWidgets import QWidget
 
 from dsa_review.consensus.rules.kinds import Rule
-from dsa_review.consensus.rules.offers import Reach, RuleProposal
+from dsa_review.consensus.rules.proposals import Reach, RuleProposal
 from dsa_review.consensus.rules.sentences import sentence
 from dsa_review.editing.rule_preview import unknown_names
 from dsa_review.gui import theme
@@ -22,14 +22,14 @@ _TOOLS = "rule_up", "rule_down", "delete_rule"
 class RuleList(QWidget):
     def __init__(self, handlers: Mapping[str, Callable[[], object]]) -> None:
         super().__init__()
-        self.rules, self.offers = CardList("Your rules", movable=True), CardList("Rules on offer")
+        self.rules, self.proposals = CardList("Your rules", movable=True), CardList("Proposed rules")
         self.add_button, self.sets_button = MenuButton("Add a rule"), MenuButton("Load or save")
         self.add_button.setIcon(theme.icon("add"))
         for name in "load_rules", "save_rules", "paper_rules":
             self.sets_button.choices.addAction(ACTION_BY_ID[name].text, handlers[name])
         self.tools = {name: tool_button(name, handlers[name]) for name in _TOOLS}
         self.total = Label(role="muted", wrap=True)
-        self.offers_title, self.offers_note = Label(role="heading"), Label(role="muted", wrap=True)
+        self.proposals_title, self.proposals_note = Label(role="heading"), Label(role="muted", wrap=True)
         self.back_button = button("Back", handlers["next_proposal"])
         self.back_button.setAccessibleName("Back to the proposed rules")
         layout = column(
@@ -37,9 +37,9 @@ class RuleList(QWidget):
             self.rules,
             self.total,
             row(self.add_button, self.sets_button, STRETCH),
-            row(self.offers_title, STRETCH, self.back_button),
-            self.offers_note,
-            self.offers,
+            row(self.proposals_title, STRETCH, self.back_button),
+            self.proposals_note,
+            self.proposals,
             STRETCH,
         )
         layout.insertSpacing(4, 12)
@@ -63,24 +63,28 @@ class RuleList(QWidget):
                 theme.icon(ACTION_BY_ID[name].icon, theme.TEXT if is_usable else theme.LINE)
             )
 
-    def show_offers(
-        self, offers: Sequence[RuleProposal] | None, current: int | None, from_example: bool
+    def show_proposals(
+        self, proposals: Sequence[RuleProposal] | None, current: int | None, from_example: bool
     ) -> None:
         """None while they are being looked for."""
-        self.offers_title.setText(
+        self.proposals_title.setText(
             "Rules that fix the selection" if from_example else "Proposed from your labels"
         )
         self.back_button.setVisible(from_example)
-        if offers is None:
+        if proposals is None:
             note = "Looking…"
         elif from_example:
             note = "No rule fits. Correct the box on the Review page."
         else:
             note = "No further pattern was found. Select a wrong box on the image to make a rule from it."
-        self.offers_note.setText(note)
-        self.offers_note.setVisible(not offers)
+        self.proposals_note.setText(note)
+        self.proposals_note.setVisible(not proposals)
         cards = [
-            Card("" if from_example else offer.title, sentence(offer.rule), f"Would change {offer.reach}")
-            for offer in offers or ()
+            Card(
+                "" if from_example else proposal.title,
+                sentence(proposal.rule),
+                f"Would change {proposal.reach}",
+            )
+            for proposal in proposals or ()
         ]
-        self.offers.show_cards(cards, current)
+        self.proposals.show_cards(cards, current)
