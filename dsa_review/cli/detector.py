@@ -49,13 +49,13 @@ def train(
 ) -> None:
     """Train YOLOv8. Ctrl+C stops and keeps the best weights; a second one cancels."""
     from dsa_review.detector import training
-    from dsa_review.detector.recipes import Settings
-    from dsa_review.detector.records import Source
+    from dsa_review.detector.recipes import TrainingSettings
+    from dsa_review.detector.records import DatasetChoice
 
-    settings = Settings(recipe, size, epochs, minutes, weights, seed)
-    source = Source(dataset, tuple(without or ()), open_ties)
+    settings = TrainingSettings(recipe, size, epochs, minutes, weights, seed)
+    source = DatasetChoice(dataset, tuple(without or ()), open_ties)
     with watching(stoppable=True) as watch:
-        trained = training.train(Project.open(project), run, source, settings, device, watch)
+        trained = training.train(Project.open(project).snapshot(), run, source, settings, device, watch)
     show(f"{trained.describe()}\nWeights: {trained.files.best}")
 
 
@@ -64,7 +64,7 @@ def resume(project: ProjectArgument, run: RunArgument, device: DeviceOption = "a
     from dsa_review.detector import training
 
     with watching(stoppable=True) as watch:
-        trained = training.resume(Project.open(project), run, device, watch)
+        trained = training.resume(Project.open(project).snapshot(), run, device, watch)
     show(f"{trained.describe()}\nWeights: {trained.files.best}")
 
 
@@ -78,7 +78,7 @@ def runs(
     """List the project's training runs."""
     from dsa_review.detector.runs import delete_run, list_runs, outdated_runs
 
-    opened = Project.open(project)
+    opened = Project.open(project).snapshot()
     if delete is not None:
         delete_run(opened, delete)
         say(f"Deleted {delete}.")
@@ -110,14 +110,14 @@ def evaluate(
 ) -> None:
     """Score a run on the test split."""
     from dsa_review.detector import evaluation
-    from dsa_review.detector.records import Source
+    from dsa_review.detector.records import DatasetChoice
     from dsa_review.detector.runs import open_run
 
-    opened = Project.open(project)
+    opened = Project.open(project).snapshot()
     trained = open_run(opened, run)
     own = trained.record.source
     left_out = tuple(without or (() if dataset else own.without))
-    source = Source(dataset or own.dataset, left_out, open_ties or own.open_ties)
+    source = DatasetChoice(dataset or own.dataset, left_out, open_ties or own.open_ties)
     with watching() as watch:
         result = evaluation.evaluate(opened, trained, source, with_rules, device, watch)
     if as_json:
@@ -140,7 +140,7 @@ def predict(
     from dsa_review.detector.folders import check_destination, predict_folder, save_predictions
     from dsa_review.detector.runs import open_run
 
-    opened = Project.open(project)
+    opened = Project.open(project).snapshot()
     trained = open_run(opened, run)
     check_destination(out, images)
     with watching() as watch:

@@ -53,15 +53,15 @@ def study(
     as_json: JsonOption = False,
 ) -> None:
     """Train on each labeler, on combined and on final, and test each on all. Run it again to resume."""
-    from dsa_review.detector.recipes import Settings
+    from dsa_review.detector.recipes import TrainingSettings
     from dsa_review.experiments.study import Design, estimate_study, run_study
     from dsa_review.experiments.study_tables import check_csv_place, study_csv, study_text
     from dsa_review.formats.whole_file import write_whole
     from dsa_review.jobs.devices import machines_for
 
-    settings = Settings(recipe, "n", epochs, minutes, weights)
+    settings = TrainingSettings(recipe, "n", epochs, minutes, weights)
     design = Design(settings, cast("tuple[Size, ...]", listed(sizes)), tuple(without or ()), open_ties)
-    opened = Project.open(project)
+    opened = Project.open(project).snapshot()
     if csv:
         check_csv_place(csv)
     machines = machines_for(listed(device), slurm)
@@ -91,13 +91,13 @@ def audit(
     slurm: SlurmOption = None,
 ) -> None:
     """Look for label errors. Fills the queues false, misclassified and missed, and changes no label."""
-    from dsa_review.detector.recipes import Settings
+    from dsa_review.detector.recipes import TrainingSettings
     from dsa_review.experiments.audit import audit as run_audit
     from dsa_review.jobs.devices import machines_for
 
-    opened, settings = Project.open(project), Settings("fast", size, epochs, minutes, weights)
+    opened, settings = Project.open(project), TrainingSettings("fast", size, epochs, minutes, weights)
     with watching() as watch:
-        result = run_audit(opened, settings, folds, machines_for(listed(device), slurm), watch)
+        result = run_audit(opened.snapshot(), settings, folds, machines_for(listed(device), slurm), watch)
     opened.set_findings(result.findings)
     show(result.describe())
     for note in (
@@ -120,16 +120,16 @@ def label_once(
     slurm: SlurmOption = None,
 ) -> None:
     """Let a model of each labeler stand in on the training images that the labeler did not see."""
-    from dsa_review.detector.recipes import Settings
+    from dsa_review.detector.recipes import TrainingSettings
     from dsa_review.experiments.label_once import adopt, make_stand_ins
     from dsa_review.jobs.devices import machines_for
 
-    opened, settings = Project.open(project), Settings("fast", size, epochs, minutes, weights)
+    opened, settings = Project.open(project), TrainingSettings("fast", size, epochs, minutes, weights)
     known = [labeler.name for labeler in opened.labelers if not labeler.is_model]
     if unknown := [name for name in include or () if name_key(name) not in map(name_key, known)]:
         raise UserError(f"There is no labeler called {unknown[0]}. The project has {', '.join(known)}.")
     with watching() as watch:
-        stand_ins = make_stand_ins(opened, settings, machines_for(listed(device), slurm), watch)
+        stand_ins = make_stand_ins(opened.snapshot(), settings, machines_for(listed(device), slurm), watch)
     for line in (*(one.describe() for one in stand_ins), *adopt(opened, stand_ins, include or ())):
         show(line)
     if any(one.labeler and not one.recommended for one in stand_ins):

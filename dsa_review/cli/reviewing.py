@@ -128,7 +128,7 @@ def export(
 
 def report(project: ProjectArgument, out: Annotated[Path, typer.Argument(metavar="OUT.html")]) -> None:
     """Write how the labelers differ, with the settings, rules and decisions, as one HTML file."""
-    from dsa_review.reports.experiment_sections import write_full_report
+    from dsa_review.reports.labelers_report import write_report
 
-    write_full_report(Project.open(project), out)
+    write_report(Project.open(project).snapshot(), out)
     show(f"Wrote {out}")

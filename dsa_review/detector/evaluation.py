@@ -6,9 +6,9 @@ import numpy as np
 
 from dsa_review.detector.metrics import Estimate, Scores, match, precision_curve, ranked, score
 from dsa_review.detector.prediction import predictions_on, with_rules_applied
-from dsa_review.detector.records import Source
+from dsa_review.detector.records import DatasetChoice
 from dsa_review.detector.runs import Run, outdated_runs
-from dsa_review.detector.sources import dataset_of
+from dsa_review.detector.sources import dataset_of, require_images
 from dsa_review.detector.tables import aligned, confident
 from dsa_review.jobs.dispatch import UNWATCHED, Watch
 from dsa_review.jobs.storage import read_table
@@ -16,12 +16,12 @@ from dsa_review.model.boxes import Boxes, Floats, Ints
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import UserError
 from dsa_review.model.wording import counted, text_table
-from dsa_review.project.project import Project
+from dsa_review.project.snapshot import Snapshot
 
 
 @dataclass(frozen=True, eq=False)
 class Mistakes:
-    """At one confidence and IoU 0.5. The boxes point into the evaluation's images and classes."""
+    """Holds a model's errors at one confidence and IoU 0.5. Its boxes point into the evaluation's images."""
 
     confusion: Ints
     """[labelled class, predicted class]. The last row and column stand for "nothing there"."""
@@ -32,14 +32,16 @@ class Mistakes:
     cells: dict[tuple[int, int], Boxes]
 
     def behind(self, labelled: int, predicted: int) -> Boxes:
-        """The predictions that a cell of `confusion` counts; in its last column, the labels."""
+        """Return the predictions that a cell of `confusion` counts; for its last column, the labels."""
         return self.cells.get((labelled, predicted), Boxes.of())
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
+    """Holds a run's scores on a test split, with the labels and predictions behind them."""
+
     run: str
-    source: Source
+    source: DatasetChoice
     with_rules: bool
     scores: Scores
     truth: Dataset
@@ -62,7 +64,7 @@ class Evaluation:
         return f"{title}. In brackets, 95 % intervals.\n\n{text_table(rows)}"
 
     def summary(self) -> dict[str, object]:
-        """The figures as plain data, for other programs."""
+        """Give the figures as plain data, for other programs."""
 
         def figures(name: str, at_50: Estimate, at_50_95: Estimate) -> dict[str, object]:
             return {
@@ -89,7 +91,7 @@ class Evaluation:
         }
 
     def curves(self) -> dict[str, Floats]:
-        """Per class, the precision at each of `metrics.RECALLS`, at IoU 0.5."""
+        """Give each class's precision at IoU 0.5, shape (len(RECALLS),)."""
         found = ranked(self.predictions.boxes)
         hit = match(found, self.truth.boxes)[0] >= 0
         return {
@@ -119,29 +121,30 @@ class Evaluation:
 
 
 def evaluate(
-    project: Project,
+    snapshot: Snapshot,
     run: Run,
-    source: Source | None = None,
+    source: DatasetChoice | None = None,
     with_rules: bool = False,
     device: str = "auto",
     watch: Watch = UNWATCHED,
 ) -> Evaluation:
-    """Against `source`, or else the dataset that the run was trained on, as it is now."""
+    """Score a run on the test split of `source`, by default the dataset that it was trained on."""
     source = source or run.record.source
-    test = dataset_of(project, source).split("test")
+    test = dataset_of(snapshot, source).split("test")
     unseen = _unseen_by(run, test)
+    require_images(snapshot, unseen, watch.progress)
     predictions = predictions_on(run, unseen, device, watch)
     skipped: tuple[str, ...] = ()
     if with_rules:
-        predictions, skipped = with_rules_applied(project, run, predictions, device, watch)
+        predictions, skipped = with_rules_applied(snapshot, run, predictions, device, watch)
     truth, predictions = aligned(unseen, predictions)
-    notes = ["The images are simulated."] if project.contents.catalog.simulated else []
-    if outdated_runs(project, [run]):
+    notes = ["The images are simulated."] if snapshot.contents.catalog.simulated else []
+    if outdated_runs(snapshot, [run]):
         notes.append("The labels have changed since this run was trained.")
     if seen := len(test.images) - len(unseen.images):
         notes.append(f"Left out, since the run was trained or validated on them: {seen} test images.")
-    if unreadable := len(unseen.images) - len(truth.images):
-        notes.append(f"Left out, since they cannot be read: {unreadable} test images.")
+    if unjudged := len(unseen.images) - len(truth.images):
+        notes.append(f"Left out, since the model could not judge them: {unjudged} test images.")
     if not len(truth.boxes):
         raise UserError(
             " ".join([f"The test split of '{source.title}' has no boxes to score against.", *notes])
@@ -154,7 +157,7 @@ def evaluate(
 
 
 def _unseen_by(run: Run, test: Dataset) -> Dataset:
-    """The split may have been drawn anew since the run was trained."""
+    """Leave out the images that the run trained on, since the split may have been drawn anew."""
     seen = read_table(run.files.labels, test.image_root).images
     pictures = {image.picture or image.path for image in seen}
     return test.select([(image.picture or image.path) not in pictures for image in test.images])

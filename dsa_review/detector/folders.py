@@ -6,9 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from dsa_review.detector.prediction import prediction_task, require_weights, with_rules_applied
+from dsa_review.detector.prediction import (
+    prediction_task,
+    predictions_on,
+    require_weights,
+    with_rules_applied,
+)
 from dsa_review.detector.runs import Run
-from dsa_review.detector.tables import confident
+from dsa_review.detector.sources import project_images
+from dsa_review.detector.tables import confident, not_in
 from dsa_review.formats.export import coco_document, write_folder, yolo_label_files
 from dsa_review.formats.spreadsheet import csv_bytes
 from dsa_review.importing.sources import read_image_folder
@@ -19,7 +25,7 @@ from dsa_review.model.boxes import Boxes
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import Cancelled, Problem, Progress, UserError, no_progress
 from dsa_review.model.images import Split
-from dsa_review.project.project import Project
+from dsa_review.project.snapshot import Snapshot
 
 _FAINTEST_KEPT = 0.01
 
@@ -35,7 +41,7 @@ class FolderPredictions:
 
 
 def predict_folder(
-    project: Project,
+    snapshot: Snapshot,
     run: Run,
     folder: Path,
     confidence: float | None = None,
@@ -64,8 +70,20 @@ def predict_folder(
         found = read_table(Path(task.out), scanned.root)
     if not found.images:
         raise UserError(f"No image in {folder} can be read. {problems[0].message}")
-    found, skipped = with_rules_applied(project, run, found, device, watch) if with_rules else (found, ())
+    found, skipped = with_rules_applied(snapshot, run, found, device, watch) if with_rules else (found, ())
     return FolderPredictions(found, confidence, tuple(problems), skipped)
+
+
+def predict_own_images(snapshot: Snapshot, run: Run, with_rules: bool, watch: Watch) -> FolderPredictions:
+    """Predict on all of the project's images."""
+    images = project_images(snapshot)
+    found = confident(predictions_on(run, images, watch=watch), _FAINTEST_KEPT)
+    if not found.images:
+        raise UserError("None of the project's images can be read. The Problems page says why.")
+    found, skipped = with_rules_applied(snapshot, run, found) if with_rules else (found, ())
+    unread = not_in(images, found).images
+    problems = tuple(Problem(one.path, "It cannot be read.", one.path, "rejected") for one in unread)
+    return FolderPredictions(found, run.outcome.confidence, problems, skipped)
 
 
 def save_predictions(

@@ -18,8 +18,10 @@ _CELLS_AT_ONCE = 4_000_000
 
 @dataclass(frozen=True, eq=False)
 class Precisions:
-    """Average precision per class. Row 0 is the test set itself, and each further row a resample of its
-    images. NaN where a class has no labels."""
+    """Holds average precisions, each of shape (1 + resamples, classes).
+
+    Row 0 is the test set, and the others are resamples of its images. A class without labels has NaN.
+    """
 
     at_50: Floats
     at_50_95: Floats
@@ -39,7 +41,7 @@ def mean_over_classes(values: Floats) -> Floats:
 
 
 def ranked(predictions: Boxes) -> Boxes:
-    """Best first. A person's box counts as certain."""
+    """Sort boxes by falling score. A person's box counts as certain."""
     score = np.nan_to_num(predictions.score, nan=1.0)
     return predictions.with_columns(score=score)[np.lexsort((predictions.image, -score))]
 
@@ -47,7 +49,7 @@ def ranked(predictions: Boxes) -> Boxes:
 def match(
     predictions: Boxes, truth: Boxes, thresholds: Floats = THRESHOLDS[:1], by_class: bool = True
 ) -> Ints:
-    """For each threshold and `ranked` prediction, the row of the label that it finds, or -1.
+    """Find the row of the label that each `ranked` prediction hits, or -1: shape (thresholds, predictions).
 
     As in COCO, each prediction in turn takes the free label that it overlaps most.
     """
@@ -74,7 +76,7 @@ def match(
 def average_precisions(
     predictions: Boxes, truth: Boxes, images: int, classes: int, resamples: int = 0
 ) -> Precisions:
-    """The same number of images gives the same resamples, so that results can be averaged row by row."""
+    """Compute AP per class. Equally many images get the same resamples, so results average row by row."""
     predictions = ranked(predictions)
     hits = match(predictions, truth, THRESHOLDS) >= 0
     weights = np.ones((1 + resamples, images))
@@ -96,13 +98,13 @@ def average_precisions(
 
 
 def _curves(found: Floats, seen: Floats, labels: Floats | int) -> tuple[Floats, Floats]:
-    """Recall at each hit, and the best precision at that recall or beyond."""
+    """Give the recall at each hit, and the best precision at that recall or beyond."""
     precision = found / np.maximum(seen, 1)
     return found / labels, np.maximum.accumulate(precision[..., ::-1], axis=-1)[..., ::-1]
 
 
 def precision_curve(hit: Flags, labels: int) -> Floats:
-    """Precision at each of `RECALLS`, from one class's ranked predictions."""
+    """Give the precision at each of `RECALLS`, from the hits of one class's ranked predictions."""
     recall, precision = _curves(
         np.arange(1.0, hit.sum() + 1), np.flatnonzero(hit).astype(np.float64) + 1, labels
     )
@@ -110,7 +112,7 @@ def precision_curve(hit: Flags, labels: int) -> Floats:
 
 
 def best_confidence(predictions: Boxes, truth: Boxes) -> float:
-    """The confidence with the best F1. Where several are equally good, the middle one."""
+    """Find the confidence with the best F1; of several equally good ones, the middle one."""
     predictions = ranked(predictions)
     hit = match(predictions, truth)[0] >= 0
     candidates = np.arange(5, 91) / 100
@@ -134,12 +136,16 @@ class Estimate(msgspec.Struct, frozen=True):
 
 
 class ClassScores(msgspec.Struct, frozen=True):
+    """Holds one class's AP and its number of test labels."""
+
     labels: int
     ap50: Estimate
     ap50_95: Estimate
 
 
 class Scores(msgspec.Struct, frozen=True):
+    """Holds the mean AP over the classes, and each class's own."""
+
     images: int
     map50: Estimate
     map50_95: Estimate
@@ -148,7 +154,7 @@ class Scores(msgspec.Struct, frozen=True):
 
 
 def score(truth: Dataset, predictions: Sequence[Dataset]) -> Scores:
-    """The mean over one or more models. Each has `truth`'s images, and its classes first."""
+    """Score one or more models and average them. Each has `truth`'s images, and its classes first."""
     images, classes = len(truth.images), len(truth.classes)
     each = [average_precisions(one.boxes, truth.boxes, images, classes, RESAMPLES) for one in predictions]
     mean = Precisions(

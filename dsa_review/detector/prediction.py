@@ -1,6 +1,6 @@
 """A run's predictions on the project's own images. They are kept, so each image is predicted once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -8,64 +8,50 @@ from tempfile import TemporaryDirectory
 
 from dsa_review.detector.metrics import average_precisions
 from dsa_review.detector.recipes import VALIDATION_FRAMES
-from dsa_review.detector.records import RunFiles, Source
+from dsa_review.detector.records import DatasetChoice, RunFiles
 from dsa_review.detector.runs import Run
-from dsa_review.detector.sources import apply_rules, dataset_of, project_images
+from dsa_review.detector.sources import apply_rules, dataset_of
 from dsa_review.detector.tables import aligned, images_of, not_in, on_images_of, thinned
 from dsa_review.jobs.dispatch import UNWATCHED, Machines, Watch, Work, dispatch
 from dsa_review.jobs.protocol import Predict
 from dsa_review.jobs.storage import read_table, write_table
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import UserError
-from dsa_review.project.project import Project
+from dsa_review.project.snapshot import Snapshot
 
 _FLOORS = (0.5, 0.4, 0.3, 0.2, 0.15, 0.1)
 
 
-def predict_project(
-    project: Project,
-    run: Run,
-    paths: Sequence[str] | None = None,
-    with_rules: bool = False,
-    device: str = "auto",
-    watch: Watch = UNWATCHED,
-) -> Dataset:
-    """Scored boxes on these images, or on all, down to the faintest. An unreadable image is left out."""
-    images = project_images(project)
-    if paths is not None:
-        wanted = set(paths)
-        images = images.select([image.path in wanted for image in images.images])
-    predictions = predictions_on(run, images, device, watch)
-    return with_rules_applied(project, run, predictions, device, watch)[0] if with_rules else predictions
-
-
 def predictions_on(run: Run, images: Dataset, device: str = "auto", watch: Watch = UNWATCHED) -> Dataset:
+    """Give the run's boxes on these images, down to the faintest. An unreadable image is left out."""
     require_weights(run)
     with missing_predictions(run.files, images) as tasks:
         if tasks:
-            dispatch([Work(run.name, tasks, run.files.folder)], Machines((device,)), watch)
+            dispatch([Work(run.name, tasks, run.files.log)], Machines((device,)), watch)
     return on_images_of(images, _kept(run.files, images))
 
 
 def with_rules_applied(
-    project: Project, run: Run, predictions: Dataset, device: str = "auto", watch: Watch = UNWATCHED
+    snapshot: Snapshot, run: Run, predictions: Dataset, device: str = "auto", watch: Watch = UNWATCHED
 ) -> tuple[Dataset, tuple[str, ...]]:
-    """Predictions after the project's rules, and the rules that cannot apply to predictions."""
-    return apply_rules(project, predictions, _rule_floor(project, run, device, watch))
+    """Apply the project's rules to predictions, and name the rules that cannot apply to them."""
+    return apply_rules(snapshot, predictions, _rule_floor(snapshot, run, device, watch))
 
 
-def floor_images(project: Project) -> Dataset:
-    """The final labels on which the floor for rules is chosen. None are needed without rules."""
-    validation = dataset_of(project, Source("final", open_ties="suggested")).split("val")
-    if len(validation.boxes) and any(rule.enabled for rule in project.settings.rules):
+def floor_images(snapshot: Snapshot) -> Dataset:
+    """Pick the validation images on which `_rule_floor` is chosen. Without rules there are none."""
+    validation = dataset_of(snapshot, DatasetChoice("final", open_ties="suggested")).split("val")
+    if len(validation.boxes) and any(rule.enabled for rule in snapshot.settings.rules):
         return thinned(validation, VALIDATION_FRAMES)
     return validation.select([False] * len(validation.images))
 
 
-def _rule_floor(project: Project, run: Run, device: str, watch: Watch) -> float:
-    """The score from which a prediction may merge with or remove another: the one that brings the
-    validation split closest to its final labels, and of equally good ones the highest."""
-    validation = floor_images(project)
+def _rule_floor(snapshot: Snapshot, run: Run, device: str, watch: Watch) -> float:
+    """Choose the score from which a prediction may merge with or remove another.
+
+    It is the highest of those that bring the validation split closest to its final labels.
+    """
+    validation = floor_images(snapshot)
     found = predictions_on(run, validation, device, watch)
     # Above the run's own confidence, boxes that are shown would escape the rules.
     highest = max(run.outcome.confidence, min(_FLOORS))
@@ -73,7 +59,7 @@ def _rule_floor(project: Project, run: Run, device: str, watch: Watch) -> float:
         return highest
 
     def quality(floor: float) -> float:
-        truth, after = aligned(validation, apply_rules(project, found, floor)[0])
+        truth, after = aligned(validation, apply_rules(snapshot, found, floor)[0])
         return average_precisions(after.boxes, truth.boxes, len(truth.images), len(truth.classes)).map50
 
     return max([highest, *(floor for floor in _FLOORS if floor < highest)], key=quality)
@@ -88,7 +74,7 @@ def require_weights(run: Run) -> None:
 
 @contextmanager
 def missing_predictions(files: RunFiles, images: Dataset) -> Iterator[tuple[Predict, ...]]:
-    """The task, if one is needed, that predicts what the run lacks. Its result is kept on the way out."""
+    """Yield the task that predicts the images which the run lacks, if any, and then store its result."""
     missing = not_in(images, _kept(files, images))
     if not missing.images:
         yield ()

@@ -19,7 +19,7 @@ SIZES: tuple[Size, ...] = get_args(Size)
 
 STRIDE = 32
 SCRATCH = "none"
-"""As `Settings.weights`: start from scratch even where pretrained weights are at hand."""
+"""As `TrainingSettings.weights`: start from scratch even where pretrained weights are at hand."""
 _FAST_EPOCHS = 40
 BACKGROUND_SHARE = 0.2
 PREDICTION_COST = 0.2
@@ -33,8 +33,8 @@ _PATCH_RANGE = (192, 640)
 _EPOCH_RANGE = (256, 4096)
 
 
-class Settings(msgspec.Struct, frozen=True):
-    """What the user chooses for a training."""
+class TrainingSettings(msgspec.Struct, frozen=True):
+    """Holds what the user chooses for a training."""
 
     recipe: Recipe = "fast"
     size: Size = "n"
@@ -57,7 +57,7 @@ class Settings(msgspec.Struct, frozen=True):
 
 
 class Plan(msgspec.Struct, frozen=True):
-    """The numbers that follow from the settings and the training labels. Lengths are after scaling."""
+    """Holds the numbers that follow from the settings and the labels. Lengths are in pixels after scaling."""
 
     scale: float
     """Applied to every frame, in training and in prediction."""
@@ -86,12 +86,12 @@ class Plan(msgspec.Struct, frozen=True):
 
 
 def fitness(epoch: Epoch) -> float:
-    """The paper's measure of the best checkpoint."""
+    """Rate a checkpoint as the paper does."""
     return 0.1 * (epoch.map50 or 0) + 0.9 * (epoch.map50_95 or 0)
 
 
 def padded(length: float) -> int:
-    """The next length that the network accepts."""
+    """Round a length in pixels up to one that the network accepts."""
     return max(math.ceil(length / STRIDE - 1e-9), 1) * STRIDE
 
 
@@ -99,7 +99,7 @@ def longer_sides(xyxy: Floats) -> Floats:
     return (xyxy[:, 2:] - xyxy[:, :2]).max(axis=1)
 
 
-def make_plan(dataset: Dataset, settings: Settings, pretrained: bool) -> Plan:
+def make_plan(dataset: Dataset, settings: TrainingSettings, pretrained: bool) -> Plan:
     train = dataset.split("train")
     validation_frames = min(dataset.splits.count("val"), VALIDATION_FRAMES)
     if not len(train.boxes):
@@ -164,7 +164,7 @@ def make_plan(dataset: Dataset, settings: Settings, pretrained: bool) -> Plan:
 
 
 def _fast_scale(train: Dataset) -> float:
-    """Full resolution, unless even the small boxes of every class are far larger than the network needs."""
+    """Keep full resolution, unless even every class's small boxes are far larger than the network needs."""
     sides = np.sqrt(area(train.boxes.xyxy))
     labels = train.boxes.label
     smallest = min(float(np.quantile(sides[labels == label], 0.1)) for label in np.unique(labels))

@@ -1,19 +1,18 @@
 """A run's folder: what it was trained on, how far it got, and its weights."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
-from dsa_review.detector.recipes import Plan, Settings
+from dsa_review.detector.recipes import Plan, TrainingSettings
 from dsa_review.jobs.protocol import Epoch
 from dsa_review.jobs.storage import read_json
 from dsa_review.model.images import Split
 
 
-class Source(msgspec.Struct, frozen=True):
-    """Which of the project's labels to use."""
+class DatasetChoice(msgspec.Struct, frozen=True):
+    """Says which of the project's labels to use."""
 
     dataset: str = "final"
     """`final`, `combined` or a labeler's name."""
@@ -26,11 +25,11 @@ class Source(msgspec.Struct, frozen=True):
         return f"{self.dataset} (no {', '.join(self.without)})" if self.without else self.dataset
 
 
-class Record(msgspec.Struct, frozen=True):
-    """Written once, before training begins."""
+class RunRecord(msgspec.Struct, frozen=True):
+    """Says what a run trains on, and how. It is written once, before training begins."""
 
-    source: Source
-    settings: Settings
+    source: DatasetChoice
+    settings: TrainingSettings
     """Its `weights` is the file that training started from, or `SCRATCH`."""
     plan: Plan
     classes: tuple[str, ...]
@@ -41,7 +40,7 @@ class Record(msgspec.Struct, frozen=True):
 
 
 class Outcome(msgspec.Struct, frozen=True):
-    """Rewritten by the worker at each checkpoint."""
+    """Says how far a run has got. The worker rewrites it at each checkpoint."""
 
     history: tuple[Epoch, ...] = ()
     best: Epoch | None = None
@@ -52,42 +51,20 @@ class Outcome(msgspec.Struct, frozen=True):
     versions: dict[str, str] = {}
 
 
-@dataclass(frozen=True)
 class RunFiles:
-    folder: Path
+    """Names the files in a run's folder."""
 
-    @property
-    def record(self) -> Path:
-        return self.folder / "run.json"
-
-    @property
-    def outcome(self) -> Path:
-        return self.folder / "outcome.json"
-
-    @property
-    def labels(self) -> Path:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.log = folder, folder / "log.txt"
+        self.record, self.outcome = folder / "run.json", folder / "outcome.json"
+        self.best, self.last = folder / "best.pt", folder / "last.pt"
+        self.labels = folder / "labels.npz"
         """The training and validation splits. A worker is never given test labels."""
-        return self.folder / "labels.npz"
-
-    @property
-    def best(self) -> Path:
-        return self.folder / "best.pt"
-
-    @property
-    def last(self) -> Path:
-        return self.folder / "last.pt"
-
-    @property
-    def predictions(self) -> Path:
+        self.predictions = folder / "predictions.npz"
         """Those of the best weights, on the project's images that have been asked for."""
-        return self.folder / "predictions.npz"
 
-    @property
-    def log(self) -> Path:
-        return self.folder / "log.txt"
-
-    def read_record(self) -> Record:
-        return read_json(self.record, Record)
+    def read_record(self) -> RunRecord:
+        return read_json(self.record, RunRecord)
 
     def read_outcome(self) -> Outcome:
         return read_json(self.outcome, Outcome) if self.outcome.exists() else Outcome()

@@ -15,8 +15,8 @@ import msgspec
 import numpy as np
 from filelock import FileLock, Timeout
 
-from dsa_review.detector.recipes import SCRATCH, Settings, make_plan
-from dsa_review.detector.records import Outcome, Record, RunFiles, Source
+from dsa_review.detector.recipes import SCRATCH, TrainingSettings, make_plan
+from dsa_review.detector.records import DatasetChoice, Outcome, RunFiles, RunRecord
 from dsa_review.detector.sources import dataset_of
 from dsa_review.detector.weights import starting_weights
 from dsa_review.jobs.storage import write_json, write_table
@@ -25,7 +25,7 @@ from dsa_review.model.errors import UserError
 from dsa_review.model.images import SPLITS
 from dsa_review.model.names import name_key
 from dsa_review.model.places import RUNS_FOLDER
-from dsa_review.project.project import Project
+from dsa_review.project.snapshot import Snapshot
 
 State = Literal["running", "finished", "stopped", "interrupted"]
 # A name that is one folder on every system.
@@ -34,8 +34,10 @@ _NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)(\.|$))\w([\w .+()-]{0,78}[
 
 @dataclass(frozen=True)
 class Run:
+    """A training run, as it was when its folder was read."""
+
     files: RunFiles
-    record: Record
+    record: RunRecord
     outcome: Outcome
     state: State
 
@@ -62,21 +64,21 @@ class Run:
         return self.files.log.read_text(encoding="utf-8") if self.files.log.exists() else ""
 
 
-def runs_folder(project: Project) -> Path:
-    return project.folder.resolve() / RUNS_FOLDER
+def runs_folder(snapshot: Snapshot) -> Path:
+    return snapshot.folder.resolve() / RUNS_FOLDER
 
 
-def list_runs(project: Project) -> list[Run]:
-    """Newest first. One whose record is damaged is left out; `open_run` names the damage."""
+def list_runs(snapshot: Snapshot) -> list[Run]:
+    """List the runs, newest first. A damaged one is left out; `open_run` names the damage."""
     runs = []
-    for folder in runs_folder(project).glob("*"):
+    for folder in runs_folder(snapshot).glob("*"):
         with suppress(UserError, OSError):
             runs.append(read_run(folder))
     return sorted(runs, key=lambda run: run.record.created, reverse=True)
 
 
-def open_run(project: Project, name: str) -> Run:
-    return read_run(_existing_folder(project, name))
+def open_run(snapshot: Snapshot, name: str) -> Run:
+    return read_run(_existing_folder(snapshot, name))
 
 
 def read_run(folder: Path) -> Run:
@@ -85,30 +87,30 @@ def read_run(folder: Path) -> Run:
     return Run(files, record, outcome, "running" if _is_locked(folder) else outcome.ending or "interrupted")
 
 
-def free_name(project: Project, stem: str = "run") -> str:
-    return next(name for number in count(1) if not _folder_named(project, name := f"{stem}-{number}"))
+def free_name(snapshot: Snapshot, stem: str = "run") -> str:
+    return next(name for number in count(1) if not _folder_named(snapshot, name := f"{stem}-{number}"))
 
 
-def new_run_folder(project: Project, name: str) -> Path:
+def new_run_folder(snapshot: Snapshot, name: str) -> Path:
     if not _NAME.fullmatch(name):
         raise UserError(f"'{name}' cannot name a run. Use up to 80 letters, digits, spaces and hyphens.")
-    if _folder_named(project, name) or (runs_folder(project) / name).is_file():
+    if _folder_named(snapshot, name) or (runs_folder(snapshot) / name).is_file():
         raise UserError(f"The run '{name}' exists already. Choose another name, or resume or delete it.")
-    return runs_folder(project) / name
+    return runs_folder(snapshot) / name
 
 
-def delete_run(project: Project, name: str) -> None:
-    folder = _existing_folder(project, name)
+def delete_run(snapshot: Snapshot, name: str) -> None:
+    folder = _existing_folder(snapshot, name)
     with locked(folder):
         shutil.rmtree(folder)
 
 
-def outdated_runs(project: Project, runs: Sequence[Run]) -> set[str]:
-    """The names of those whose labels, images or split have changed since they were made."""
+def outdated_runs(snapshot: Snapshot, runs: Sequence[Run]) -> set[str]:
+    """Name the runs whose labels, images or split have changed since they were made."""
     current = {}
     for source in {run.record.source for run in runs}:
         with suppress(UserError):  # Its dataset has new open ties, or is gone.
-            current[source] = fingerprint(dataset_of(project, source))
+            current[source] = fingerprint(dataset_of(snapshot, source))
     return {run.name for run in runs if current.get(run.record.source) != run.record.fingerprint}
 
 
@@ -125,9 +127,9 @@ def without_test(dataset: Dataset) -> Dataset:
     return dataset.select([split != "test" for split in dataset.splits])
 
 
-def make_record(dataset: Dataset, source: Source, settings: Settings) -> Record:
+def make_record(dataset: Dataset, source: DatasetChoice, settings: TrainingSettings) -> RunRecord:
     weights = starting_weights(settings)
-    return Record(
+    return RunRecord(
         source=source,
         settings=msgspec.structs.replace(settings, weights=weights),
         plan=make_plan(dataset, settings, pretrained=weights != SCRATCH),
@@ -138,8 +140,8 @@ def make_record(dataset: Dataset, source: Source, settings: Settings) -> Record:
     )
 
 
-def create_run(folder: Path, dataset: Dataset, record: Record) -> None:
-    """Call it under the folder's lock. The record comes last, and makes the folder a run."""
+def create_run(folder: Path, dataset: Dataset, record: RunRecord) -> None:
+    """Write a new run's files, under the folder's lock. The record comes last, and makes the folder a run."""
     folder.mkdir(exist_ok=True)
     write_table(RunFiles(folder).labels, without_test(dataset))
     write_json(RunFiles(folder).record, record)
@@ -147,7 +149,7 @@ def create_run(folder: Path, dataset: Dataset, record: Record) -> None:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Marks a run as in training. The system lifts the lock when its process ends, however it ends."""
+    """Mark a run as in training. The system lifts the lock when its process ends, however it ends."""
     lock = _lock(folder)
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -176,15 +178,15 @@ def _is_locked(folder: Path) -> bool:
         return isinstance(error, Timeout)
 
 
-def _folder_named(project: Project, name: str) -> Path | None:
-    folders = (record.parent for record in runs_folder(project).glob(f"*/{RunFiles(Path()).record}"))
+def _folder_named(snapshot: Snapshot, name: str) -> Path | None:
+    folders = (record.parent for record in runs_folder(snapshot).glob(f"*/{RunFiles(Path()).record}"))
     return next((folder for folder in folders if name_key(folder.name) == name_key(name)), None)
 
 
-def _existing_folder(project: Project, name: str) -> Path:
-    if folder := _folder_named(project, name):
+def _existing_folder(snapshot: Snapshot, name: str) -> Path:
+    if folder := _folder_named(snapshot, name):
         return folder
-    names = ", ".join(run.name for run in list_runs(project))
+    names = ", ".join(run.name for run in list_runs(snapshot))
     raise UserError(
         f"The project has no run '{name}'. {f'Its runs: {names}.' if names else 'Train one first.'}"
     )

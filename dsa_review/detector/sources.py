@@ -6,51 +6,51 @@ import numpy as np
 
 from dsa_review.consensus.rules.predictions import apply_to_predictions, skipped_on_predictions
 from dsa_review.consensus.rules.sentences import sentence
-from dsa_review.detector.records import Source
+from dsa_review.detector.records import DatasetChoice
 from dsa_review.detector.tables import with_classes
 from dsa_review.exporting.datasets import build_dataset
+from dsa_review.importing.problems import image_troubles
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.dataset import Dataset
-from dsa_review.model.errors import UserError
+from dsa_review.model.errors import Progress, UserError, no_progress
 from dsa_review.model.names import name_key
 from dsa_review.model.wording import counted
-from dsa_review.project.project import Project
+from dsa_review.project.snapshot import Snapshot
 
 
-def partitions(project: Project) -> list[str]:
-    return sorted({image.partition for image in project.images})
-
-
-def dataset_of(project: Project, source: Source) -> Dataset:
-    known = partitions(project)
+def dataset_of(snapshot: Snapshot, source: DatasetChoice) -> Dataset:
+    known = snapshot.evidence.partitions
     if unknown := [name for name in source.without if name_key(name) not in map(name_key, known)]:
         raise UserError(
             f"There is no partition called {unknown[0]}. The project has: {', '.join(known) or 'none'}."
         )
-    dataset = build_dataset(project, source.dataset, source.open_ties)
+    dataset = build_dataset(snapshot, source.dataset, source.open_ties)
     left_out = {name for name in known if name_key(name) in map(name_key, source.without)}
     return dataset.select([image.partition not in left_out for image in dataset.images])
 
 
-def project_images(project: Project) -> Dataset:
-    """All of them, labelled or not, without boxes."""
-    catalog = project.contents.catalog
-    return Dataset("images", project.classes, project.image_root, catalog.images, catalog.splits, Boxes.of())
+def project_images(snapshot: Snapshot) -> Dataset:
+    """List all of the project's images, labelled or not, as a dataset without boxes."""
+    catalog = snapshot.contents.catalog
+    return Dataset(
+        "images", snapshot.classes, snapshot.image_root, catalog.images, catalog.splits, Boxes.of()
+    )
 
 
-def require_images(dataset: Dataset) -> None:
-    """Say now what a training would otherwise stumble on much later."""
-    if missing := [image.path for image in dataset.images if not (dataset.image_root / image.path).is_file()]:
+def require_images(snapshot: Snapshot, dataset: Dataset, progress: Progress = no_progress) -> None:
+    """Refuse a dataset with a missing, overwritten or damaged image, as an export does."""
+    used = {image.path for image in dataset.images}
+    if troubles := [problem for problem in image_troubles(snapshot, progress) if problem.image in used]:
         raise UserError(
-            f"Cannot find {counted(len(missing), 'image')} in {dataset.image_root}, such as {missing[0]}. "
-            "Put the images back, or locate their folder."
+            f"Cannot use {counted(len(troubles), 'image')} in {snapshot.image_root}, "
+            f"such as {troubles[0].image}. {troubles[0].message}"
         )
 
 
-def apply_rules(project: Project, predictions: Dataset, floor: float) -> tuple[Dataset, tuple[str, ...]]:
-    """Returns the predictions after the rules, and the rules that were skipped."""
-    rules = project.settings.rules
-    named = with_classes(predictions, project.classes)
+def apply_rules(snapshot: Snapshot, predictions: Dataset, floor: float) -> tuple[Dataset, tuple[str, ...]]:
+    """Apply the project's rules to predictions, and name the rules that were skipped."""
+    rules = snapshot.settings.rules
+    named = with_classes(predictions, snapshot.classes)
     boxes = apply_to_predictions(named.boxes, named.classes, named.images, rules, floor)
     skipped = tuple(map(sentence, skipped_on_predictions(rules)))
     return replace(named, boxes=boxes[np.argsort(boxes.image, kind="stable")]), skipped

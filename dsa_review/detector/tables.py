@@ -12,7 +12,7 @@ from dsa_review.model.names import name_key
 
 
 def with_classes(dataset: Dataset, classes: Sequence[str]) -> Dataset:
-    """Numbered as in `classes`. The dataset's other classes follow them."""
+    """Renumber the dataset's classes as in `classes`. Its other classes follow them."""
     names = {name_key(name): name for name in classes}
     for name in dataset.classes:
         names.setdefault(name_key(name), name)
@@ -22,8 +22,10 @@ def with_classes(dataset: Dataset, classes: Sequence[str]) -> Dataset:
 
 
 def on_images_of(target: Dataset, *tables: Dataset) -> Dataset:
-    """Those of `target`'s images that any of `tables` has, with its boxes. The tables share their classes,
-    and no image."""
+    """Gather the boxes of `tables` onto `target`'s images, and drop the images that no table has.
+
+    The tables must have the same classes, and no image in common.
+    """
     places = {(image.path, image.digest): index for index, image in enumerate(target.images)}
     covered, parts = np.zeros(len(places), bool), []
     for table in tables:
@@ -41,25 +43,26 @@ def on_images_of(target: Dataset, *tables: Dataset) -> Dataset:
 
 
 def aligned(truth: Dataset, predictions: Dataset) -> tuple[Dataset, Dataset]:
-    """Both on the images that they share, with one numbering of the classes."""
+    """Cut both down to the images that they share, and number their classes alike."""
     predictions = with_classes(on_images_of(truth, predictions), truth.classes)
     return replace(on_images_of(predictions, truth), classes=predictions.classes), predictions
 
 
 def thinned(dataset: Dataset, most: int) -> Dataset:
-    """At most so many images, evenly spread, and among them at least one with a box."""
+    """Keep at most `most` images, evenly spread, of which at least one has a box."""
     step = math.ceil(len(dataset.images) / most)
     offset = int(dataset.boxes.image[0]) % step
     return dataset.select([index % step == offset for index in range(len(dataset.images))])
 
 
 def not_in(dataset: Dataset, other: Dataset) -> Dataset:
+    """Keep the images that `other` lacks."""
     known = {(image.path, image.digest) for image in other.images}
     return dataset.select([(image.path, image.digest) not in known for image in dataset.images])
 
 
 def images_of(*datasets: Dataset) -> Dataset:
-    """Each image that any of them has, without boxes."""
+    """Gather the images of all the datasets, without boxes."""
     entries = {
         image.path: (image, split)
         for dataset in datasets

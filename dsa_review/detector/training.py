@@ -3,40 +3,32 @@
 import shutil
 from pathlib import Path
 
-from dsa_review.detector.recipes import Settings
-from dsa_review.detector.records import RunFiles, Source
-from dsa_review.detector.runs import (
-    Run,
-    create_run,
-    locked,
-    make_record,
-    new_run_folder,
-    open_run,
-    read_run,
-    without_test,
-)
+from dsa_review.detector.recipes import TrainingSettings
+from dsa_review.detector.records import DatasetChoice, RunFiles
+from dsa_review.detector.runs import Run, create_run, locked, make_record, new_run_folder, open_run, read_run
 from dsa_review.detector.sources import dataset_of, require_images
 from dsa_review.jobs.dispatch import UNWATCHED, Machines, Watch, Work, dispatch
 from dsa_review.jobs.protocol import Train
+from dsa_review.jobs.storage import read_table
 from dsa_review.model.errors import UserError
-from dsa_review.project.project import Project
+from dsa_review.project.snapshot import Snapshot
 
 
 def train(
-    project: Project,
+    snapshot: Snapshot,
     name: str,
-    source: Source,
-    settings: Settings,
+    source: DatasetChoice,
+    settings: TrainingSettings,
     device: str = "auto",
     watch: Watch = UNWATCHED,
 ) -> Run:
-    """A run that is cancelled or fails before its first checkpoint is removed, which frees its name."""
-    folder = new_run_folder(project, name)
-    dataset = dataset_of(project, source)
+    """Train a new run. If it ends before its first checkpoint, it is removed and its name is free again."""
+    folder = new_run_folder(snapshot, name)
+    dataset = dataset_of(snapshot, source)
     record = make_record(dataset, source, settings)
-    require_images(without_test(dataset))
+    require_images(snapshot, dataset, watch.progress)
     with locked(folder):
-        new_run_folder(project, name)  # Another process may have taken the name meanwhile.
+        new_run_folder(snapshot, name)  # Another process may have taken the name meanwhile.
         try:
             create_run(folder, dataset, record)
             _work_on(folder, dataset.image_root, device, watch)
@@ -45,19 +37,20 @@ def train(
     return read_run(folder)
 
 
-def resume(project: Project, name: str, device: str = "auto", watch: Watch = UNWATCHED) -> Run:
+def resume(snapshot: Snapshot, name: str, device: str = "auto", watch: Watch = UNWATCHED) -> Run:
     """Go on from the last checkpoint, with the labels and settings that the run began with."""
-    run = open_run(project, name)
+    run = open_run(snapshot, name)
     if run.state == "finished":
         raise UserError(f"The run '{run.name}' has finished. To train further, start a run from its weights.")
     with locked(run.files.folder):
-        _work_on(run.files.folder, project.image_root, device, watch)
+        require_images(snapshot, read_table(run.files.labels, snapshot.image_root), watch.progress)
+        _work_on(run.files.folder, snapshot.image_root, device, watch)
     return read_run(run.files.folder)
 
 
 def _work_on(folder: Path, images: Path, device: str, watch: Watch) -> None:
     task = Train(str(folder), str(images.resolve()))
-    dispatch([Work(folder.name, (task,), folder)], Machines((device,)), watch)
+    dispatch([Work(folder.name, (task,), RunFiles(folder).log)], Machines((device,)), watch)
 
 
 def _remove_if_empty(files: RunFiles) -> None:

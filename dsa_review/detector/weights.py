@@ -9,7 +9,7 @@ from zipfile import is_zipfile
 
 import platformdirs
 
-from dsa_review.detector.recipes import SCRATCH, Settings, Size
+from dsa_review.detector.recipes import SCRATCH, Size, TrainingSettings
 from dsa_review.formats.whole_file import write_whole
 from dsa_review.model.errors import Progress, UserError, no_progress
 
@@ -27,8 +27,8 @@ def pretrained_weights(size: Size) -> Path | None:
     return file if file.is_file() else None
 
 
-def starting_weights(settings: Settings) -> str:
-    """The file that a training with these settings starts from, or `SCRATCH`."""
+def starting_weights(settings: TrainingSettings) -> str:
+    """Name the file that a training with these settings starts from, or `SCRATCH`."""
     if settings.weights is None:
         return str(pretrained_weights(settings.size) or SCRATCH)
     if settings.weights == SCRATCH:

@@ -6,8 +6,8 @@ import numpy as np
 
 from dsa_review.detector.metrics import average_precisions
 from dsa_review.detector.prediction import predictions_on
-from dsa_review.detector.recipes import Settings
-from dsa_review.detector.records import Source
+from dsa_review.detector.recipes import TrainingSettings
+from dsa_review.detector.records import DatasetChoice
 from dsa_review.detector.runs import runs_folder
 from dsa_review.detector.sources import apply_rules, dataset_of
 from dsa_review.detector.tables import on_images_of
@@ -19,7 +19,7 @@ from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import UserError
 from dsa_review.model.wording import counted
 from dsa_review.project.contents import Finding
-from dsa_review.project.project import Project
+from dsa_review.project.snapshot import Snapshot
 
 QUEUES = ("false", "misclassified", "missed")
 FOLDS = 3
@@ -31,8 +31,10 @@ _VALIDATE_ONE_IN = 12
 
 @dataclass(frozen=True, eq=False)
 class Audit:
+    """Holds an audit's findings, with the labels and predictions behind them."""
+
     findings: tuple[Finding, ...]
-    """The likeliest errors first. `Review.set_findings` puts them into the queues."""
+    """The likeliest errors first. `Project.set_findings` puts them into the queues."""
     labels: Dataset
     predictions: Dataset
     """On the images of `labels`, each from the model that did not train on it."""
@@ -47,22 +49,22 @@ class Audit:
 
 
 def audit(
-    project: Project,
-    settings: Settings | None = None,
+    snapshot: Snapshot,
+    settings: TrainingSettings | None = None,
     folds: int = FOLDS,
     machines: Machines = ONE_DEVICE,
     watch: Watch = UNWATCHED,
 ) -> Audit:
     """Audit the final labels, with open ties as suggested. `settings.minutes` is for all folds together."""
-    source = Source("final", open_ties="suggested")
-    labels = dataset_of(project, source)
+    source = DatasetChoice("final", open_ties="suggested")
+    labels = dataset_of(snapshot, source)
     if folds < 2:
         raise UserError("An audit needs at least 2 folds.")
     if len(np.unique(labels.boxes.image)) < 2 * folds:
         raise UserError(f"An audit with {folds} folds needs at least {2 * folds} images with boxes.")
     fold_of = deal(labels, folds)
-    parent = runs_folder(project) / ".audit"
-    each = share_of(settings or Settings(), folds, machines, EPOCHS)
+    parent = runs_folder(snapshot) / ".audit"
+    each = share_of(settings or TrainingSettings(), folds, machines, EPOCHS)
     orders = [
         order(
             parent,
@@ -74,11 +76,11 @@ def audit(
         )
         for fold in range(folds)
     ]
-    runs = fulfil(orders, machines, watch)
+    runs = fulfil(snapshot, orders, machines, watch)
     discard_others(parent, orders)
     # What the rules would remove, such as a hole inside a patch, is not a missed defect.
     judged = [
-        apply_rules(project, predictions_on(run, one.predict, watch=watch), run.outcome.confidence)[0]
+        apply_rules(snapshot, predictions_on(run, one.predict, watch=watch), run.outcome.confidence)[0]
         for run, one in zip(runs, orders, strict=True)
     ]
     predictions = on_images_of(labels, *judged)

@@ -10,8 +10,10 @@ from dsa_review.model.dataset import Dataset
 
 
 def deal(dataset: Dataset, folds: int) -> Ints:
-    """A fold for each image. Each fold gets its share of every partition and of the images with boxes, and
-    copies of one picture stay together."""
+    """Give each image a fold, shape (images,).
+
+    Each fold gets its share of every partition and of the images with boxes. Copies stay together.
+    """
     pictures = [image.picture or image.digest or image.path for image in dataset.images]
     with_boxes = {pictures[image] for image in np.unique(dataset.boxes.image)}
     keys = {
@@ -27,5 +29,5 @@ def deal(dataset: Dataset, folds: int) -> Ints:
 
 
 def with_own_validation(dataset: Dataset, one_in: int) -> Dataset:
-    """The same images, split afresh into training and validation."""
+    """Split the same images afresh into training and validation."""
     return replace(dataset, splits=tuple("train" if fold else "val" for fold in deal(dataset, one_in)))

@@ -16,8 +16,10 @@ _LEAST_PRIORITY = 0.5
 
 
 def label_errors(labels: Dataset, predictions: Boxes, trusted: Flags) -> list[Finding]:
-    """The likeliest errors first. The predictions come from a model that never saw these labels, and only
-    the `trusted` classes have a say."""
+    """List the labels that predictions call into doubt, the likeliest errors first.
+
+    The model must never have seen these labels. Only the classes flagged in `trusted` count.
+    """
     truth, found = labels.boxes, ranked(predictions)
     row, label = pairs_between(found.xyxy, found.image, truth.xyxy, truth.image)
     overlap = iou(found.xyxy[row], truth.xyxy[label])
@@ -46,7 +48,7 @@ def label_errors(labels: Dataset, predictions: Boxes, trusted: Flags) -> list[Fi
 
 
 def _priority(belief: Floats) -> Floats:
-    """Beliefs run a little past 1, and keep their order there."""
+    """Map beliefs to 0..1. They run a little past 1, and keep their order there."""
     return np.minimum(belief, 1) * 0.95 + np.clip(belief - 1, 0, 1) * 0.05
 
 
@@ -73,7 +75,7 @@ def _about_labels(labels: Dataset, beliefs: Floats, trusted: Flags) -> Iterator[
 
 
 def _missed(labels: Dataset, found: Boxes, belief: Floats) -> Iterator[Finding]:
-    """`found` is ranked, so of two boxes at one place the first is kept."""
+    """Report ranked predictions that have no label. Of two at one place, the first is kept."""
     better, worse = touching_pairs(found.xyxy, found.image)
     repeated = marked(worse[iou(found.xyxy[better], found.xyxy[worse]) >= _SAME_PLACE], len(found))
     for row, priority in zip(

@@ -7,8 +7,8 @@ import numpy as np
 
 from dsa_review.detector.metrics import average_precisions
 from dsa_review.detector.prediction import predictions_on
-from dsa_review.detector.recipes import Settings
-from dsa_review.detector.records import Source
+from dsa_review.detector.recipes import TrainingSettings
+from dsa_review.detector.records import DatasetChoice
 from dsa_review.detector.runs import Run, runs_folder
 from dsa_review.detector.sources import dataset_of, project_images
 from dsa_review.detector.tables import confident, not_in, on_images_of
@@ -22,6 +22,7 @@ from dsa_review.model.labelers import Labeler, Tally
 from dsa_review.model.names import name_key
 from dsa_review.model.wording import counted
 from dsa_review.project.project import Project
+from dsa_review.project.snapshot import Snapshot
 
 LEAST_MAP = 0.7
 """In the paper's Table 2, labelers A and B are above it and C is below."""
@@ -33,6 +34,8 @@ _FEWEST_IMAGES = 5
 
 @dataclass(frozen=True, eq=False)
 class StandIn:
+    """A model that can vote for one person on the training images that they did not see."""
+
     person: str
     labeler: Labeler | None
     """The model's scored boxes on the training images that the person did not see. None without a model."""
@@ -53,21 +56,21 @@ class StandIn:
 
 
 def make_stand_ins(
-    project: Project,
-    settings: Settings | None = None,
+    snapshot: Snapshot,
+    settings: TrainingSettings | None = None,
     machines: Machines = ONE_DEVICE,
     watch: Watch = UNWATCHED,
 ) -> list[StandIn]:
-    """Train and predict, within the training split alone. The project is not changed.
+    """Train a model of each labeler and let it predict, within the training split.
 
     `settings.minutes` is for all the models together.
     """
     people = {
-        labeler.name: dataset_of(project, Source(labeler.name)).split("train")
-        for labeler in project.labelers
+        labeler.name: dataset_of(snapshot, DatasetChoice(labeler.name)).split("train")
+        for labeler in snapshot.labelers
         if not labeler.is_model
     }
-    images = project_images(project).split("train")
+    images = project_images(snapshot).split("train")
     stand_ins, needed = [], {}
     for person, own in people.items():
         if len(own.images) == len(images.images):
@@ -79,13 +82,15 @@ def make_stand_ins(
             needed[person] = with_own_validation(own, _HOLD_OUT_ONE_IN)
     if not needed:
         raise UserError(f"No labeler can have a stand-in. {stand_ins[0].describe() if stand_ins else ''}")
-    parent = runs_folder(project) / ".label-once"
-    each = share_of(settings or Settings(), len(needed), machines, _EPOCHS)
+    parent = runs_folder(snapshot) / ".label-once"
+    each = share_of(settings or TrainingSettings(), len(needed), machines, _EPOCHS)
     orders = [
-        order(parent, f"model of {person}", own, Source(person), each, not_in(images, own.split("train")))
+        order(
+            parent, f"model of {person}", own, DatasetChoice(person), each, not_in(images, own.split("train"))
+        )
         for person, own in needed.items()
     ]
-    runs = fulfil(orders, machines, watch)
+    runs = fulfil(snapshot, orders, machines, watch)
     discard_others(parent, orders)
     stand_ins += [_stand_in(one, run, watch) for one, run in zip(orders, runs, strict=True)]
     return sorted(stand_ins, key=lambda stand_in: stand_in.person)
@@ -94,7 +99,7 @@ def make_stand_ins(
 def adopt(
     project: Project, stand_ins: Sequence[StandIn], despite_warning: Collection[str] = ()
 ) -> tuple[str, ...]:
-    """Plan and apply at once. Returns what changed."""
+    """Plan the adoption, apply it, and return what changed."""
     project.refresh()
     change = plan_adoption(project, stand_ins, despite_warning)
     if change.lines:
@@ -108,7 +113,7 @@ def plan_adoption(
     despite_warning: Collection[str],
     progress: Progress = no_progress,
 ) -> Change:
-    """To make the recommended stand-ins, and those of the people named, the project's only ones."""
+    """Plan to replace the project's stand-ins with the recommended ones and those of the people named."""
     insisted = set(map(name_key, despite_warning))
     ready = [
         one.labeler

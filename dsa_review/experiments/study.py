@@ -11,13 +11,12 @@ import numpy as np
 from dsa_review.detector.evaluation import Evaluation, evaluate
 from dsa_review.detector.metrics import Scores, score
 from dsa_review.detector.prediction import floor_images, predictions_on, with_rules_applied
-from dsa_review.detector.recipes import Settings, Size
-from dsa_review.detector.records import Source
+from dsa_review.detector.recipes import Size, TrainingSettings
+from dsa_review.detector.records import DatasetChoice
 from dsa_review.detector.runs import fingerprint, open_run, runs_folder
 from dsa_review.detector.sources import dataset_of
 from dsa_review.detector.tables import aligned, images_of
-from dsa_review.experiments.forecast import forecast
-from dsa_review.experiments.series import Order, fulfil, order
+from dsa_review.experiments.series import Order, forecast, fulfil, order
 from dsa_review.exporting.datasets import OpenTies
 from dsa_review.formats.files import digest
 from dsa_review.jobs.dispatch import ONE_DEVICE, UNWATCHED, Machines, Watch
@@ -25,13 +24,15 @@ from dsa_review.jobs.storage import read_json, write_json
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import Progress, UserError, no_progress
 from dsa_review.model.wording import duration
-from dsa_review.project.project import Project
+from dsa_review.project.snapshot import Snapshot
 
 Kind = Literal["model", "model with rules", "labeler"]
 
 
 class Design(msgspec.Struct, frozen=True):
-    settings: Settings = Settings()
+    """Holds what the user chooses for a study."""
+
+    settings: TrainingSettings = TrainingSettings()
     """For every training, but for its size."""
     sizes: tuple[Size, ...] = ("n",)
     without: tuple[str, ...] = ()
@@ -40,10 +41,12 @@ class Design(msgspec.Struct, frozen=True):
 
 
 class Cell(msgspec.Struct, frozen=True):
+    """Holds the scores of one training dataset, or one labeler, on one test dataset."""
+
     kind: Kind
-    train: Source
+    train: DatasetChoice
     """What the models were trained on; or the labeler whose own boxes are scored."""
-    test: Source
+    test: DatasetChoice
     scores: Scores
     """The mean over the sizes."""
     runs: tuple[str, ...] = ()
@@ -51,8 +54,10 @@ class Cell(msgspec.Struct, frozen=True):
 
 
 class Study(msgspec.Struct, frozen=True):
+    """Holds a finished study, as it is stored."""
+
     design: Design
-    sources: tuple[Source, ...]
+    sources: tuple[DatasetChoice, ...]
     """The rows and the columns."""
     cells: tuple[Cell, ...]
     fingerprints: tuple[str, ...]
@@ -61,12 +66,14 @@ class Study(msgspec.Struct, frozen=True):
     simulated: bool
     created: str
 
-    def cell(self, kind: Kind, train: Source, test: Source) -> Cell | None:
+    def cell(self, kind: Kind, train: DatasetChoice, test: DatasetChoice) -> Cell | None:
         return next((c for c in self.cells if (c.kind, c.train, c.test) == (kind, train, test)), None)
 
 
 @dataclass(frozen=True)
 class StudyEstimate:
+    """Says how much of a study is left to train."""
+
     trainings: int
     remaining: int
     """Those that are not yet trained on the labels as they are now."""
@@ -81,23 +88,23 @@ class StudyEstimate:
 
 
 def estimate_study(
-    project: Project, design: Design, machines: Machines = ONE_DEVICE, progress: Progress = no_progress
+    snapshot: Snapshot, design: Design, machines: Machines = ONE_DEVICE, progress: Progress = no_progress
 ) -> StudyEstimate:
-    """Times a few steps of training, which takes some seconds."""
-    orders = _orders(project, design, _datasets(project, design), [])
+    """Estimate what a study has left to do. It times a few steps of training, which takes some seconds."""
+    orders = _orders(snapshot, design, _datasets(snapshot, design), [])
     remaining = [one for one in orders if not one.is_trained]
     return StudyEstimate(len(orders), len(remaining), forecast(remaining, machines, progress))
 
 
 def run_study(
-    project: Project, design: Design, machines: Machines = ONE_DEVICE, watch: Watch = UNWATCHED
+    snapshot: Snapshot, design: Design, machines: Machines = ONE_DEVICE, watch: Watch = UNWATCHED
 ) -> Study:
-    """Call it again after an interruption or a change of labels: it trains only what is missing."""
-    datasets = _datasets(project, design)
-    fingerprints = _fingerprints(project, datasets)
+    """Train and score a study. After an interruption or a change of labels, only what is missing trains."""
+    datasets = _datasets(snapshot, design)
+    fingerprints = _fingerprints(snapshot, datasets)
     notes: list[str] = []
-    orders = _orders(project, design, datasets, notes)
-    runs = fulfil(orders, machines, watch)
+    orders = _orders(snapshot, design, datasets, notes)
+    runs = fulfil(snapshot, orders, machines, watch)
     tests = {source: dataset.split("test") for source, dataset in datasets.items()}
     cells = []
     for done, source in enumerate(datasets):
@@ -105,9 +112,9 @@ def run_study(
         own = [run for run, one in zip(runs, orders, strict=True) if one.record.source == source]
         plain = [predictions_on(run, orders[0].predict, watch=watch) for run in own]
         variants: dict[Kind, list[Dataset]] = {"model": plain}
-        if own and any(rule.enabled for rule in project.settings.rules):
+        if own and any(rule.enabled for rule in snapshot.settings.rules):
             after = [
-                with_rules_applied(project, run, found, watch=watch)
+                with_rules_applied(snapshot, run, found, watch=watch)
                 for run, found in zip(own, plain, strict=True)
             ]
             variants["model with rules"] = [found for found, _ in after]
@@ -127,62 +134,64 @@ def run_study(
         tuple(cells),
         fingerprints,
         tuple(dict.fromkeys(notes)),
-        project.contents.catalog.simulated,
+        snapshot.contents.catalog.simulated,
         datetime.now(UTC).isoformat(),
     )
-    write_json(_file(project), study)
+    write_json(_file(snapshot), study)
     return study
 
 
-def last_study(project: Project) -> Study | None:
-    return read_json(_file(project), Study) if _file(project).exists() else None
+def last_study(snapshot: Snapshot) -> Study | None:
+    return read_json(_file(snapshot), Study) if _file(snapshot).exists() else None
 
 
-def is_study_outdated(project: Project, study: Study) -> bool:
+def is_study_outdated(snapshot: Snapshot, study: Study) -> bool:
     try:
-        return _fingerprints(project, _datasets(project, study.design)) != study.fingerprints
+        return _fingerprints(snapshot, _datasets(snapshot, study.design)) != study.fingerprints
     except UserError:
         return True
 
 
-def open_cell(project: Project, cell: Cell, size: int = 0, watch: Watch = UNWATCHED) -> Evaluation:
-    """The predictions behind a cell, over its test labels. `size` counts through the design's sizes."""
+def open_cell(snapshot: Snapshot, cell: Cell, size: int = 0, watch: Watch = UNWATCHED) -> Evaluation:
+    """Give the predictions and test labels behind a cell. `size` is an index into the design's sizes."""
     if cell.runs:
-        run = open_run(project, cell.runs[size])
-        return evaluate(project, run, cell.test, cell.kind == "model with rules", watch=watch)
-    truth, drawn = aligned(*(dataset_of(project, source).split("test") for source in (cell.test, cell.train)))
+        run = open_run(snapshot, cell.runs[size])
+        return evaluate(snapshot, run, cell.test, cell.kind == "model with rules", watch=watch)
+    truth, drawn = aligned(
+        *(dataset_of(snapshot, source).split("test") for source in (cell.test, cell.train))
+    )
     certain = drawn.boxes.with_columns(score=np.ones(len(drawn.boxes)))
     return Evaluation(
         cell.train.title, cell.test, False, cell.scores, truth, replace(drawn, boxes=certain), 0, (), ()
     )
 
 
-def _fingerprints(project: Project, datasets: dict[Source, Dataset]) -> tuple[str, ...]:
-    rules = [rule for rule in project.settings.rules if rule.enabled]
+def _fingerprints(snapshot: Snapshot, datasets: dict[DatasetChoice, Dataset]) -> tuple[str, ...]:
+    rules = [rule for rule in snapshot.settings.rules if rule.enabled]
     return (*map(fingerprint, datasets.values()), digest(msgspec.json.encode(rules)))
 
 
-def _file(project: Project) -> Path:
-    return runs_folder(project) / ".study.json"
+def _file(snapshot: Snapshot) -> Path:
+    return runs_folder(snapshot) / ".study.json"
 
 
-def _datasets(project: Project, design: Design) -> dict[Source, Dataset]:
-    names = [*(labeler.name for labeler in project.labelers if not labeler.is_model), "combined", "final"]
-    sources = [Source(name, (), design.open_ties) for name in names]
+def _datasets(snapshot: Snapshot, design: Design) -> dict[DatasetChoice, Dataset]:
+    names = [*(labeler.name for labeler in snapshot.labelers if not labeler.is_model), "combined", "final"]
+    sources = [DatasetChoice(name, (), design.open_ties) for name in names]
     if design.without:
-        sources.append(Source("final", design.without, design.open_ties))
-    return {source: dataset_of(project, source) for source in sources}
+        sources.append(DatasetChoice("final", design.without, design.open_ties))
+    return {source: dataset_of(snapshot, source) for source in sources}
 
 
 def _orders(
-    project: Project, design: Design, datasets: dict[Source, Dataset], notes: list[str]
+    snapshot: Snapshot, design: Design, datasets: dict[DatasetChoice, Dataset], notes: list[str]
 ) -> list[Order]:
     if not design.sizes:
         raise UserError("Choose at least one size for the study.")
     tests = [dataset.split("test") for dataset in datasets.values()]
     if not any(len(test.boxes) for test in tests):
         raise UserError("The test split has no boxes to score against. Give it a larger share.")
-    images, orders = images_of(*tests, floor_images(project)), []
+    images, orders = images_of(*tests, floor_images(snapshot)), []
     for source, dataset in datasets.items():
         if not all(len(dataset.split(split).boxes) for split in ("train", "val")):
             notes.append(f"No model for {source.title}: its training or validation split has no boxes.")
@@ -190,7 +199,9 @@ def _orders(
         for size in dict.fromkeys(design.sizes):
             settings = msgspec.structs.replace(design.settings, size=size)
             orders.append(
-                order(runs_folder(project), f"study {source.title} {size}", dataset, source, settings, images)
+                order(
+                    runs_folder(snapshot), f"study {source.title} {size}", dataset, source, settings, images
+                )
             )
     if not orders:
         raise UserError(notes[-1])

@@ -21,15 +21,22 @@ _CSV_HEADER = (
 
 
 @dataclass(frozen=True)
-class Table:
+class StudyTable:
+    """Holds a study's cells of one kind, as a grid."""
+
     title: str
     columns: tuple[str, ...]
     """The test datasets."""
     rows: dict[str, tuple[Cell | None, ...]]
     """By training dataset or labeler. None where the two have no labelled test image in common."""
 
+    def means(self) -> list[list[str]]:
+        """Write each row as its name and its mAP@0.5 values."""
+        rows = self.rows.items()
+        return [[name, *(str(one.scores.map50) if one else "–" for one in cells)] for name, cells in rows]
 
-def tables(study: Study) -> list[Table]:
+
+def tables(study: Study) -> list[StudyTable]:
     columns = tuple(source.title for source in study.sources)
     result = []
     for kind, title in TITLES.items():
@@ -38,7 +45,7 @@ def tables(study: Study) -> list[Table]:
             for train in study.sources
         }
         if rows := {name: cells for name, cells in rows.items() if any(cells)}:
-            result.append(Table(title, columns, rows))
+            result.append(StudyTable(title, columns, rows))
     return result
 
 
@@ -52,22 +59,15 @@ def caption(study: Study) -> str:
 
 
 def study_text(study: Study) -> str:
-    """Markdown tables of mAP@0.5."""
+    """Write the study's mAP@0.5 as Markdown tables."""
     lines = [caption(study)]
     for table in tables(study):
-        grid = [
-            ["mAP@0.5", *table.columns],
-            *(
-                [name, *(str(cell.scores.map50) if cell else "–" for cell in cells)]
-                for name, cells in table.rows.items()
-            ),
-        ]
-        lines += ["", table.title, "", text_table(grid)]
+        lines += ["", table.title, "", text_table([["mAP@0.5", *table.columns], *table.means()])]
     return "\n".join(lines)
 
 
 def study_csv(study: Study) -> bytes:
-    """A row for each cell and class, and one with an empty class for the mean."""
+    """Write a row for each cell and class, and one with an empty class for the mean."""
     rows = []
     for cell in study.cells:
         sizes = " ".join(study.design.sizes) if cell.runs else ""
@@ -90,7 +90,7 @@ def study_csv(study: Study) -> bytes:
 
 
 def check_csv_place(file: Path) -> None:
-    """A study replaces an earlier study's file and no other: a labeler's boxes may be in a CSV too."""
+    """Refuse to replace any file but an earlier study's: a labeler's boxes may be in a CSV too."""
     if not file.parent.is_dir():
         raise UserError(f"The folder {file.parent} does not exist. Choose another place for the CSV file.")
     if file.exists():

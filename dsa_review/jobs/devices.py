@@ -11,25 +11,22 @@ from dsa_review.model.errors import Progress, UserError, no_progress
 
 
 def find_devices(progress: Progress = no_progress) -> Found:
-    """Asks a worker, which takes a few seconds."""
+    """Ask a worker which devices torch can use. That takes a few seconds."""
     events: list[Event] = []
     dispatch([Work("Devices", (Probe(),))], Machines(), Watch(progress, events.append))
     return next(event for event in events if isinstance(event, Found))
 
 
-def every_gpu(found: Found) -> Machines:
-    """All the GPUs at once, or else the CPU."""
-    return Machines(tuple(device.id for device in found.devices if device.id != "cpu") or ("cpu",))
-
-
 def machines_for(devices: tuple[str, ...] = ("auto",), slurm: str | None = None) -> Machines:
-    """`slurm` is `default`, or fields of `Cluster` such as `partition=gpu,hours=2`."""
+    """Choose where jobs run. `slurm` is `default`, or fields of `Cluster` as in `partition=gpu,hours=2`."""
     if slurm is not None:
         return Machines(cluster=_cluster(slurm))
     if devices not in ((), ("auto",)):
         return Machines(devices)
     # Only with NVIDIA's driver can there be several, and asking takes seconds.
-    return every_gpu(find_devices()) if shutil.which("nvidia-smi") else Machines()
+    if not shutil.which("nvidia-smi"):
+        return Machines()
+    return Machines(tuple(device.id for device in find_devices().devices if device.id != "cpu") or ("cpu",))
 
 
 def _cluster(text: str) -> Cluster:

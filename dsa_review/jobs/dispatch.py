@@ -11,10 +11,9 @@ from threading import Event as Flag
 
 import msgspec
 
-from dsa_review.detector.records import RunFiles
 from dsa_review.jobs import protocol
-from dsa_review.jobs.launch import ChildWorker, Cluster, ClusterWorker, Worker
-from dsa_review.jobs.protocol import Batch, Ended, Epoch, Event, Job, Log, Step, Task
+from dsa_review.jobs.launch import ChildWorker, Cluster, ClusterWorker
+from dsa_review.jobs.protocol import Batch, Ended, Epoch, Event, Log, Task, TaskProgress, WorkerJob
 from dsa_review.jobs.storage import write_json
 from dsa_review.model.errors import Progress, UserError, no_progress
 from dsa_review.model.wording import duration
@@ -26,7 +25,7 @@ _EVENT = msgspec.json.Decoder(Event)
 
 @dataclass(frozen=True)
 class Machines:
-    """Where jobs run: one at a time on each of `devices`, or all at once on a cluster."""
+    """Says where jobs run: one at a time on each of `devices`, or all at once on a cluster."""
 
     devices: tuple[str, ...] = ("auto",)
     cluster: Cluster | None = None
@@ -34,7 +33,7 @@ class Machines:
 
 @dataclass(frozen=True)
 class Watch:
-    """How a caller follows and steers long work. Both callbacks are called in the caller's thread."""
+    """Lets a caller follow and stop long work. Both callbacks are called in the caller's thread."""
 
     progress: Progress = no_progress
     """Called several times a second, also while the workers are silent. Raise `Cancelled` to end them."""
@@ -49,30 +48,33 @@ UNWATCHED = Watch()
 
 @dataclass(frozen=True)
 class Work:
+    """Lists the tasks that one worker does in order."""
+
     title: str
     tasks: tuple[Task, ...]
-    folder: Path | None = None
-    """The run's folder, which gets the log, and the job files of a cluster."""
+    log: Path | None = None
+    """The file that gets the worker's log. A cluster's job files go beside it."""
 
 
 class _Attempt:
     """One worker on one piece of work."""
 
-    def __init__(self, work: Work, job: Job, cluster: Cluster | None) -> None:
+    def __init__(self, work: Work, job: WorkerJob, cluster: Cluster | None) -> None:
         self.work, self.job = work, job
-        self.step = Step("Waiting for the cluster" if cluster else "Starting", 0)
+        self.step = TaskProgress("Waiting for the cluster" if cluster else "Starting", 0)
         self.batch = 1
         self.ended: Ended | None = None
         self._read = 0
-        if work.folder and isinstance(work.tasks[0], protocol.Train):
+        home = work.log.parent if work.log else None
+        if home and isinstance(work.tasks[0], protocol.Train):
             # A cluster's job may have outlived an earlier start. It ends when its job file goes.
-            for earlier in work.folder.glob("dsa-review-job-*"):
+            for earlier in home.glob("dsa-review-job-*"):
                 shutil.rmtree(earlier, ignore_errors=True)
-        self.folder = Path(tempfile.mkdtemp(prefix="dsa-review-job-", dir=work.folder if cluster else None))
+        self.folder = Path(tempfile.mkdtemp(prefix="dsa-review-job-", dir=home if cluster else None))
         job_file = self.folder / protocol.JOB_FILE
         write_json(job_file, job)
         (self.folder / protocol.EVENTS_FILE).touch()
-        self.worker: Worker = ClusterWorker(job_file, cluster) if cluster else ChildWorker(job_file)
+        self.worker = ClusterWorker(job_file, cluster) if cluster else ChildWorker(job_file)
 
     def new_events(self) -> list[Event]:
         alive = self.worker.is_alive()
@@ -82,20 +84,20 @@ class _Attempt:
         self._read += sum(map(len, lines))
         events: list[Event] = [_EVENT.decode(line) for line in lines]
         for event in events:
-            if isinstance(event, Step):
+            if isinstance(event, TaskProgress):
                 self.step = event
             elif isinstance(event, Batch):
                 self.batch = event.size
             elif isinstance(event, Ended):
                 self.ended = event
         if not alive and self.ended is None:
-            died = Ended("failed", "The detector's process ended unexpectedly. The review is unharmed.")
+            died = Ended("failed", "The detector's process ended unexpectedly. The project is unharmed.")
             self.ended = Ended("out of memory") if self.worker.was_out_of_memory() else died
         return events
 
     def log(self, text: str) -> None:
-        if self.work.folder and text:
-            with suppress(OSError), RunFiles(self.work.folder).log.open("a", encoding="utf-8") as stream:
+        if self.work.log and text:
+            with suppress(OSError), self.work.log.open("a", encoding="utf-8") as stream:
                 stream.write(text.rstrip() + "\n")
 
     def close(self) -> None:
@@ -116,7 +118,7 @@ def dispatch(works: Sequence[Work], machines: Machines, watch: Watch) -> None:
         while active or waiting:
             while waiting and free:
                 work = waiting.pop(0)
-                active.append(_Attempt(work, Job(work.tasks, free.pop(0)), machines.cluster))
+                active.append(_Attempt(work, WorkerJob(work.tasks, free.pop(0)), machines.cluster))
             time.sleep(_POLL_SECONDS)
             for attempt in list(active):
                 _relay(attempt, watch, named=len(works) > 1)
@@ -144,12 +146,12 @@ def _relay(attempt: _Attempt, watch: Watch, named: bool) -> None:
             attempt.log(event.text)
             event = Log(f"{attempt.work.title}: {event.text}") if named else event
         # The curves of several trainings would run into each other.
-        if watch.on_event and not (named and isinstance(event, Epoch | Step)):
+        if watch.on_event and not (named and isinstance(event, Epoch | TaskProgress)):
             watch.on_event(event)
 
 
-def _retry(attempt: _Attempt, watch: Watch) -> Job | None:
-    """The job to try next, if an attempt that has ended needs one."""
+def _retry(attempt: _Attempt, watch: Watch) -> WorkerJob | None:
+    """Return the job with a smaller batch if memory ran out, and raise if the attempt failed otherwise."""
     assert attempt.ended
     if attempt.ended.outcome == "done":
         return None

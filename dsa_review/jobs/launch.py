@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal
 
 import msgspec
 
@@ -18,7 +18,7 @@ _QUEUE_SECONDS = 15
 
 
 class Cluster(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """What each job asks of Slurm. The project, its images and this installation must be on a shared disk."""
+    """Says what each job asks of Slurm. The project, its images and the app must be on a shared disk."""
 
     partition: str | None = None
     account: str | None = None
@@ -30,17 +30,9 @@ class Cluster(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """`local` is submitit's stand-in for a cluster, on this machine."""
 
 
-class Worker(Protocol):
-    def is_alive(self) -> bool: ...
-
-    def end(self, finished: bool) -> None:
-        """`finished`: it has reported its own end, and is about to leave."""
-
-    def was_out_of_memory(self) -> bool:
-        """Whether the system ended it for want of memory."""
-
-
 class ChildWorker:
+    """Runs a job in a child process on this computer."""
+
     def __init__(self, job_file: Path) -> None:
         self._kills_before = _kills_for_memory()
         environment = {**os.environ, PARENT_VARIABLE: str(os.getpid())}
@@ -80,6 +72,8 @@ def _kills_for_memory() -> list[str]:
 
 
 class ClusterWorker:
+    """Runs a job on a Slurm cluster, through submitit."""
+
     def __init__(self, job_file: Path, cluster: Cluster) -> None:
         try:
             import submitit
@@ -129,6 +123,7 @@ class ClusterWorker:
         )
 
     def end(self, finished: bool) -> None:
+        """Cancel the job, unless it has `finished`: it has reported its own end and is about to leave."""
         if not finished:
             self._job.cancel(check=False)
         # Without its folder, submitit could not close the job, and Slurm would list it as failed.

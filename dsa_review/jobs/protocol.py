@@ -48,7 +48,9 @@ class Rehearse(msgspec.Struct, frozen=True, tag=True):
 Task = Train | Predict | Probe | Rehearse
 
 
-class Job(msgspec.Struct, frozen=True):
+class WorkerJob(msgspec.Struct, frozen=True):
+    """Tells a worker its tasks and its device."""
+
     tasks: tuple[Task, ...]
     device: str = "auto"
     batch_limit: int | None = None
@@ -56,10 +58,14 @@ class Job(msgspec.Struct, frozen=True):
 
 
 class Log(msgspec.Struct, frozen=True, tag=True):
+    """Reports a line for the log."""
+
     text: str
 
 
-class Step(msgspec.Struct, frozen=True, tag=True):
+class TaskProgress(msgspec.Struct, frozen=True, tag=True):
+    """Reports how far the present task has got."""
+
     what: str
     fraction: float
     """Of the present task, 0 to 1."""
@@ -67,6 +73,8 @@ class Step(msgspec.Struct, frozen=True, tag=True):
 
 
 class Epoch(msgspec.Struct, frozen=True, tag=True):
+    """Reports an epoch's losses and validation scores."""
+
     number: int
     seconds: float
     """Since training began."""
@@ -91,36 +99,46 @@ class Epoch(msgspec.Struct, frozen=True, tag=True):
 
 
 class Batch(msgspec.Struct, frozen=True, tag=True):
-    """How many samples the worker holds in memory at once."""
+    """Reports how many samples the worker holds in memory at once."""
 
     size: int
 
 
 class Unreadable(msgspec.Struct, frozen=True, tag=True):
+    """Reports an image that was left out, and why."""
+
     image: str
     message: str
 
 
 class Device(msgspec.Struct, frozen=True):
+    """A processor that torch can use."""
+
     id: str
     """`cpu`, `mps` or `cuda:N`."""
     name: str
 
 
 class Found(msgspec.Struct, frozen=True, tag=True):
+    """Answers `Probe`."""
+
     devices: tuple[Device, ...]
     """The preferred one first."""
     advice: str = ""
 
 
 class Pace(msgspec.Struct, frozen=True, tag=True):
+    """Answers `Rehearse`."""
+
     seconds_per_pixel: float
     """Of a training sample."""
 
 
 class Ended(msgspec.Struct, frozen=True, tag=True):
+    """Reports how the job ended. It is the last event."""
+
     outcome: Literal["done", "out of memory", "failed"]
     message: str = ""
 
 
-Event = Log | Step | Epoch | Batch | Unreadable | Found | Pace | Ended
+Event = Log | TaskProgress | Epoch | Batch | Unreadable | Found | Pace | Ended

@@ -17,7 +17,9 @@ _GROUP_GAP = 14.0
 
 
 @dataclass(frozen=True)
-class Mark:
+class ChartRow:
+    """One bar or violin with its captions. Lengths are in the picture's units."""
+
     y: float
     group: str
     """Only on the first row of a group."""
@@ -31,13 +33,15 @@ class Mark:
 
 @dataclass
 class Chart:
+    """Collects the rows of a chart from the top down."""
+
     row_height: float
-    marks: list[Mark] = field(default_factory=list)
+    marks: list[ChartRow] = field(default_factory=list)
     ticks: list[tuple[float, str]] = field(default_factory=list)
     height: float = 0.0
 
     def next_row(self, starts_group: bool) -> float:
-        """The middle of a new row."""
+        """Add a row, and return the height of its middle."""
         self.height += self.row_height + _GROUP_GAP * starts_group
         return self.height - self.row_height / 2
 
@@ -53,7 +57,7 @@ def count_chart(insights: Insights, labelers: Sequence[int]) -> Chart:
                 outline = _points(np.array([LEFT, end, end, LEFT]), y + np.array([-7, -7, 7, 7]))
                 group = counts.rows[row] if label == 0 else ""
                 note = counts.text(row, label)
-                chart.marks.append(Mark(y, group, counts.columns[label], label, outline, note, end + 6))
+                chart.marks.append(ChartRow(y, group, counts.columns[label], label, outline, note, end + 6))
     return chart
 
 
@@ -75,7 +79,7 @@ def size_chart(insights: Insights, labelers: Sequence[int]) -> Chart:
         group, note = evidence.names[label] if first else "", f"n = {one.count:,}"
         quartiles = place(one.quartiles[1:4]).tolist()
         chart.marks.append(
-            Mark(y, group, evidence.labelers[who], label, outline, note, RIGHT + 12, quartiles)
+            ChartRow(y, group, evidence.labelers[who], label, outline, note, RIGHT + 12, quartiles)
         )
     return chart
 

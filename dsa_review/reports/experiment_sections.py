@@ -1,32 +1,27 @@
-"""The HTML report with the detector's part: the study's tables, and what the audit led to."""
+"""The detector's part of the labelers' report: the study's tables, and what the audit led to."""
 
 from collections import Counter, defaultdict
-from pathlib import Path
 
 from dsa_review.experiments.audit import QUEUES
 from dsa_review.experiments.study import Study, is_study_outdated, last_study
 from dsa_review.experiments.study_tables import caption, tables
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.decisions import Decision
-from dsa_review.model.errors import Progress, no_progress
 from dsa_review.model.images import Split
 from dsa_review.model.wording import counted
-from dsa_review.project.project import Project
 from dsa_review.project.snapshot import Snapshot
-from dsa_review.reports.labelers_report import Section, Table, write_report
+from dsa_review.reports.pages import ReportTable, Section
 
 
-def write_full_report(project: Project, out: Path, progress: Progress = no_progress) -> None:
-    """Safe in another thread."""
-    snapshot = project.snapshot()
-    sections = _audit_sections(snapshot)
-    if study := last_study(project):
-        sections.append(_study_section(study, is_study_outdated(project, study)))
-    write_report(snapshot, out, sections, progress)
+def experiment_sections(snapshot: Snapshot) -> list[Section]:
+    """Describe the last audit and the last study, where the project has them."""
+    study = last_study(snapshot)
+    studied = [_study_section(study, is_study_outdated(snapshot, study))] if study else []
+    return [*_audit_sections(snapshot), *studied]
 
 
 def prompted_changes(snapshot: Snapshot) -> Counter[Split]:
-    """Per split, the audit's findings whose answer changed the final labels."""
+    """Count, per split, the audit's findings whose answer changed the final labels."""
     changed: Counter[Split] = Counter()
     for image, decisions in snapshot.decisions.items():
         answers: defaultdict[int, list[Decision]] = defaultdict(list)
@@ -64,11 +59,7 @@ def _study_section(study: Study, outdated: bool) -> Section:
     classes = list(dict.fromkeys(name for cell in study.cells for name in cell.scores.classes))
     summaries, details = [], []
     for table in tables(study):
-        means = [
-            (name, *(str(cell.scores.map50) if cell else "–" for cell in cells))
-            for name, cells in table.rows.items()
-        ]
-        summaries.append(Table(f"{table.title}: mAP@0.5", ("", *table.columns), means))
+        summaries.append(ReportTable(f"{table.title}: mAP@0.5", ("", *table.columns), table.means()))
         by_class = [
             (
                 name,
@@ -79,5 +70,5 @@ def _study_section(study: Study, outdated: bool) -> Section:
             for cell in cells
             if cell
         ]
-        details.append(Table(f"{table.title}: AP@0.5 by class", ("", "Tested on", *classes), by_class))
+        details.append(ReportTable(f"{table.title}: AP@0.5 by class", ("", "Tested on", *classes), by_class))
     return Section("Study", paragraphs, [*summaries, *details])

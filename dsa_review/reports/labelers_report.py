@@ -4,28 +4,23 @@ It holds no pixels and no folder's path, so it can be handed on where the images
 """
 
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 
-import jinja2
 import numpy as np
 
-from dsa_review import __version__
 from dsa_review.consensus.rules.sentences import sentence
 from dsa_review.exporting.datasets import blockers
 from dsa_review.formats.whole_file import write_whole
-from dsa_review.model.assets import RESOURCES
 from dsa_review.model.decisions import DecisionKind
 from dsa_review.model.errors import Progress, UserError, no_progress
 from dsa_review.model.images import SPLITS
-from dsa_review.project.project import Project
 from dsa_review.project.snapshot import Snapshot
 from dsa_review.reports import charts as report_charts
 from dsa_review.reports import insights as figures
+from dsa_review.reports.experiment_sections import experiment_sections
 from dsa_review.reports.insights import Insights, busiest, partition_title
+from dsa_review.reports.pages import ReportTable, Section, render
 
 _IN_CHARTS, _IN_PAIRS = 8, 14
 """How many labelers fit. The other tables list them all."""
@@ -40,55 +35,24 @@ _DECISIONS: dict[DecisionKind, str] = {
 }
 
 
-@dataclass(frozen=True)
-class Table:
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    """The first cell names its row."""
-
-
-@dataclass(frozen=True)
-class Section:
-    """All of it is plain text."""
-
-    title: str
-    paragraphs: Sequence[str] = ()
-    tables: Sequence[Table] = ()
-
-
-def write_report(
-    project: Project | Snapshot,
-    out: Path,
-    extra_sections: Sequence[Section] = (),
-    progress: Progress = no_progress,
-) -> None:
-    """Write the whole file or nothing. Safe in another thread."""
+def write_report(snapshot: Snapshot, out: Path, progress: Progress = no_progress) -> None:
+    """Write the report, whole or not at all."""
     if out.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"{out} is not the name of a web page. End the report's name with .html.")
-    snapshot = project.snapshot() if isinstance(project, Project) else project
-    page = _page(Insights(snapshot, progress=progress), extra_sections)
+    page = _page(Insights(snapshot, progress=progress))
     progress("Writing the report", 1, 1)
     with suppress(OSError):  # Writing then says what is wrong.
         out.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(out, page.encode(errors="replace"))
+    write_whole(out, page)
 
 
-def _page(insights: Insights, extra_sections: Sequence[Section]) -> str:
+def _page(insights: Insights) -> bytes:
     snapshot, evidence = insights.snapshot, insights.evidence
     charted = busiest(insights.boxes_of, _IN_CHARTS)
     open_items = blockers(snapshot, "final")
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(RESOURCES / "report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template("report.html").render(
-        name=Path(snapshot.contents.catalog.home).name,
-        version=__version__,
-        today=date.today().isoformat(),
+    return render(
+        "report.html",
+        name=snapshot.folder.name,
         simulated=snapshot.contents.catalog.simulated,
         unsettled=str(open_items) if open_items else "",
         totals={
@@ -110,11 +74,11 @@ def _page(insights: Insights, extra_sections: Sequence[Section]) -> str:
         rules=[
             sentence(rule) + ("" if rule.enabled else " (switched off)") for rule in snapshot.settings.rules
         ],
-        sections=[_decisions(snapshot), *extra_sections],
+        sections=[_decisions(snapshot), *experiment_sections(snapshot)],
     )
 
 
-def _by_partition(snapshot: Snapshot) -> Table:
+def _by_partition(snapshot: Snapshot) -> ReportTable:
     evidence, whole = snapshot.evidence, snapshot.whole
     count = len(evidence.partitions)
     columns = [
@@ -126,7 +90,7 @@ def _by_partition(snapshot: Snapshot) -> Table:
         evidence.partition[final.image[final.label == label]] for label in range(evidence.class_count)
     ]
     counts = [np.bincount(column, minlength=count).tolist() for column in columns]
-    return Table(
+    return ReportTable(
         "By partition",
         (
             "Partition",
@@ -179,4 +143,6 @@ def _decisions(snapshot: Snapshot) -> Section:
         f"Decisions that stand, without those undone or replaced. Flagged because their boxes have changed: "
         f"{states['flagged']:,}. Stale: {states['stale']:,}."
     )
-    return Section("Decisions", [summary], [Table("", ("Decision", *(f"By {who}" for who in people)), rows)])
+    return Section(
+        "Decisions", [summary], [ReportTable("", ("Decision", *(f"By {who}" for who in people)), rows)]
+    )

@@ -37,7 +37,7 @@ def main(job_file: Path) -> int:
     try:
         from dsa_review.worker.tasks import do_job
 
-        do_job(read_json(job_file, protocol.Job), report, (folder / protocol.STOP_FILE).exists, began)
+        do_job(read_json(job_file, protocol.WorkerJob), report, (folder / protocol.STOP_FILE).exists, began)
     except Exception as error:
         traceback.print_exc()
         report(_ending(error))

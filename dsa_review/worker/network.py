@@ -14,7 +14,7 @@ from ultralytics.cfg import get_cfg
 from ultralytics.nn.tasks import DetectionModel, load_checkpoint
 
 from dsa_review.detector.recipes import SCRATCH
-from dsa_review.detector.records import Record
+from dsa_review.detector.records import RunRecord
 from dsa_review.formats.whole_file import write_whole
 from dsa_review.model.errors import UserError
 from dsa_review.worker.frames import Pixels
@@ -66,7 +66,7 @@ def load_network(file: Path) -> Network:
         ) from error
 
 
-def save_network(file: Path, network: Network, record: Record) -> None:
+def save_network(file: Path, network: Network, record: RunRecord) -> None:
     plain = deepcopy(network).to("cpu", memory_format=torch.contiguous_format)
     arguments = {"task": "detect", "imgsz": record.plan.frame_side}
     plain.args, plain.criterion = arguments, None

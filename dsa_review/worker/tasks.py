@@ -11,14 +11,14 @@ from dsa_review.detector.records import RunFiles
 from dsa_review.jobs.protocol import (
     PREDICTING,
     Event,
-    Job,
     Log,
     Pace,
     Predict,
     Rehearse,
-    Step,
+    TaskProgress,
     Train,
     Unreadable,
+    WorkerJob,
 )
 from dsa_review.jobs.storage import read_table, write_table
 from dsa_review.model.boxes import Boxes
@@ -32,7 +32,9 @@ from dsa_review.worker.patches import Sample
 from dsa_review.worker.training import Training
 
 
-def do_job(job: Job, report: Callable[[Event], None], stop_wanted: Callable[[], bool], began: float) -> None:
+def do_job(
+    job: WorkerJob, report: Callable[[Event], None], stop_wanted: Callable[[], bool], began: float
+) -> None:
     hardware = choose_hardware(job.device)
     for task in job.tasks:
         if isinstance(task, Train):
@@ -78,6 +80,6 @@ def _predict(task: Predict, hardware: Hardware, report: Callable[[Event], None])
         else:
             found.append(boxes)
         if done % (1 + total // 1000) == 0:
-            report(Step(PREDICTING, done / total, (time.monotonic() - began) * (total - done) / done))
+            report(TaskProgress(PREDICTING, done / total, (time.monotonic() - began) * (total - done) / done))
     predictions = replace(wanted, classes=record.classes, boxes=Boxes.concat(found))
     write_table(Path(task.out), predictions.select(readable))

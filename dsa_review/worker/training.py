@@ -20,7 +20,7 @@ from dsa_review.detector.metrics import average_precisions, best_confidence
 from dsa_review.detector.recipes import SCRATCH, VALIDATION_FRAMES, fitness
 from dsa_review.detector.records import Outcome, RunFiles
 from dsa_review.detector.tables import thinned
-from dsa_review.jobs.protocol import Batch, Epoch, Event, Log, Step, Train
+from dsa_review.jobs.protocol import Batch, Epoch, Event, Log, TaskProgress, Train
 from dsa_review.jobs.storage import read_table, write_json
 from dsa_review.model.boxes import Boxes, Floats
 from dsa_review.model.errors import UserError
@@ -209,5 +209,7 @@ class Training:
             self._reported = now
             since, gained = now - self._first[0], fraction - self._first[1]
             self._report(
-                Step(what, fraction, since * (1 - fraction) / gained if gained and since > 2 else None)
+                TaskProgress(
+                    what, fraction, since * (1 - fraction) / gained if gained and since > 2 else None
+                )
             )

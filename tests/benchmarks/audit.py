@@ -11,8 +11,8 @@ from itertools import zip_longest
 
 import numpy as np
 
-from dsa_review.consensus.settings import Settings as ProjectSettings
-from dsa_review.detector.recipes import SCRATCH, Settings
+from dsa_review.consensus.settings import Settings
+from dsa_review.detector.recipes import SCRATCH, TrainingSettings
 from dsa_review.experiments.audit import QUEUES, audit
 from dsa_review.exporting.datasets import build_dataset
 from dsa_review.importing.creation import create_project
@@ -56,7 +56,7 @@ def project_with(clean, boxes, folder):
     paths = tuple(image.path for image in clean.images)
     labeler = Labeler("planted", paths, clean.classes, boxes.with_columns(score=np.full(len(boxes), np.nan)))
     return create_project(
-        folder, read_image_folder(clean.image_root), [labeler], ProjectSettings(classes=clean.classes)
+        folder, read_image_folder(clean.image_root), [labeler], Settings(classes=clean.classes)
     )
 
 
@@ -113,7 +113,7 @@ def main(options, work):
         clean = build_dataset(blood_cells(work))
     boxes, errors = plant(clean, options.seed)
     project = project_with(clean, boxes, work / f"planted-{options.data}-{len(clean.images)}-{options.seed}")
-    result = audit(project, Settings(epochs=options.epochs, weights=SCRATCH))
+    result = audit(project.snapshot(), TrainingSettings(epochs=options.epochs, weights=SCRATCH))
     planted, budget = Counter(kind for kind, _, _ in errors), 2 * len(errors)
     print(
         f"{options.data}: {len(errors)} errors planted in {len(clean.boxes)} labels; {budget} items reviewed."

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from dsa_review.detector.metrics import match, ranked
-from dsa_review.detector.recipes import SCRATCH, Settings
+from dsa_review.detector.recipes import SCRATCH, TrainingSettings
 from dsa_review.experiments.label_once import adopt, make_stand_ins
 from dsa_review.exporting.datasets import build_dataset
 from tests.benchmarks.training_projects import demo, parser, work_folder
@@ -33,7 +33,7 @@ def show(what, project, truth):
 def main(options, work):
     project, truth = demo(work, options.images, deal=True)
     truth = truth.split("train")
-    stand_ins = make_stand_ins(project, Settings(epochs=options.epochs, weights=SCRATCH))
+    stand_ins = make_stand_ins(project.snapshot(), TrainingSettings(epochs=options.epochs, weights=SCRATCH))
     for stand_in in stand_ins:
         print(stand_in.describe())
     adopt(project, [replace(one, labeler=None) for one in stand_ins])

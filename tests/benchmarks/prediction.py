@@ -5,8 +5,8 @@ python -m tests.benchmarks.prediction
 
 import os
 
-from dsa_review.detector.recipes import SCRATCH, Settings
-from dsa_review.detector.records import Source
+from dsa_review.detector.recipes import SCRATCH, TrainingSettings
+from dsa_review.detector.records import DatasetChoice
 from dsa_review.detector.runs import free_name, list_runs
 from dsa_review.detector.training import train
 from tests.benchmarks.training import stock_predictions
@@ -16,11 +16,17 @@ CONFIDENCE = 0.01
 
 
 def trained_run(project):
-    for run in list_runs(project):
+    for run in list_runs(project.snapshot()):
         if run.state == "finished" and run.record.source.title == "final" and run.outcome.best.map50 > 0.9:
             return run
-    settings = Settings(epochs=4, weights=SCRATCH)
-    return train(project, free_name(project, "benchmark"), Source(open_ties="suggested"), settings, "cpu")
+    settings = TrainingSettings(epochs=4, weights=SCRATCH)
+    return train(
+        project.snapshot(),
+        free_name(project.snapshot(), "benchmark"),
+        DatasetChoice(open_ties="suggested"),
+        settings,
+        "cpu",
+    )
 
 
 def main(options, work):

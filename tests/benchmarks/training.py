@@ -20,10 +20,10 @@ STOCK = "tests.support.training_stock"
 
 def fast(project, truth, minutes):
     """The whole command is timed, from the start of Python to the saved weights."""
-    name = free_name(project, "benchmark")
+    name = free_name(project.snapshot(), "benchmark")
     options = "--open-ties", "suggested", "--weights", "none", "--device", "cpu", "--minutes", minutes
     seconds, memory = measured("dsa_review", "train", project.folder, name, *options)
-    found = predictions_on(open_run(project, name), truth, "cpu").boxes
+    found = predictions_on(open_run(project.snapshot(), name), truth, "cpu").boxes
     scores = average_precisions(found, truth.boxes, len(truth.images), len(truth.classes))
     show(f"fast, --minutes {minutes:g}", seconds, memory, scores)
     return seconds, scores.map50

@@ -43,7 +43,7 @@ def work_folder(options):
 def demo(work, images, deal=False):
     """The demo project, and its truth."""
     project = open_demo(work / f"demo-{images}{'-dealt' * deal}", images, deal=deal)
-    return project, replace(project_images(project), boxes=plan_wafer(images).truth)
+    return project, replace(project_images(project.snapshot()), boxes=plan_wafer(images).truth)
 
 
 def blood_cells(work):

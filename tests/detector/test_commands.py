@@ -13,7 +13,7 @@ from dsa_review.experiments.study_tables import check_csv_place
 @pytest.fixture
 def command(trained, capsys):
     def run_briefly(name, *arguments):
-        brief = "--epochs", 1, "--weights", open_run(trained, "first").files.best
+        brief = "--epochs", 1, "--weights", open_run(trained.snapshot(), "first").files.best
         code = run([str(word) for word in (name, trained.folder, *arguments, *brief)], print)
         return code, *capsys.readouterr()
 
@@ -35,7 +35,7 @@ def test_a_study_refuses_a_bad_place_for_its_csv_file_before_training(command, t
         assert code == 1
         assert cause in err
     assert boxes.read_text() == labels
-    assert [own.name for own in list_runs(trained)] == ["first"]
+    assert [own.name for own in list_runs(trained.snapshot())] == ["first"]
 
 
 def test_an_audit_says_where_its_findings_are(command):

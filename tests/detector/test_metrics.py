@@ -7,7 +7,7 @@ from pycocotools.cocoeval import COCOeval
 
 from dsa_review.detector.evaluation import Evaluation
 from dsa_review.detector.metrics import average_precisions, best_confidence, score
-from dsa_review.detector.records import Source
+from dsa_review.detector.records import DatasetChoice
 from dsa_review.detector.tables import aligned
 from dsa_review.model.boxes import Boxes
 from tests.support.shapes import scored, table
@@ -60,7 +60,7 @@ def coco_precisions(truth, found, images):
 
 def evaluation(truth, found, images=4):
     truth, found = table(truth, images, classes=CLASSES), table(found, images, classes=CLASSES)
-    return Evaluation("run", Source(), False, score(truth, [found]), truth, found, 0.5, (), ())
+    return Evaluation("run", DatasetChoice(), False, score(truth, [found]), truth, found, 0.5, (), ())
 
 
 @pytest.mark.parametrize(("seed", "images", "per_image"), [(0, 20, 4), (1, 7, 30), (2, 2, 360)])

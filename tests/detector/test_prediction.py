@@ -15,8 +15,9 @@ from dsa_review.consensus.rules import kinds
 from dsa_review.detector.evaluation import evaluate
 from dsa_review.detector.folders import predict_folder
 from dsa_review.detector.metrics import match, ranked
-from dsa_review.detector.prediction import predict_project, with_rules_applied
+from dsa_review.detector.prediction import predictions_on, with_rules_applied
 from dsa_review.detector.runs import open_run
+from dsa_review.detector.sources import project_images
 from dsa_review.detector.tables import confident
 from dsa_review.jobs.dispatch import Watch
 from dsa_review.model.boxes import Boxes
@@ -77,14 +78,18 @@ def test_a_large_frame_is_tiled_and_not_shrunk(trained, tmp_path):
         paint(random, pixels, corners, 1)
     (tmp_path / "wide").mkdir()
     cv2.imwrite(str(tmp_path / "wide" / "strip.png"), pixels)
-    found = ranked(predict_folder(trained, open_run(trained, "first"), tmp_path / "wide").found.boxes)
+    found = ranked(
+        predict_folder(
+            trained.snapshot(), open_run(trained.snapshot(), "first"), tmp_path / "wide"
+        ).found.boxes
+    )
     assert (match(found[: len(truth)], truth) >= 0).mean() > 0.9
 
 
 def test_predictions_are_kept_and_equal_those_of_stock_ultralytics(trained, tmp_path):
-    run, path, events = open_run(trained, "first"), trained.images[0].path, []
-    everything = predict_project(trained, run)
-    ours = predict_project(trained, run, [path], watch=Watch(on_event=events.append))
+    run, images, events = open_run(trained.snapshot(), "first"), project_images(trained.snapshot()), []
+    everything = predictions_on(run, images)
+    ours = predictions_on(run, images.select([True] + [False] * 39), watch=Watch(on_event=events.append))
     assert (len(everything.images), len(ours.images), events) == (40, 1, [])
 
     listed, out = tmp_path / "images.txt", tmp_path / "stock.json"
@@ -108,7 +113,7 @@ def test_only_a_confident_prediction_removes_another(trained):
     trained.change_settings("Rules", rules=(inside, msgspec.structs.replace(inside, labelers=("A",))))
     corners = [(10, 10, 30, 30), (0, 0, 80, 80)] * 2
     found = table(Boxes.of(corners, [0, 0, 1, 1], [0, 1, 0, 1], score=[0.95, 0.002, 0.95, 0.95]))
-    after, skipped = with_rules_applied(trained, open_run(trained, "first"), found)
+    after, skipped = with_rules_applied(trained.snapshot(), open_run(trained.snapshot(), "first"), found)
     kept = confident(after, 0.5).boxes
     assert (kept.image.tolist(), kept.label.tolist()) == ([0, 1], [0, 1])
     assert len(skipped) == 1
@@ -133,4 +138,4 @@ def test_a_run_is_never_scored_on_images_that_it_has_seen(trained):
     contents = replace(trained.contents, catalog=msgspec.structs.replace(catalog, splits=swapped))
     trained.replace_contents("Split", contents, trained.snapshot())
     with pytest.raises(UserError, match="trained or validated on them: 28"):
-        evaluate(trained, open_run(trained, "first"))
+        evaluate(trained.snapshot(), open_run(trained.snapshot(), "first"))

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from dsa_review.detector.recipes import Settings, fitness, make_plan
+from dsa_review.detector.recipes import TrainingSettings, fitness, make_plan
 from dsa_review.jobs.protocol import Epoch
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.errors import UserError
@@ -23,35 +23,35 @@ def labels(side, per_image, size=(1000, 1000), root=None):
 
 @pytest.mark.parametrize(("size", "batch"), [("n", 32), ("m", 32), ("l", 16), ("x", 16)])
 def test_the_paper_recipe_has_the_papers_numbers(size, batch):
-    plan = make_plan(labels(20, 3), Settings("paper", size), pretrained=True)
+    plan = make_plan(labels(20, 3), TrainingSettings("paper", size), pretrained=True)
     assert (plan.width, plan.height, plan.scale) == (992, 992, 0.992)
     assert (plan.batch, plan.epochs, plan.patience) == (batch, 200, 50)
     assert fitness(Epoch(1, 0, 0, 0, 0, map50=1.0, map50_95=0.5)) == pytest.approx(0.55)
 
 
 def test_patches_follow_from_the_labels():
-    small = make_plan(labels(20, 3), Settings(), pretrained=False)
+    small = make_plan(labels(20, 3), TrainingSettings(), pretrained=False)
     assert (small.scale, small.whole_frames) == (1, False)
     assert small.width < 256
-    dense = make_plan(labels(60, 200, (640, 480)), Settings(), pretrained=False)
+    dense = make_plan(labels(60, 200, (640, 480)), TrainingSettings(), pretrained=False)
     assert dense.whole_frames
     assert dense.width >= 640 * dense.scale
     assert dense.max_detections == 400
 
 
 def test_minutes_alone_leave_the_epochs_open():
-    assert make_plan(labels(20, 3), Settings(minutes=2), pretrained=False).epochs is None
+    assert make_plan(labels(20, 3), TrainingSettings(minutes=2), pretrained=False).epochs is None
 
 
 @pytest.mark.parametrize("wrong", [{"epochs": 0}, {"minutes": 0}, {"minutes": float("nan")}, {"size": "xl"}])
 def test_impossible_settings_are_refused(wrong):
     with pytest.raises(UserError):
-        Settings(**wrong)
+        TrainingSettings(**wrong)
 
 
 def test_a_split_without_boxes_is_named():
     with pytest.raises(UserError, match="validation split"):
-        make_plan(table(Boxes.of([(0, 0, 9, 9)]), splits=SPLITS), Settings(), pretrained=False)
+        make_plan(table(Boxes.of([(0, 0, 9, 9)]), splits=SPLITS), TrainingSettings(), pretrained=False)
 
 
 @pytest.mark.parametrize(("side", "memory"), [(20, 10**8), (80, 10**8), (20, 4 * 10**6)])
@@ -61,7 +61,7 @@ def test_patch_boxes_lie_on_their_objects_and_differ_by_epoch(tmp_path, side, me
         pixels = np.zeros((700, 900), np.uint8)
         pixels[y1:y2, x1:x2] = 255
         cv2.imwrite(str(tmp_path / image.path), pixels)
-    plan = make_plan(dataset, Settings(), pretrained=False)
+    plan = make_plan(dataset, TrainingSettings(), pretrained=False)
     frames = Frames(dataset.split("train"), plan.scale, memory)
     patches = Patches(frames, plan, seed=0)
     samples = [patches.sample(0, number) for number in range(100)]
@@ -77,7 +77,7 @@ def test_patch_boxes_lie_on_their_objects_and_differ_by_epoch(tmp_path, side, me
 
 @pytest.mark.parametrize("size", [(40, 30), (1000, 1000), (1281, 900), (4096, 3000), (9000, 200)])
 def test_every_object_lies_whole_in_a_tile_that_owns_it(size):
-    plan = make_plan(labels(25, 3), Settings(), pretrained=False)
+    plan = make_plan(labels(25, 3), TrainingSettings(), pretrained=False)
     xyxy, cut = labels(25, 2000, size).boxes.xyxy, tiles(*size, plan)
     owned = np.zeros(len(xyxy), bool)
     for tile in cut:

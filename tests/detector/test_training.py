@@ -12,18 +12,20 @@ import pytest
 from msgspec.structs import replace
 
 from dsa_review.detector.evaluation import evaluate
-from dsa_review.detector.recipes import SCRATCH, Settings, fitness
-from dsa_review.detector.records import Source
+from dsa_review.detector.recipes import SCRATCH, TrainingSettings, fitness
+from dsa_review.detector.records import DatasetChoice
 from dsa_review.detector.runs import delete_run, list_runs, open_run, outdated_runs
 from dsa_review.detector.training import resume, train
 from dsa_review.editing import edits
+from dsa_review.experiments.audit import audit
+from dsa_review.experiments.study import Design, run_study
 from dsa_review.jobs.dispatch import Watch
-from dsa_review.jobs.protocol import Batch, Epoch, Log, Step
-from dsa_review.jobs.storage import read_table
+from dsa_review.jobs.protocol import Batch, Epoch, Log, TaskProgress
+from dsa_review.jobs.storage import read_table, write_json
 from dsa_review.model.errors import Cancelled, UserError
 from tests.support.shapes import BRIEF, ENOUGH
 
-ENDLESS = Settings(epochs=10_000, weights=SCRATCH)
+ENDLESS = TrainingSettings(epochs=10_000, weights=SCRATCH)
 
 
 def workers(parent=None):
@@ -40,20 +42,20 @@ def only(kind, events):
 
 
 def test_a_training_learns_and_reports_as_it_goes(first_training, trained):
-    run, events = open_run(trained, "first"), first_training[1]
-    assert evaluate(trained, run).scores.map50.value > 0.8
+    run, events = open_run(trained.snapshot(), "first"), first_training[1]
+    assert evaluate(trained.snapshot(), run).scores.map50.value > 0.8
     epochs = only(Epoch, events)
     assert tuple(epochs) == run.outcome.history
     assert [epoch.number for epoch in epochs] == [1, 2, 3]
     assert epochs[-1].loss < epochs[0].loss
     assert run.outcome.best == max(epochs, key=fitness)
-    assert 0 < only(Step, events)[-1].fraction <= 1
+    assert 0 < only(TaskProgress, events)[-1].fraction <= 1
     assert "from scratch" in only(Log, events)[0].text
     assert "Epoch 3" in run.read_log()
 
 
 def test_a_run_records_what_it_was_made_from(trained):
-    (run,) = list_runs(trained)
+    (run,) = list_runs(trained.snapshot())
     assert (run.state, run.record.settings, run.record.split) == (
         "finished",
         ENOUGH,
@@ -61,20 +63,20 @@ def test_a_run_records_what_it_was_made_from(trained):
     )
     assert run.outcome.versions.keys() == {"dsa-review", "torch", "ultralytics"}
     assert set(read_table(run.files.labels, Path()).splits) == {"train", "val"}
-    assert not outdated_runs(trained, [run])
+    assert not outdated_runs(trained.snapshot(), [run])
     edits.draw(trained, 0, (1, 1, 20, 20), "bar")
-    assert outdated_runs(trained, [run]) == {"first"}
+    assert outdated_runs(trained.snapshot(), [run]) == {"first"}
     trained.undo()
-    assert not outdated_runs(trained, [run])
-    delete_run(trained, "first")
-    assert not list_runs(trained)
+    assert not outdated_runs(trained.snapshot(), [run])
+    delete_run(trained.snapshot(), "first")
+    assert not list_runs(trained.snapshot())
 
 
 @pytest.mark.parametrize("name", ["first", "FIRST", "../out", "a/b", "", ".hidden", "nul", "dot."])
 def test_a_name_that_is_taken_or_unusable_is_refused(trained, name):
     with pytest.raises(UserError, match=r"exists already|cannot name a run"):
-        train(trained, name, Source(), BRIEF)
-    assert [run.name for run in list_runs(trained)] == ["first"]
+        train(trained.snapshot(), name, DatasetChoice(), BRIEF)
+    assert [run.name for run in list_runs(trained.snapshot())] == ["first"]
 
 
 def test_stopping_keeps_the_best_and_resuming_ends_where_an_unbroken_run_does(trained):
@@ -82,15 +84,17 @@ def test_stopping_keeps_the_best_and_resuming_ends_where_an_unbroken_run_does(tr
 
     def on_event(event):
         if isinstance(event, Epoch) and not stop.is_set():
-            states.append(open_run(trained, "second").state)
+            states.append(open_run(trained.snapshot(), "second").state)
             stop.set()
 
-    run = train(trained, "second", Source(), ENOUGH, "cpu", Watch(on_event=on_event, stop=stop))
+    run = train(
+        trained.snapshot(), "second", DatasetChoice(), ENOUGH, "cpu", Watch(on_event=on_event, stop=stop)
+    )
     assert (*states, run.state, run.has_weights, run.can_resume) == ("running", "stopped", True, True)
-    run = resume(trained, "second", "cpu")
+    run = resume(trained.snapshot(), "second", "cpu")
     assert (run.state, run.files.last.exists()) == ("finished", False)
     assert [epoch.number for epoch in run.outcome.history] == [1, 2, 3]
-    unbroken = open_run(trained, "first").outcome.history[-1]
+    unbroken = open_run(trained.snapshot(), "first").outcome.history[-1]
     assert run.outcome.history[-1].loss == pytest.approx(unbroken.loss, rel=0.15)
 
 
@@ -105,22 +109,22 @@ def test_cancel_ends_a_worker_that_is_silent(untrained):
             worker.suspend()
 
     with pytest.raises(Cancelled):
-        train(untrained, "run", Source(), ENDLESS, "cpu", Watch(progress))
+        train(untrained.snapshot(), "run", DatasetChoice(), ENDLESS, "cpu", Watch(progress))
     assert not frozen[0].is_running()
-    assert not list_runs(untrained)
+    assert not list_runs(untrained.snapshot())
 
 
 def test_a_worker_that_dies_is_a_plain_message(untrained):
     with pytest.raises(UserError, match="ended unexpectedly"):
         train(
-            untrained,
+            untrained.snapshot(),
             "run",
-            Source(),
+            DatasetChoice(),
             ENDLESS,
             "cpu",
             Watch(lambda *_: [one.terminate() for one in workers()]),
         )
-    assert not list_runs(untrained)
+    assert not list_runs(untrained.snapshot())
 
 
 @pytest.mark.parametrize("how", ["crash", "interrupt"])
@@ -132,13 +136,13 @@ def test_a_parent_that_ends_leaves_no_worker_and_a_run_to_resume(untrained, how)
         next(line for line in parent.stderr if line.startswith(b"Epoch 1"))
         (worker,) = workers(parent)
         with pytest.raises(UserError, match="being trained"):
-            resume(untrained, "run")
+            resume(untrained.snapshot(), "run")
         parent.kill() if how == "crash" else parent.send_signal(signal.SIGINT)
         parent.communicate()
     psutil.wait_procs([worker], timeout=3)
     while worker.is_running() and worker.status() != psutil.STATUS_ZOMBIE:
-        assert open_run(untrained, "run").outcome.history[-1].number < 30
-    run = open_run(untrained, "run")
+        assert open_run(untrained.snapshot(), "run").outcome.history[-1].number < 30
+    run = open_run(untrained.snapshot(), "run")
     assert (run.state, run.has_weights) == ("interrupted" if how == "crash" else "stopped", True)
 
 
@@ -154,7 +158,7 @@ def test_out_of_memory_is_retried_with_a_smaller_batch(untrained, in_workers):
         torch.cpu._is_avx512_bf16_supported = lambda: False  # So that float32 is tested on every machine.
     """)
     events = []
-    run = train(untrained, "run", Source(), BRIEF, "cpu", Watch(on_event=events.append))
+    run = train(untrained.snapshot(), "run", DatasetChoice(), BRIEF, "cpu", Watch(on_event=events.append))
     assert [batch.size for batch in only(Batch, events)] == [8, 4]
     assert run.state == "finished"
     assert run.outcome.best.map50 > 0
@@ -162,12 +166,20 @@ def test_out_of_memory_is_retried_with_a_smaller_batch(untrained, in_workers):
 
 
 def test_a_budget_in_minutes_ends_a_training_from_given_weights(trained):
-    weights = str(open_run(trained, "first").files.best)
-    run = train(trained, "again", Source(), Settings(minutes=0.01, weights=weights), "cpu")
+    weights = str(open_run(trained.snapshot(), "first").files.best)
+    run = train(
+        trained.snapshot(), "again", DatasetChoice(), TrainingSettings(minutes=0.01, weights=weights), "cpu"
+    )
     assert run.state == "finished"
     assert run.outcome.best.map50 > 0.8
     with pytest.raises(UserError, match="of size s"):
-        train(trained, "larger", Source(), Settings(size="s", epochs=1, weights=weights), "cpu")
+        train(
+            trained.snapshot(),
+            "larger",
+            DatasetChoice(),
+            TrainingSettings(size="s", epochs=1, weights=weights),
+            "cpu",
+        )
 
 
 class Trap:
@@ -183,21 +195,27 @@ def test_weights_from_elsewhere_run_no_code(untrained, tmp_path):
         archive.writestr("gift/data.pkl", pickle.dumps({"model": Trap(tmp_path / "sprung")}, protocol=2))
         archive.writestr("gift/version", "3")
     with pytest.raises(UserError, match="something other than YOLOv8 weights"):
-        train(untrained, "run", Source(), replace(BRIEF, weights=str(tmp_path / "gift.pt")), "cpu")
+        train(
+            untrained.snapshot(),
+            "run",
+            DatasetChoice(),
+            replace(BRIEF, weights=str(tmp_path / "gift.pt")),
+            "cpu",
+        )
     assert not (tmp_path / "sprung").exists()
 
 
 def test_mistakes_are_named(untrained):
     with pytest.raises(UserError, match=r"no device 'cuda:99'.*cpu"):
-        train(untrained, "run", Source(), BRIEF, "cuda:99")
+        train(untrained.snapshot(), "run", DatasetChoice(), BRIEF, "cuda:99")
     with pytest.raises(UserError, match="no partition called MD"):
-        train(untrained, "run", Source(without=("MD",)), BRIEF)
+        train(untrained.snapshot(), "run", DatasetChoice(without=("MD",)), BRIEF)
     with pytest.raises(UserError, match="not a weights file"):
-        train(untrained, "run", Source(), replace(BRIEF, weights="yolov8n.pt"))
+        train(untrained.snapshot(), "run", DatasetChoice(), replace(BRIEF, weights="yolov8n.pt"))
     untrained.image_file(untrained.contents.catalog.splits.index("train")).unlink()
-    with pytest.raises(UserError, match="Cannot find 1 image"):
-        train(untrained, "run", Source(), BRIEF)
-    assert not list_runs(untrained)
+    with pytest.raises(UserError, match="Cannot use 1 image"):
+        train(untrained.snapshot(), "run", DatasetChoice(), BRIEF)
+    assert not list_runs(untrained.snapshot())
 
 
 def test_both_recipes_and_prediction_work_with_sockets_blocked(untrained, in_workers, tmp_path):
@@ -214,12 +232,12 @@ def test_both_recipes_and_prediction_work_with_sockets_blocked(untrained, in_wor
 
         sys.addaudithook(refuse)
     """)
-    fast = train(untrained, "fast", Source(without=("far",)), BRIEF, "cpu")
+    fast = train(untrained.snapshot(), "fast", DatasetChoice(without=("far",)), BRIEF, "cpu")
     assert all(image.partition == "near" for image in read_table(fast.files.labels, Path()).images)
-    settings = Settings("paper", epochs=1, weights=str(fast.files.best))
-    paper = train(untrained, "paper", Source(without=("near",)), settings, "cpu")
+    settings = TrainingSettings("paper", epochs=1, weights=str(fast.files.best))
+    paper = train(untrained.snapshot(), "paper", DatasetChoice(without=("near",)), settings, "cpu")
     assert "992 × 992 px" in paper.read_log()
-    assert evaluate(untrained, paper, Source()).scores.images == 2
+    assert evaluate(untrained.snapshot(), paper, DatasetChoice()).scores.images == 2
     assert (tmp_path / "network.txt").read_text() == "started\n" * 3
 
 
@@ -232,8 +250,33 @@ def test_weights_shaped_as_the_pretrained_ones_are_the_default_and_can_resume(
     offline = {**os.environ, "YOLO_OFFLINE": "true", "YOLO_CONFIG_DIR": str(tmp_path)}
     subprocess.run([sys.executable, "-c", make], cwd=tmp_path, env=offline, check=True)
     (stop := threading.Event()).set()
-    run = train(untrained, "run", Source(), Settings(epochs=1), "cpu", Watch(stop=stop))
+    run = train(
+        untrained.snapshot(), "run", DatasetChoice(), TrainingSettings(epochs=1), "cpu", Watch(stop=stop)
+    )
     assert run.state == "stopped"
     assert "from yolov8n.pt" in run.read_log()
     (tmp_path / "yolov8n.pt").unlink()
-    assert resume(untrained, "run", "cpu").state == "finished"
+    assert resume(untrained.snapshot(), "run", "cpu").state == "finished"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("harm", ["overwritten", "missing", "damaged"])
+def test_nothing_trains_or_scores_on_an_image_that_is_not_the_labelled_one(trained, harm):
+    snapshot = trained.snapshot()
+    run, splits = open_run(snapshot, "first"), snapshot.contents.catalog.splits
+    write_json(run.files.outcome, replace(run.outcome, ending="stopped"))
+    for file in (snapshot.image_file(splits.index(split)) for split in ("train", "test")):
+        other = snapshot.image_file(splits.index("val")).read_bytes()
+        file.unlink() if harm == "missing" else file.write_bytes(
+            other if harm == "overwritten" else other[:900]
+        )
+    for work in (
+        lambda: train(snapshot, "second", DatasetChoice(), BRIEF),
+        lambda: resume(snapshot, "first"),
+        lambda: evaluate(snapshot, run),
+        lambda: run_study(snapshot, Design(BRIEF)),
+        lambda: audit(snapshot, BRIEF),
+    ):
+        with pytest.raises(UserError, match=r"Cannot use [12] images? in .*, such as (far|near)/"):
+            work()
+    assert [one.name for one in list_runs(snapshot)] == ["first"]

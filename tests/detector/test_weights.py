@@ -6,7 +6,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from dsa_review.detector.recipes import SCRATCH, Settings
+from dsa_review.detector.recipes import SCRATCH, TrainingSettings
 from dsa_review.detector.weights import download_weights, pretrained_weights, starting_weights
 from dsa_review.jobs.devices import find_devices, machines_for
 from dsa_review.model.errors import UserError
@@ -26,11 +26,15 @@ def server(tmp_path, monkeypatch):
 
 
 def test_downloaded_weights_become_the_default(server, tmp_path):
-    assert starting_weights(Settings()) == SCRATCH
+    assert starting_weights(TrainingSettings()) == SCRATCH
     file = download_weights("n", source=server)
     assert file.read_bytes() == (tmp_path / "yolov8n.pt").read_bytes()
-    assert starting_weights(Settings()) == str(file)
-    assert starting_weights(Settings(weights=SCRATCH)) == starting_weights(Settings(size="m")) == SCRATCH
+    assert starting_weights(TrainingSettings()) == str(file)
+    assert (
+        starting_weights(TrainingSettings(weights=SCRATCH))
+        == starting_weights(TrainingSettings(size="m"))
+        == SCRATCH
+    )
 
 
 @pytest.mark.parametrize(("size", "cause"), [("s", "whole weights file"), ("m", "404")])

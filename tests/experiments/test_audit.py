@@ -5,7 +5,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from dsa_review.detector.recipes import Settings
+from dsa_review.detector.recipes import TrainingSettings
 from dsa_review.detector.runs import list_runs, open_run
 from dsa_review.editing import edits
 from dsa_review.experiments.audit import QUEUES, audit
@@ -15,7 +15,8 @@ from dsa_review.exporting.datasets import build_dataset
 from dsa_review.jobs.storage import read_table
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.errors import UserError
-from dsa_review.reports.experiment_sections import prompted_changes, write_full_report
+from dsa_review.reports.experiment_sections import prompted_changes
+from dsa_review.reports.labelers_report import write_report
 from tests.support.shapes import labeler, shapes_project, table
 
 
@@ -66,7 +67,11 @@ def with_three_errors(paths, truth):
 def test_an_audit_finds_planted_errors_and_changes_nothing(trained, tmp_path):
     project = shapes_project(tmp_path / "audited", 30, with_three_errors)
     before = build_dataset(project).boxes
-    result = audit(project, Settings(epochs=2, weights=str(open_run(trained, "first").files.best)), folds=2)
+    result = audit(
+        project.snapshot(),
+        TrainingSettings(epochs=2, weights=str(open_run(trained.snapshot(), "first").files.best)),
+        folds=2,
+    )
     project.set_findings(result.findings)
     firsts = [project.queues[kind][0] for kind in QUEUES]
     assert [(item.image_index, item.suggestion) for item in firsts] == [
@@ -75,7 +80,7 @@ def test_an_audit_finds_planted_errors_and_changes_nothing(trained, tmp_path):
         (0, "ring"),
     ]
     assert np.array_equal(build_dataset(project).boxes.xyxy, before.xyxy)
-    assert not list_runs(project)
+    assert not list_runs(project.snapshot())
 
     judged = []
     for labels in project.folder.glob("runs/.audit/*/labels.npz"):
@@ -88,7 +93,7 @@ def test_an_audit_finds_planted_errors_and_changes_nothing(trained, tmp_path):
     edits.decide(project, [(item, "ring") for item in firsts])
     splits = project.contents.catalog.splits[:2]
     assert +prompted_changes(project.snapshot()) == {split: splits.count(split) for split in splits}
-    write_full_report(project, tmp_path / "report.html")
+    write_report(project.snapshot(), tmp_path / "report.html")
     assert f"2, of which {splits.count('test')} in the test split" in (tmp_path / "report.html").read_text(
         encoding="utf-8"
     )
@@ -96,4 +101,4 @@ def test_an_audit_finds_planted_errors_and_changes_nothing(trained, tmp_path):
 
 def test_too_few_images_are_refused(untrained):
     with pytest.raises(UserError, match="at least 14 images"):
-        audit(untrained, folds=7)
+        audit(untrained.snapshot(), folds=7)

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dsa_review.detector.recipes import Settings
+from dsa_review.detector.recipes import TrainingSettings
 from dsa_review.detector.runs import open_run
 from dsa_review.experiments.label_once import StandIn, adopt, make_stand_ins, plan_adoption
 from dsa_review.exporting.datasets import build_dataset
@@ -30,7 +30,8 @@ def test_a_good_model_stands_in_on_training_images_and_a_bad_one_is_left_out(tra
     project = shapes_project(tmp_path / "dealt", 60, careful_and_careless)
     before = build_dataset(project)
     stand_ins = make_stand_ins(
-        project, Settings(epochs=1, weights=str(open_run(trained, "first").files.best))
+        project.snapshot(),
+        TrainingSettings(epochs=1, weights=str(open_run(trained.snapshot(), "first").files.best)),
     )
     assert [one.recommended for one in stand_ins] == [True, False]
     assert "inconsistent" in stand_ins[1].describe()
@@ -66,4 +67,4 @@ def test_planning_an_adoption_can_be_cancelled(untrained):
 
 def test_labelers_who_saw_everything_need_no_stand_in(untrained):
     with pytest.raises(UserError, match="Saw every training image"):
-        make_stand_ins(untrained)
+        make_stand_ins(untrained.snapshot())

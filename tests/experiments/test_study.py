@@ -6,8 +6,8 @@ import psutil
 import pytest
 
 from dsa_review.consensus.rules import kinds
-from dsa_review.detector.recipes import Settings
-from dsa_review.detector.records import Source
+from dsa_review.detector.recipes import TrainingSettings
+from dsa_review.detector.records import DatasetChoice
 from dsa_review.detector.runs import list_runs, open_run
 from dsa_review.editing import edits
 from dsa_review.experiments.study import (
@@ -23,11 +23,16 @@ from dsa_review.jobs.dispatch import Machines, Watch
 from dsa_review.jobs.launch import Cluster
 from dsa_review.jobs.protocol import Log
 from dsa_review.model.errors import Cancelled
-from dsa_review.reports.experiment_sections import write_full_report
+from dsa_review.reports.labelers_report import write_report
 from tests.support.shapes import labeler, shapes_project
 
 LOCAL_CLUSTER = Machines(cluster=Cluster(gpus=0, cpus=1, executor="local"))
-A, B, COMBINED, FINAL = Source("A"), Source("<i>B"), Source("combined"), Source("final")
+A, B, COMBINED, FINAL = (
+    DatasetChoice("A"),
+    DatasetChoice("<i>B"),
+    DatasetChoice("combined"),
+    DatasetChoice("final"),
+)
 
 
 def two_labelers(paths, truth):
@@ -50,8 +55,8 @@ def trainings(events):
 def test_a_study_from_interruption_to_report(trained, tmp_path):
     project = shapes_project(tmp_path / "study", 20, two_labelers)
     project.change_settings("Rules", rules=(kinds.Merge(classes=("bar",)),))
-    design = Design(Settings(epochs=1, weights=str(open_run(trained, "first").files.best)))
-    estimate = estimate_study(project, design)
+    design = Design(TrainingSettings(epochs=1, weights=str(open_run(trained.snapshot(), "first").files.best)))
+    estimate = estimate_study(project.snapshot(), design)
     assert (estimate.trainings, estimate.remaining) == (4, 4)
     assert estimate.seconds > 0
 
@@ -60,14 +65,14 @@ def test_a_study_from_interruption_to_report(trained, tmp_path):
             raise Cancelled
 
     with pytest.raises(Cancelled):
-        run_study(project, design, watch=Watch(cancel_after_the_first))
-    assert last_study(project) is None
-    assert "running" not in {run.state for run in list_runs(project)}
+        run_study(project.snapshot(), design, watch=Watch(cancel_after_the_first))
+    assert last_study(project.snapshot()) is None
+    assert "running" not in {run.state for run in list_runs(project.snapshot())}
 
     events = []
-    study = run_study(project, design, Machines(("cpu", "cpu")), Watch(on_event=events.append))
+    study = run_study(project.snapshot(), design, Machines(("cpu", "cpu")), Watch(on_event=events.append))
     assert trainings(events) == ["study A n", "study combined n", "study final n"]
-    assert study == last_study(project)
+    assert study == last_study(project.snapshot())
     assert study.cell("model", FINAL, FINAL).scores.map50.value > 0.8
     assert (
         study.cell("model", B, A).scores.classes["ring"].ap50.value
@@ -75,25 +80,25 @@ def test_a_study_from_interruption_to_report(trained, tmp_path):
     )
     assert study.cell("labeler", B, FINAL).scores.map50.value == 0.5
     cell = study.cell("model with rules", COMBINED, A)
-    assert open_cell(project, cell).scores == cell.scores
-    assert len(open_cell(project, study.cell("labeler", B, A)).mistakes().missed) == 3
+    assert open_cell(project.snapshot(), cell).scores == cell.scores
+    assert len(open_cell(project.snapshot(), study.cell("labeler", B, A)).mistakes().missed) == 3
 
     rows = list(csv.DictReader(io.StringIO(study_csv(study).decode("utf-8-sig"))))
     assert sum(not row["class"] for row in rows) == len(study.cells) == 4 * (4 + 4 + 2)
-    write_full_report(project, tmp_path / "report.html")
+    write_report(project.snapshot(), tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert str(cell.scores.map50) in page
     assert str(cell.scores.map50) in study_text(study)
     assert "<i>B" not in page
 
     splits = project.contents.catalog.splits
-    assert not is_study_outdated(project, study)
+    assert not is_study_outdated(project.snapshot(), study)
     edits.draw(project, splits.index("test"), (1, 1, 9, 9), "ring")
-    assert is_study_outdated(project, study)
-    assert estimate_study(project, design).remaining == 0
+    assert is_study_outdated(project.snapshot(), study)
+    assert estimate_study(project.snapshot(), design).remaining == 0
     edits.draw(project, splits.index("train"), (1, 1, 9, 9), "ring")
     events.clear()
-    again = run_study(project, design, LOCAL_CLUSTER, Watch(on_event=events.append))
+    again = run_study(project.snapshot(), design, LOCAL_CLUSTER, Watch(on_event=events.append))
     assert len(trainings(events)) == 1  # A drawn box is in final alone.
     assert again.cell("model", FINAL, FINAL).runs != study.cell("model", FINAL, FINAL).runs
     assert again.cell("model", A, A) == study.cell("model", A, A)
@@ -109,7 +114,10 @@ def test_cancel_reaches_the_jobs_of_a_cluster(untrained):
     jobs = []
     with pytest.raises(Cancelled):
         run_study(
-            untrained, Design(Settings(epochs=10_000)), LOCAL_CLUSTER, Watch(on_event=cancel_once_started)
+            untrained.snapshot(),
+            Design(TrainingSettings(epochs=10_000)),
+            LOCAL_CLUSTER,
+            Watch(on_event=cancel_once_started),
         )
     assert len(jobs) >= 3
     _, alive = psutil.wait_procs(jobs, timeout=20)

@@ -19,7 +19,7 @@ from dsa_review.model.errors import Cancelled, UserError
 from dsa_review.model.images import ImageInfo
 from dsa_review.model.labelers import Labeler
 from dsa_review.reports.insights import Insights, size_ticks, violin
-from dsa_review.reports.labelers_report import Section, Table, write_report
+from dsa_review.reports.labelers_report import write_report
 from tests.support.shared_data import shared
 
 ONE, TWO = "p/1.png", "q/2.png"
@@ -143,7 +143,7 @@ def test_a_labeler_who_worked_alone_gets_no_invented_figures(tmp_path):
     insights = Insights(project.snapshot())
     assert [insights.habits.text(0, place) for place in range(2, 8)] == ["0", "0", "0", "–", "–", "–"]
     assert [value for _, value, _ in insights.alphas] == ["–", "–"]
-    write_report(project, tmp_path / "one.html")
+    write_report(project.snapshot(), tmp_path / "one.html")
     assert "It takes two labelers" in (tmp_path / "one.html").read_text(encoding="utf-8")
 
 
@@ -177,10 +177,9 @@ class Page(HTMLParser):
 
 def test_the_report_has_the_figures_settings_rules_and_decisions(project, tmp_path):
     edits.decide(project, [(project.queues["tie"][0], "PCH")])
-    study = Section("Study", ["Two runs."], [Table("Scores", ("Run", "mAP"), [("first", "0.91")])])
-    write_report(project, tmp_path / "new" / "report.html", [study])
+    write_report(project.snapshot(), tmp_path / "new" / "report.html")
     texts = [text for text in Page(tmp_path / "new" / "report.html").texts if text]
-    assert {"67 %", "+21 %", "Remove MH, PCH at least 50 % inside CP", "Two runs.", "0.91"} <= set(texts)
+    assert {"67 %", "+21 %", "Remove MH, PCH at least 50 % inside CP"} <= set(texts)
     assert texts[texts.index("Class chosen") + 1] == "1"
     assert texts[texts.index("Final boxes") + 1] == "6"
     assert not any("simulated" in text or "secret images" in text for text in texts)
@@ -192,7 +191,7 @@ def test_names_stay_text_and_nothing_is_fetched(tmp_path):
     catalog = replace(project.contents.catalog, simulated=True)
     simulated = type(project.contents)(catalog, project.labelers, project.settings)
     project.replace_contents("", simulated, project.snapshot())
-    write_report(project, tmp_path / "r.html", [Section(label, [name])])
+    write_report(project.snapshot(), tmp_path / "r.html")
     page = Page(tmp_path / "r.html")
     assert {name, label} <= set(page.texts)
     assert not page.tags & {"script", "img", "link", "image"} and not page.attributes & {"src", "href"}
@@ -208,11 +207,11 @@ def test_a_report_that_fails_leaves_what_was_there(project, tmp_path):
     (out / "folder.html").mkdir(parents=True)
     (out / "r.html").write_text("earlier")
     with pytest.raises(Cancelled):
-        write_report(project, out / "r.html", progress=cancel)
+        write_report(project.snapshot(), out / "r.html", progress=cancel)
     with pytest.raises(UserError, match="Cannot write"):
-        write_report(project, out / "folder.html")
+        write_report(project.snapshot(), out / "folder.html")
     with pytest.raises(UserError, match=r"\.html"):
-        write_report(project, project.folder / "project.dsareview")
+        write_report(project.snapshot(), project.folder / "project.dsareview")
     assert sorted(path.name for path in out.iterdir()) == ["folder.html", "r.html"]
     assert (out / "r.html").read_text() == "earlier"
 
@@ -230,5 +229,5 @@ def test_a_real_crowd_of_196(tmp_path):
     assert agreement.shape == (196, 196) and np.nanmax(agreement) <= 1
     assert np.isnan(agreement[insights.pairs.images == 0]).all()
     assert insights.confusion().values[:, :-1].sum() == len(project.evidence.boxes)
-    write_report(project, tmp_path / "r.html")
+    write_report(project.snapshot(), tmp_path / "r.html")
     assert set(project.evidence.labelers) <= set(Page(tmp_path / "r.html").texts)

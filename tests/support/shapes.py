@@ -5,8 +5,8 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from dsa_review.consensus.settings import Settings as ProjectSettings
-from dsa_review.detector.recipes import SCRATCH, Settings
+from dsa_review.consensus.settings import Settings
+from dsa_review.detector.recipes import SCRATCH, TrainingSettings
 from dsa_review.importing.creation import create_project
 from dsa_review.importing.sources import read_image_folder
 from dsa_review.model.boxes import Boxes
@@ -16,9 +16,9 @@ from dsa_review.model.labelers import Labeler
 
 SIDE = 96
 CLASSES = ("ring", "bar")
-ENOUGH = Settings(epochs=3, weights=SCRATCH)
+ENOUGH = TrainingSettings(epochs=3, weights=SCRATCH)
 """Learns the shapes."""
-BRIEF = Settings(epochs=1, weights=SCRATCH)
+BRIEF = TrainingSettings(epochs=1, weights=SCRATCH)
 
 
 def paint(random, pixels, corners, label):
@@ -63,7 +63,7 @@ def labeler(name, paths, boxes, saw=None):
 def shapes_project(folder, count=40, labelers=lambda paths, truth: [labeler("A", paths, truth)]):
     paths, truth = write_shapes(folder / "images", count)
     images = read_image_folder(folder / "images")
-    return create_project(folder, images, labelers(paths, truth), ProjectSettings(classes=CLASSES))
+    return create_project(folder, images, labelers(paths, truth), Settings(classes=CLASSES))
 
 
 def table(boxes, images=4, size=(1000, 1000), splits=None, classes=CLASSES, root=None):

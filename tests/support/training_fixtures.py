@@ -4,7 +4,7 @@ from textwrap import dedent
 
 import pytest
 
-from dsa_review.detector.records import Source
+from dsa_review.detector.records import DatasetChoice
 from dsa_review.detector.training import train
 from dsa_review.jobs.dispatch import Watch
 from dsa_review.project.project import Project
@@ -27,7 +27,7 @@ def in_workers(tmp_path, monkeypatch):
 def first_training(tmp_path_factory):
     """The project's folder, and the events of the one training that most tests share."""
     project, events = shapes_project(tmp_path_factory.mktemp("trained")), []
-    train(project, "first", Source(), ENOUGH, "cpu", Watch(on_event=events.append))
+    train(project.snapshot(), "first", DatasetChoice(), ENOUGH, "cpu", Watch(on_event=events.append))
     return project.folder, events
 
 

@@ -59,10 +59,14 @@ class AuditTab(SeriesTab):
                     step.setEnabled(bool(project.queues[kind]))
 
     def start(self) -> None:
-        project, settings, machines = self.session.project, self.settings(), self.device.machines()
+        snapshot, settings, machines = (
+            self.session.project.snapshot(),
+            self.settings(),
+            self.device.machines(),
+        )
         self.runner.start(
             "Preparing the labels",
-            lambda watch, _ties: audit(project, settings, machines=machines(), watch=watch),
+            lambda watch, _ties: audit(snapshot, settings, machines=machines(), watch=watch),
             self._take,
         )
 

@@ -70,33 +70,33 @@ class ComparisonTab(SeriesTab):
 
     def refresh(self) -> None:
         super().refresh()
-        project = self.session.project
-        self.without.offer(fields.partition_titles(project))
+        snapshot = self.session.project.snapshot()
+        self.without.offer(fields.partition_titles(self.session.project))
         self.form.setRowVisible(self.without, self.without.count() > 1)
 
         def load(_progress: Progress) -> tuple[Study, bool] | None:
-            stored = study.last_study(project)
-            return (stored, study.is_study_outdated(project, stored)) if stored else None
+            stored = study.last_study(snapshot)
+            return (stored, study.is_study_outdated(snapshot, stored)) if stored else None
 
         self._loading.run(load)
 
     def start(self) -> None:
-        project, design, machines = self.session.project, self._design(), self.device.machines()
+        snapshot, design, machines = self.session.project.snapshot(), self._design(), self.device.machines()
 
         def run(watch: Watch, open_ties: OpenTies) -> Study:
             wanted, where = msgspec.structs.replace(design, open_ties=open_ties), machines()
-            self.runner.heard.emit((wanted, study.estimate_study(project, wanted, where, watch.progress)))
-            return study.run_study(project, wanted, where, watch)
+            self.runner.heard.emit((wanted, study.estimate_study(snapshot, wanted, where, watch.progress)))
+            return study.run_study(snapshot, wanted, where, watch)
 
         unfinished = self._unfinished()
         self.runner.start("Estimating", run, self._finished, unfinished.open_ties if unfinished else "refuse")
 
     def estimate(self) -> None:
-        project, design, machines = self.session.project, self._design(), self.device.machines()
+        snapshot, design, machines = self.session.project.snapshot(), self._design(), self.device.machines()
 
         def time(watch: Watch, open_ties: OpenTies) -> StudyEstimate:
             wanted = msgspec.structs.replace(design, open_ties=open_ties)
-            return study.estimate_study(project, wanted, machines(), watch.progress)
+            return study.estimate_study(snapshot, wanted, machines(), watch.progress)
 
         self.runner.start("Estimating", time, lambda estimate: self.runner.tell(estimate.describe()))
 
@@ -170,7 +170,7 @@ class ComparisonTab(SeriesTab):
             banner.clear()
 
     def _open_cell(self, cell: Cell, size: int) -> None:
-        project = self.session.project
+        snapshot = self.session.project.snapshot()
 
         def show(result: Evaluation) -> None:
             self._cell_title.setText(cell_title(cell))
@@ -180,5 +180,5 @@ class ComparisonTab(SeriesTab):
 
         # In the status bar's job, so that an earlier study's cells open while a new one trains.
         self.session.run(
-            "Opening", lambda progress: study.open_cell(project, cell, size, Watch(progress)), show
+            "Opening", lambda progress: study.open_cell(snapshot, cell, size, Watch(progress)), show
         )

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QHeaderView, QStackedWidget, QWidget
 
 from dsa_review.detector.evaluation import Evaluation, Mistakes, evaluate
 from dsa_review.detector.metrics import RECALLS
-from dsa_review.detector.records import Source
+from dsa_review.detector.records import DatasetChoice
 from dsa_review.editing.gallery import judged_by_model
 from dsa_review.exporting.datasets import OpenTies
 from dsa_review.gui.detector import fields
@@ -112,17 +112,17 @@ class EvaluatePage(Page):
         self.model.reload(request["run"])
 
     def start(self) -> None:
-        project, run, dataset = self.project, self.model.run, self.dataset.value
+        snapshot, run, dataset = self.project.snapshot(), self.model.run, self.dataset.value
         if run is None:
             return
-        own, basis = run.record.source, project.snapshot()
-        variants = (False, True) if any(rule.enabled for rule in project.settings.rules) else (False,)
+        own = run.record.source
+        variants = (False, True) if any(rule.enabled for rule in snapshot.settings.rules) else (False,)
 
         def score(watch: Watch, open_ties: OpenTies) -> dict[bool, Evaluation]:
-            source = Source(dataset or own.dataset, () if dataset else own.without, open_ties)
-            return {ruled: evaluate(project, run, source, ruled, watch=watch) for ruled in variants}
+            source = DatasetChoice(dataset or own.dataset, () if dataset else own.without, open_ties)
+            return {ruled: evaluate(snapshot, run, source, ruled, watch=watch) for ruled in variants}
 
-        self.runner.start("Scoring", score, partial(self._show_results, basis), own.open_ties)
+        self.runner.start("Scoring", score, partial(self._show_results, snapshot), own.open_ties)
 
     @property
     def shown(self) -> Evaluation:

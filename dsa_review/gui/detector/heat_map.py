@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QWidget
 
 from dsa_review.detector.metrics import Estimate, Scores
 from dsa_review.experiments.study import Cell, Study
-from dsa_review.experiments.study_tables import Table, caption, tables
+from dsa_review.experiments.study_tables import StudyTable, caption, tables
 from dsa_review.gui.detector.fields import Chooser
 from dsa_review.gui.detector.tables import Figure, FigureTable, show_scores
 from dsa_review.gui.widgets import STRETCH, Label, button, column, row
@@ -23,7 +23,7 @@ class HeatMap(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.study: Study | None = None
-        self._tables: list[Table] = []
+        self._tables: list[StudyTable] = []
         self.cells: list[tuple[Cell | None, ...]] = []
         self.figure_choice, self.size_choice = Chooser("Figure to show"), Chooser("Size of the model to show")
         self.size_choice.setMinimumContentsLength(6)

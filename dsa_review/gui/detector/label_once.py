@@ -40,10 +40,14 @@ class LabelOnceTab(SeriesTab):
         self._body.setCurrentIndex(bool(self.stand_ins))
 
     def start(self) -> None:
-        project, settings, machines = self.session.project, self.settings(), self.device.machines()
+        snapshot, settings, machines = (
+            self.session.project.snapshot(),
+            self.settings(),
+            self.device.machines(),
+        )
         self.runner.start(
             "Preparing the labels",
-            lambda watch, _ties: make_stand_ins(project, settings, machines(), watch),
+            lambda watch, _ties: make_stand_ins(snapshot, settings, machines(), watch),
             self._offer,
         )
 

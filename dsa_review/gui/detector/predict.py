@@ -8,10 +8,12 @@ from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QCheckBox, QFileDialog, QStackedWidget
 
-from dsa_review.detector.folders import FolderPredictions, predict_folder, save_predictions
-from dsa_review.detector.prediction import predict_project, with_rules_applied
-from dsa_review.detector.sources import project_images
-from dsa_review.detector.tables import confident, not_in
+from dsa_review.detector.folders import (
+    FolderPredictions,
+    predict_folder,
+    predict_own_images,
+    save_predictions,
+)
 from dsa_review.editing.gallery import on_project_images
 from dsa_review.exporting.datasets import OpenTies
 from dsa_review.gui.detector import fields
@@ -23,10 +25,8 @@ from dsa_review.gui.session import Predictions, Session
 from dsa_review.gui.widgets import STRETCH, Label, button, column, holder, row
 from dsa_review.jobs.dispatch import Watch
 from dsa_review.model.dataset import Dataset
-from dsa_review.model.errors import Problem, UserError
 from dsa_review.model.wording import counted
 
-_FAINTEST_SHOWN = 0.01
 _PROBLEMS_NAMED = 3
 
 
@@ -74,27 +74,21 @@ class PredictPage(Page):
         return self.runner.may_close()
 
     def choose_folder(self) -> None:
-        project, run, with_rules = self.project, self.model.run, self.with_rules.isChecked()
+        snapshot, run, with_rules = self.project.snapshot(), self.model.run, self.with_rules.isChecked()
         if run and (folder := QFileDialog.getExistingDirectory(self, "Choose a folder of images")):
 
             def predict(watch: Watch, _open_ties: OpenTies) -> FolderPredictions:
-                return predict_folder(project, run, Path(folder), None, with_rules, watch=watch)
+                return predict_folder(snapshot, run, Path(folder), None, with_rules, watch=watch)
 
             self.runner.start("Reading the folder", predict, partial(self._show_result, run.name, False))
 
     def predict_on_project(self) -> None:
-        project, run, with_rules = self.project, self.model.run, self.with_rules.isChecked()
+        snapshot, run, with_rules = self.project.snapshot(), self.model.run, self.with_rules.isChecked()
         if run is None:
             return
 
         def predict(watch: Watch, _open_ties: OpenTies) -> FolderPredictions:
-            found = confident(predict_project(project, run, watch=watch), _FAINTEST_SHOWN)
-            found, skipped = with_rules_applied(project, run, found) if with_rules else (found, ())
-            unread = not_in(project_images(project), found).images
-            problems = tuple(Problem(one.path, "It cannot be read.", one.path, "rejected") for one in unread)
-            if not found.images:
-                raise UserError("None of the project's images can be read. The Problems page says why.")
-            return FolderPredictions(found, run.outcome.confidence, problems, skipped)
+            return predict_own_images(snapshot, run, with_rules, watch)
 
         self.runner.start("Predicting", predict, partial(self._show_result, run.name, True))
 

@@ -43,11 +43,14 @@ class RunTable(QTreeWidget):
         return self.runs[number] if 0 <= number < len(self.runs) else None
 
     def reload(self, select: str = "") -> None:
-        project, self._wanted = self._session.project, select or self._wanted
-        self._listing.run(lambda _progress: list_runs(project))
+        snapshot, self._wanted = self._session.project.snapshot(), select or self._wanted
+        self._listing.run(lambda _progress: list_runs(snapshot))
 
     def _show_runs(self, runs: list[Run]) -> None:
-        project, wanted = self._session.project, self._wanted or (self.run.name if self.run else "")
+        snapshot, wanted = (
+            self._session.project.snapshot(),
+            self._wanted or (self.run.name if self.run else ""),
+        )
         self.runs, self._wanted = runs, ""
         self.blockSignals(True)
         self.clear()
@@ -60,7 +63,7 @@ class RunTable(QTreeWidget):
                 self.setCurrentItem(item)
         self.blockSignals(False)
         self._mark(self._outdated)
-        self._comparing.run(lambda _progress: outdated_runs(project, runs))
+        self._comparing.run(lambda _progress: outdated_runs(snapshot, runs))
         self.chosen.emit()
 
     def _mark(self, outdated: set[str]) -> None:
@@ -90,8 +93,8 @@ class RunChooser(Chooser):
         return self._runs.get(self.value)
 
     def reload(self, select: str = "") -> None:
-        project, self._wanted = self._session.project, select or self._wanted
-        self._listing.run(lambda _progress: list_runs(project))
+        snapshot, self._wanted = self._session.project.snapshot(), select or self._wanted
+        self._listing.run(lambda _progress: list_runs(snapshot))
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)

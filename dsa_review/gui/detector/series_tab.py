@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QWidget
 
-from dsa_review.detector.recipes import SIZES, Settings
+from dsa_review.detector.recipes import SIZES, TrainingSettings
 from dsa_review.detector.weights import pretrained_weights
 from dsa_review.gui.detector import fields
 from dsa_review.gui.detector.fields import EpochsField, MinutesField
@@ -38,8 +38,8 @@ class SeriesTab(QWidget):
         right.setStretch(1, 1)
         self.setLayout(row(side, right, margin=3, gap=4))
 
-    def settings(self) -> Settings:
-        return Settings(epochs=self.epochs.epochs, minutes=self.minutes.minutes)
+    def settings(self) -> TrainingSettings:
+        return TrainingSettings(epochs=self.epochs.epochs, minutes=self.minutes.minutes)
 
     def start(self) -> None:
         """Begin the tab's job."""

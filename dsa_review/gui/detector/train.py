@@ -7,8 +7,8 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QLineEdit, QMessageBox, QPlainTextEdit, QStackedWidget, QWidget
 
 from dsa_review.detector import training
-from dsa_review.detector.recipes import Settings
-from dsa_review.detector.records import Source
+from dsa_review.detector.recipes import TrainingSettings
+from dsa_review.detector.records import DatasetChoice
 from dsa_review.detector.runs import Run, delete_run, free_name
 from dsa_review.exporting.datasets import OpenTies
 from dsa_review.gui.detector import fields
@@ -116,21 +116,23 @@ class TrainPage(Page):
         return not self._training or self.runner.may_close()
 
     def start(self) -> None:
-        project, device = self.project, self.device.device
-        name = self.name.text().strip() or free_name(project)
+        snapshot, device = self.project.snapshot(), self.device.device
+        name = self.name.text().strip() or free_name(snapshot)
         dataset, without = self.dataset.value, self.partitions.ticked(False)
         length = self.epochs.epochs, self.minutes.minutes
-        settings = Settings(self.recipe.value, self.size_choice.value, *length, self.weights.weights)
+        settings = TrainingSettings(self.recipe.value, self.size_choice.value, *length, self.weights.weights)
 
         def train(watch: Watch, open_ties: OpenTies) -> Run:
-            return training.train(project, name, Source(dataset, without, open_ties), settings, device, watch)
+            return training.train(
+                snapshot, name, DatasetChoice(dataset, without, open_ties), settings, device, watch
+            )
 
         self._follow(name, train)
 
     def resume(self) -> None:
-        project, run, device = self.project, self.runs.run, self.device.device
+        snapshot, run, device = self.project.snapshot(), self.runs.run, self.device.device
         if run and run.can_resume:
-            self._follow(run.name, lambda watch, _ties: training.resume(project, run.name, device, watch))
+            self._follow(run.name, lambda watch, _ties: training.resume(snapshot, run.name, device, watch))
         else:
             self.session.hint("Select a run that was stopped or interrupted.")
 
@@ -177,7 +179,7 @@ class TrainPage(Page):
     def _show_run(self) -> None:
         run = self.runs.run
         self._body.setCurrentIndex(run is not None)
-        self.name.setPlaceholderText(free_name(self.project))
+        self.name.setPlaceholderText(free_name(self.project.snapshot()))
         self._enable_steps()
         if run:
             epochs = {epoch.number: epoch for epoch in run.outcome.history}
@@ -223,7 +225,7 @@ class TrainPage(Page):
             self.session.open_page(page, run=self.runs.run.name)
 
     def _delete(self) -> None:
-        project, run, answers = self.project, self.runs.run, QMessageBox.StandardButton
+        snapshot, run, answers = self.project.snapshot(), self.runs.run, QMessageBox.StandardButton
         if run is None:
             return
         text = f"Delete {run.name} and its weights? That cannot be undone."
@@ -232,6 +234,6 @@ class TrainPage(Page):
         question.setDefaultButton(answers.No)
         if question.exec() == answers.Yes:
             self.session.run(
-                "Deleting", lambda _: delete_run(project, run.name), lambda _: self.runs.reload()
+                "Deleting", lambda _: delete_run(snapshot, run.name), lambda _: self.runs.reload()
             )
         question.deleteLater()

@@ -11,8 +11,8 @@ from dsa_review.model.errors import Progress
 
 
 def save_report(page: Page) -> None:
-    project, session = page.project, page.session
-    suggested = str(project.folder / "report.html")
+    snapshot, session = page.project.snapshot(), page.session
+    suggested = str(snapshot.folder / "report.html")
     file, _ = QFileDialog.getSaveFileName(page, "Save the report", suggested, "Web page (*.html)")
     if not file:
         return
@@ -22,9 +22,9 @@ def save_report(page: Page) -> None:
         return
 
     def work(progress: Progress) -> None:
-        from dsa_review.reports.experiment_sections import write_full_report
+        from dsa_review.reports.labelers_report import write_report
 
-        write_full_report(project, out, progress)
+        write_report(snapshot, out, progress)
 
     said = f"Saved the report as {out}. It holds no images."
     session.run(

@@ -80,7 +80,7 @@ def test_a_folder_is_predicted_browsed_and_saved_at_the_sliders_confidence(
     press("Ctrl+P")
     wait()
     assert "broken.png" in page.runner.banner.text()
-    assert page.browser.slider.confidence == open_run(trained, "run-1").outcome.confidence
+    assert page.browser.slider.confidence == open_run(trained.snapshot(), "run-1").outcome.confidence
     press("D")
     assert page.browser.canvas.path.as_posix().endswith(paths[1])
     assert {tag.split()[0] for tag in page.browser.canvas.layers[0].tags} == {"ring", "bar"}

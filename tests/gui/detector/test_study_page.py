@@ -39,7 +39,7 @@ def test_a_cancelled_study_resumes_after_reopening_and_its_cells_open(
     assert tab.start_button.text() == "Run the study"
 
     tab = open_project(trained, "study").comparison
-    table, study = tab.heat_map.table, last_study(trained)
+    table, study = tab.heat_map.table, last_study(trained.snapshot())
     names = [table.verticalHeaderItem(row).text() for row in range(table.rowCount())]
     assert names == ["", "A", "combined", "final", "", "A"]
     assert table.text(5, 2).startswith("1.00")

@@ -34,7 +34,7 @@ def answer_the_dialog(text):
 
 
 def test_one_button_trains_a_model_that_learns_while_the_curves_grow(trained, first_training):
-    run = open_run(trained, "run-1")
+    run = open_run(trained.snapshot(), "run-1")
     assert run.outcome.best.map50 > 0.8
     shown = {len(lines["Box"][0]) for lines in first_training["curves"] if lines}
     assert shown >= set(range(1, ENOUGH.epochs))
@@ -54,7 +54,7 @@ def test_a_run_is_marked_once_its_labels_change_and_can_be_deleted(trained, open
         answer_the_dialog(answer)
         page.delete_button.click()
         wait()
-        assert len(list_runs(trained)) == len(page.runs.runs) == left
+        assert len(list_runs(trained.snapshot())) == len(page.runs.runs) == left
 
 
 @pytest.mark.parametrize("choice", ["suggested", "skip"])
@@ -66,11 +66,11 @@ def test_open_ties_offer_choices_and_cancel_leaves_nothing(demo, open_project, q
     assert page.runner.ties.isVisible()
     page.runner.tie_buttons[choice].click()
     qtbot.waitUntil(lambda: bool(workers()), timeout=PATIENCE)
-    (run,) = list_runs(demo)
+    (run,) = list_runs(demo.snapshot())
     assert sum(run.record.split.values()) == len(demo.images) - (tied if choice == "skip" else 0)
     page.runner.bar.cancel_button.click()
     wait()
-    assert (workers(), list_runs(demo), demo.history.done) == ([], [], [])
+    assert (workers(), list_runs(demo.snapshot()), demo.history.done) == ([], [], [])
     assert "cancelled" in page.runner.banner.text()
     assert page.start_button.isEnabled()
 
@@ -113,7 +113,7 @@ def test_stop_keeps_the_best_resume_goes_on_and_closing_asks_and_ends_the_worker
     answer_the_dialog("End it")
     assert empty_window.close()
     assert not workers()
-    assert open_run(trained, "run-2").can_resume
+    assert open_run(trained.snapshot(), "run-2").can_resume
 
 
 def test_a_mistake_is_said_in_place(trained, open_project, wait):
