@@ -37,12 +37,16 @@ def build_app(window: Window) -> typer.Typer:
         no_window: Annotated[bool, typer.Option("--no-window", help="Only make the project.")] = False,
         seed: Annotated[int, typer.Option(min=0, help="Another seed gives another wafer.")] = 0,
         deal: Annotated[bool, typer.Option("--deal", help="Give each image to one labeler only.")] = False,
+        rough: Annotated[
+            bool,
+            typer.Option("--rough", help="Add grains, distortion, charging, dust, noise and a data bar."),
+        ] = False,
     ) -> int:
         """Make a project of simulated images and labelers, and open it."""
         from dsa_review.demo.project import open_demo
 
         with progress_bar() as progress:
-            opened = open_demo(folder, images, seed, deal, progress)
+            opened = open_demo(folder, images, seed, deal, progress, rough)
         show(f"The demo, {len(opened.images):,} simulated images, is in {opened.folder}")
         return 0 if no_window else window(opened.folder)
 

@@ -1,4 +1,4 @@
-"""A simulated labeler's work, laid out as COCO Annotator and LabelImg save it."""
+"""Write a simulated labeler's work as COCO Annotator and LabelImg save it."""
 
 import json
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _COLOUR = "#3ab7dd"
 
 
 def write_coco_annotator(labeler: Labeler, folder: Path) -> Path:
-    """One file for all images."""
+    """Write one file for all images."""
     category_ids = {name: _FIRST_CATEGORY + index for index, name in enumerate(labeler.class_names)}
     images: list[dict[str, object]] = []
     annotations: list[dict[str, object]] = []
@@ -67,7 +67,7 @@ def write_coco_annotator(labeler: Labeler, folder: Path) -> Path:
 
 
 def write_labelimg_voc(labeler: Labeler, folder: Path) -> Path:
-    """An XML file per image, in a tree that mirrors the images'."""
+    """Write an XML file per image, in a tree that mirrors the images'."""
     root = folder / labeler.name
     for path, marks in _records(labeler):
         annotation = E.annotation(
@@ -91,7 +91,7 @@ def write_labelimg_voc(labeler: Labeler, folder: Path) -> Path:
 
 
 def write_labelimg_yolo(labeler: Labeler, folder: Path) -> Path:
-    """A text file per image in a mirrored tree, and `classes.txt` in each of its folders."""
+    """Write a text file per image in a mirrored tree, and `classes.txt` in each of its folders."""
     root = folder / labeler.name
     root.mkdir(parents=True, exist_ok=True)
     for path, marks in _records(labeler):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dsa_review.demo.layout import CLASSES, CP, MH, PCH, SIZE, Layout, hole_boxes
+from dsa_review.demo.layout import CLASSES, CP, MH, PCH, SIZE, WaferPlan, hole_boxes
 from dsa_review.model.boxes import Boxes, Flags, Floats, Ints
 from dsa_review.model.geometry import covers, grown, pairs_between
 from dsa_review.model.labelers import Labeler, Tally
@@ -17,7 +17,7 @@ _NAMES = (*CLASSES, STRAY)
 
 @dataclass(frozen=True)
 class Habits:
-    """The defaults copy the truth, so each habit is switched off by leaving it out."""
+    """How one simulated labeler departs from the truth. A habit that is left out is switched off."""
 
     margin: float = 0.0
     """Pixels added on each side of a box."""
@@ -66,12 +66,12 @@ PAPER_HABITS: Mapping[str, Habits] = {
 
 
 def simulate_labelers(
-    layout: Layout,
+    layout: WaferPlan,
     habits: Mapping[str, Habits] = PAPER_HABITS,
     deal: bool = False,
     rename: Mapping[str, str] | None = None,
 ) -> list[Labeler]:
-    """A labeler for each of `habits`, as importing their files would give.
+    """Simulate a labeler for each of `habits`, as importing their files would give.
 
     With `deal`, each image goes to one labeler, who draws on it what they would have drawn anyway.
     `rename` gives other names to any of CP, MH, PCH and MD.
@@ -98,7 +98,7 @@ def simulate_labelers(
     return labelers
 
 
-def _draw(layout: Layout, habits: Habits, rng: np.random.Generator) -> Boxes:
+def _draw(layout: WaferPlan, habits: Habits, rng: np.random.Generator) -> Boxes:
     truth, holes = layout.truth, layout.holes
 
     def happens(chance: ArrayLike) -> Flags:
@@ -121,7 +121,7 @@ def _draw(layout: Layout, habits: Habits, rng: np.random.Generator) -> Boxes:
     )
 
     boxes = Boxes.concat([whole, inner, _false_marks(layout, habits, rng)])
-    boxes = boxes.with_columns(xyxy=_by_hand(boxes.xyxy, habits, rng))
+    boxes = boxes.with_columns(xyxy=_by_hand(boxes.xyxy, layout, habits, rng))
     boxes = Boxes.concat([boxes, _pieces(layout, noticed & split, habits, rng)])
     if habits.stray_class:
         in_partition = np.array([image.partition == STRAY for image in layout.images])
@@ -130,23 +130,27 @@ def _draw(layout: Layout, habits: Habits, rng: np.random.Generator) -> Boxes:
     return boxes.with_columns(xyxy=np.rint(boxes.xyxy))[np.argsort(boxes.image, kind="stable")]
 
 
-def _by_hand(xyxy: Floats, habits: Habits, rng: np.random.Generator) -> Floats:
+def _by_hand(xyxy: Floats, layout: WaferPlan, habits: Habits, rng: np.random.Generator) -> Floats:
     wobble = np.clip(rng.standard_normal(xyxy.shape), -3, 3) * habits.jitter
-    return np.clip(grown(xyxy, habits.margin) + wobble, 1, SIZE)
+    corners = np.clip(grown(xyxy, habits.margin) + wobble, 1, (SIZE, layout.field_height) * 2)
+    corners[:, :2] = np.minimum(corners[:, :2], corners[:, 2:] - 2).clip(0)
+    return corners
 
 
-def _false_marks(layout: Layout, habits: Habits, rng: np.random.Generator) -> Boxes:
+def _false_marks(layout: WaferPlan, habits: Habits, rng: np.random.Generator) -> Boxes:
     count = len(layout.images)
     image = np.repeat(np.arange(count), rng.poisson(habits.false_marks, count))
     sites = layout.lattice.sites_near(image, rng.uniform(40, SIZE - 40, (len(image), 2)))
     label = np.where(rng.random(len(image)) < 0.9, PCH, MH)
-    marks = Boxes.of(hole_boxes(layout.lattice.centres(image, sites)), image, label)
-    on_defect, _ = pairs_between(marks.xyxy, image, layout.truth.xyxy, layout.truth.image)
+    centres = layout.lattice.centres(image, sites)
+    marks = Boxes.of(hole_boxes(centres, layout.lattice.pitch[image]), image, label)
+    marks = marks[layout.lattice.exist(image, sites) & (marks.xyxy[:, 3] < layout.field_height)]
+    on_defect, _ = pairs_between(marks.xyxy, marks.image, layout.truth.xyxy, layout.truth.image)
     return marks[~np.isin(np.arange(len(marks)), on_defect)]
 
 
-def _pieces(layout: Layout, split: Flags, habits: Habits, rng: np.random.Generator) -> Boxes:
-    """Each of these CPs as two or three boxes, cut between rows of the labeler's own choosing."""
+def _pieces(layout: WaferPlan, split: Flags, habits: Habits, rng: np.random.Generator) -> Boxes:
+    """Draw each of these CPs as two or three boxes, cut between rows of the labeler's own choosing."""
     holes = layout.holes
     rows: Ints = np.zeros(len(split), np.int64)
     np.maximum.at(rows, holes.defect, holes.row + 1)
@@ -159,7 +163,7 @@ def _pieces(layout: Layout, split: Flags, habits: Habits, rng: np.random.Generat
         3 * defect + (row >= first_cut[defect]) + (row >= second_cut[defect]), return_inverse=True
     )
     owner = keys // 3
-    xyxy = _by_hand(covers(holes.xyxy[chosen], piece, len(keys)), habits, rng)
+    xyxy = _by_hand(covers(holes.xyxy[chosen], piece, len(keys)), layout, habits, rng)
     # A piece is dragged until it just reaches into the next.
     upper = np.flatnonzero(owner[:-1] == owner[1:])
     xyxy[upper, 3] = xyxy[upper + 1, 1] + rng.uniform(3, 7, len(upper))

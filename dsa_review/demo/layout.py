@@ -1,9 +1,10 @@
-"""Where the simulated wafer's holes and defects are: the truth, without any pixels."""
+"""Plan where a simulated wafer's holes and defects are: the truth, without any pixels."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from dsa_review.demo.grains import Grains
 from dsa_review.model.boxes import Boxes, Flags, Floats, Ints
 from dsa_review.model.geometry import covers, grown, ranges, touching_pairs
 from dsa_review.model.images import ImageInfo
@@ -11,6 +12,8 @@ from dsa_review.model.images import ImageInfo
 SIZE = 1000
 PITCH = 24.0
 HOLE_BOX = 20.0
+DATA_BAR = 64
+"""The height of the bar on a rough wafer's images."""
 CLASSES = ("CP", "MH", "PCH")
 CP, MH, PCH = range(3)
 
@@ -25,25 +28,11 @@ _ROW = np.sqrt(3) / 2
 _FAINT_SHARE = 0.2
 _IRREGULAR_SHARE = 0.2
 _NEIGHBOUR_SHARE = 0.04
+_BORDER_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Lattice:
-    """Each image's hexagonal grid. A site is (column, row), and each row starts half a pitch further on."""
-
-    origin: Floats
-    basis: Floats
-
-    def centres(self, image: Ints | int, sites: Ints) -> Floats:
-        return self.origin[image] + np.einsum("...ij,...j->...i", self.basis[image], sites)
-
-    def sites_near(self, image: Ints | int, points: Floats) -> Ints:
-        inverse = np.linalg.inv(self.basis[image])
-        return np.rint(np.einsum("...ij,...j->...i", inverse, points - self.origin[image])).astype(np.int64)
-
-
-@dataclass(frozen=True, eq=False)
-class Holes:
+class FailedHoles:
     """The defective holes: one for an MH or PCH, several for a CP. Sorted by defect, then by row."""
 
     defect: Ints
@@ -56,11 +45,14 @@ class Holes:
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class WaferPlan:
+    """The truth of a simulated wafer, from which its images and its labelers' boxes are drawn."""
+
     seed: int
+    rough: bool
     images: tuple[ImageInfo, ...]
     """Sorted by path."""
-    lattice: Lattice
+    lattice: Grains
     truth: Boxes
     """A box per defect, sorted by image. `label` points into `CLASSES`."""
     faint: Flags
@@ -69,10 +61,18 @@ class Layout:
     """Per defect: a PCH down to a pinhole or an MH that left a dimple, each easily taken for the other."""
     irregular: Flags
     """Per defect: a long, slanting CP that one box fits badly."""
-    holes: Holes
+    holes: FailedHoles
+
+    @property
+    def field_height(self) -> int:
+        return SIZE - DATA_BAR * self.rough
 
 
-def plan_wafer(images: int, seed: int = 0) -> Layout:
+def plan_wafer(images: int, seed: int = 0, rough: bool = False, zoom: float = 1.0) -> WaferPlan:
+    """Plan a wafer. A rough one has grains, scan distortion, a varying pitch and defects at the border.
+
+    `zoom`, from 1/3 to 2.5, multiplies the magnification. The frame keeps its size.
+    """
     rng = np.random.default_rng([seed, 0])
     counts = _partition_sizes(images)
     infos = tuple(
@@ -80,14 +80,16 @@ def plan_wafer(images: int, seed: int = 0) -> Layout:
         for name, count in zip(_PARTITIONS, counts, strict=True)
         for number in range(count)
     )
-    angle = rng.uniform(-0.04, 0.04, (images, 1)) + np.array([0, np.pi / 3])
-    lattice = Lattice(rng.uniform(0, PITCH, (images, 2)), PITCH * np.stack([np.cos(angle), np.sin(angle)], 1))
+    pitch, field = PITCH * zoom, np.array([SIZE, SIZE - DATA_BAR * rough])
+    lattice = Grains.rough(rng, images, pitch, SIZE) if rough else Grains.perfect(rng, images, pitch)
 
     image, label = _choose_defects(rng, counts)
     irregular = (label == CP) & (rng.random(len(label)) < _IRREGULAR_SHARE)
     defect, row, offset = _shape_defects(rng, label, irregular)
-    site = _place_defects(rng, lattice, image, label, defect, offset)[defect] + offset
-    xyxy = hole_boxes(lattice.centres(image[defect], site))
+    site = _place_defects(rng, lattice, image, label, defect, offset, field, rough)[defect] + offset
+    centres = lattice.centres(image[defect], site)
+    possible = lattice.exist(image[defect], site) & ((centres > 0) & (centres < field)).all(axis=1)
+    xyxy = np.clip(hole_boxes(centres, lattice.pitch[image[defect]]), 0, np.tile(field, 2))
     truth = Boxes.of(covers(xyxy, defect, len(label)), image, label)
 
     # A small wafer gets more doubtful holes, so that a short demo still has ties to break.
@@ -95,14 +97,17 @@ def plan_wafer(images: int, seed: int = 0) -> Layout:
     faint = (label == PCH) & ~ambiguous & (rng.random(len(label)) < _FAINT_SHARE)
     opening = _choose_openings(rng, label[defect], faint[defect], ambiguous[defect])
 
-    keep = _standing_clear(truth)
+    keep = _standing_clear(truth, pitch) & (np.bincount(defect, ~possible) == 0)
     kept = keep[defect]
-    holes = Holes((np.cumsum(keep) - 1)[defect[kept]], site[kept], row[kept], xyxy[kept], opening[kept])
-    return Layout(seed, infos, lattice, truth[keep], faint[keep], ambiguous[keep], irregular[keep], holes)
+    holes = FailedHoles((np.cumsum(keep) - 1)[defect[kept]], site[kept], row[kept], xyxy[kept], opening[kept])
+    return WaferPlan(
+        seed, rough, infos, lattice, truth[keep], faint[keep], ambiguous[keep], irregular[keep], holes
+    )
 
 
-def hole_boxes(centres: Floats) -> Floats:
-    return grown(np.tile(centres, 2), HOLE_BOX / 2)
+def hole_boxes(centres: Floats, pitch: Floats) -> Floats:
+    """Return the box of a hole at each of (N, 2) centres, in lattices of (N,) pitches."""
+    return np.tile(centres, 2) + np.outer(HOLE_BOX / 2 * (pitch / PITCH), (-1, -1, 1, 1))
 
 
 def _partition_sizes(images: int) -> Ints:
@@ -111,7 +116,7 @@ def _partition_sizes(images: int) -> Ints:
 
 
 def _choose_defects(rng: np.random.Generator, counts: Ints) -> tuple[Ints, Ints]:
-    """The image and the class of each defect."""
+    """Return the image and the class of each defect."""
     partition = np.repeat(np.arange(len(counts)), counts)
     fewest, most = np.array([span for _, span, _ in _PARTITIONS.values()])[partition].T
     image = np.repeat(np.arange(len(partition)), rng.integers(fewest, most, endpoint=True))
@@ -120,7 +125,7 @@ def _choose_defects(rng: np.random.Generator, counts: Ints) -> tuple[Ints, Ints]
 
 
 def _shape_defects(rng: np.random.Generator, label: Ints, irregular: Flags) -> tuple[Ints, Ints, Ints]:
-    """Each hole's defect, row, and offset in sites. A CP is a stack of short rows that may drift sideways."""
+    """Return each hole's defect, row, and offset in sites. A CP is a stack of short, drifting rows."""
     count = len(label)
     rows = np.select([irregular, label == CP], [rng.integers(5, 8, count), rng.integers(2, 5, count)], 1)
     drift = irregular * rng.choice([-1, 1], count) * rng.uniform(0.5, 0.95, count)
@@ -128,21 +133,36 @@ def _shape_defects(rng: np.random.Generator, label: Ints, irregular: Flags) -> t
     width = np.where(label[owner] == CP, rng.integers(2, np.where(irregular[owner], 4, 5)), 1)
     first = np.rint((drift[owner] - 0.5) * row - (width - 1) / 2).astype(np.int64)
     row = np.repeat(row, width)
-    return np.repeat(owner, width), row, np.stack([ranges(first, width), row], axis=1)
+    return np.repeat(owner, width), row, np.stack([ranges(first, width), row, 0 * row], axis=1)
 
 
 def _place_defects(
-    rng: np.random.Generator, lattice: Lattice, image: Ints, label: Ints, defect: Ints, offset: Ints
+    rng: np.random.Generator,
+    lattice: Grains,
+    image: Ints,
+    label: Ints,
+    defect: Ints,
+    offset: Ints,
+    field: Ints,
+    rough: bool,
 ) -> Ints:
-    """The site of each defect's offset (0, 0), such that all of the defect is in the frame."""
-    relative = np.stack([offset[:, 0] + offset[:, 1] / 2, offset[:, 1] * _ROW], axis=1) * PITCH
-    extent = grown(covers(np.tile(relative, 2), defect, len(label)), 2.5 * PITCH)
-    anchor = lattice.sites_near(image, rng.uniform(-extent[:, :2], SIZE - extent[:, 2:]))
+    """Return the site of each defect's first hole. On a clean wafer, defects keep away from the border."""
+    if rough:
+        points = rng.uniform(0, field, (len(label), 2))
+        pushed = np.flatnonzero(rng.random(len(label)) < _BORDER_SHARE)
+        axis, inset = rng.integers(2, size=len(pushed)), rng.uniform(-1, 1, len(pushed))
+        points[pushed, axis] = inset * lattice.pitch[image[pushed]] % field[axis]
+    else:
+        pitch = lattice.pitch[0]
+        relative = np.stack([offset[:, 0] + offset[:, 1] / 2, offset[:, 1] * _ROW], axis=1) * pitch
+        extent = grown(covers(np.tile(relative, 2), defect, len(label)), 2.5 * pitch)
+        points = rng.uniform(-extent[:, :2], field - extent[:, 2:])
+    anchor = lattice.sites_near(image, points)
     # Some single holes fail right beside another, which tempts a matcher to join them.
     single = label != CP
     beside = single[1:] & single[:-1] & (image[1:] == image[:-1])
     follower = 1 + np.flatnonzero(beside & (rng.random(len(beside)) < _NEIGHBOUR_SHARE))
-    anchor[follower] = anchor[follower - 1] + (1, 0)
+    anchor[follower] = anchor[follower - 1] + (1, 0, 0)
     return anchor
 
 
@@ -156,9 +176,9 @@ def _choose_openings(rng: np.random.Generator, label: Ints, faint: Flags, ambigu
     )
 
 
-def _standing_clear(truth: Boxes) -> Flags:
-    """False for a defect on or near an earlier one, unless the two are single holes at different sites."""
-    earlier, later = touching_pairs(grown(truth.xyxy, PITCH / 2), truth.image)
+def _standing_clear(truth: Boxes, pitch: float) -> Flags:
+    """Mark the defects that are clear of earlier ones. Single holes only need sites of their own."""
+    earlier, later = touching_pairs(grown(truth.xyxy, pitch / 2), truth.image)
     same_site = np.abs(truth.xyxy[earlier] - truth.xyxy[later]).max(axis=1) < 1
     clash = same_site | (truth.label[earlier] == CP) | (truth.label[later] == CP)
     keep = np.ones(len(truth), bool)

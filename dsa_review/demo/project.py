@@ -1,4 +1,4 @@
-"""The demo as a project: a simulated wafer, read by the real importers, with the paper's rules on."""
+"""Make the demo project: a simulated wafer, read by the real importers, with the paper's rules on."""
 
 from pathlib import Path
 
@@ -23,10 +23,12 @@ def open_demo(
     seed: int = 0,
     deal: bool = False,
     progress: Progress = no_progress,
+    rough: bool = False,
 ) -> Project:
     """Make the demo, or reopen it with its decisions. By default it lives in the user's data folder."""
     count = images or DEFAULT_IMAGES
     name = f"Demo, {count} images" + (f", seed {seed}" if seed else "") + (", dealt" if deal else "")
+    name += ", rough" if rough else ""
     folder = folder or platformdirs.user_data_path("DSA Review", appauthor=False) / name
     if (folder / PROJECT_FILE).exists():
         project = Project.open(folder)
@@ -41,7 +43,7 @@ def open_demo(
         raise UserError(f"{folder} is not empty. Choose a new or empty folder for the demo.")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _UNFINISHED).touch()
-    files = write_wafer(folder, count, seed, deal, progress)
+    files = write_wafer(folder, count, seed, deal, progress, rough)
     pictures = read_image_folder(files.images, progress)
     sources = [Source(path, labeler) for labeler, path in files.labels.items()]
     labelers = [one for source in sources for one in read_source(source, pictures.images, progress)]

@@ -111,5 +111,5 @@ def test_the_picture_shows_the_truth(layout):
 
     own = layout.truth.image[layout.holes.defect] == image
     closed = brightness(layout.holes.site[own & (layout.holes.opening == 0)])
-    sound = brightness(np.array([(column, 10) for column in range(30)]))
+    sound = brightness(np.array([(column, 10, 0) for column in range(30)]))
     assert closed.min() > 1.6 * np.median(sound)
