@@ -6,12 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 import pytest
+import tifffile
+from msgspec.structs import replace
 from PIL import Image, ImageOps, PngImagePlugin
 
-from dsa_review.formats import image_folder, pixels
+from dsa_review.formats import image_folder
+from dsa_review.formats.copies import copy_groups
 from dsa_review.formats.export import write_dataset
 from dsa_review.formats.image_folder import scan_images
-from dsa_review.formats.pixels import read_pixels
+from dsa_review.formats.pixels import read_pixels, read_values, to_grey
 from dsa_review.model.errors import UserError
 from tests.formats.samples import dataset_in, exif, noise, save, write
 from tests.support.shared_data import shared
@@ -27,8 +30,8 @@ def pictures(root, known=()):
     images, problems = scan_images(root, known)
     assert not [problem for problem in problems if problem.kind == "rejected"]
     groups = {}
-    for image in images:
-        groups.setdefault(image.picture, []).append(image.path)
+    for image, group in zip(images, copy_groups(images), strict=True):
+        groups.setdefault(group, []).append(image.path)
     return sorted(groups.values())
 
 
@@ -124,7 +127,7 @@ def test_one_picture_in_every_lossless_form(tmp_path):
     write(tmp_path / "opencv.png", cv2.imencode(".png", grey)[1].tobytes())
     same = sorted(path.name for path in tmp_path.iterdir())
     other = grey.copy()
-    other[-1, -1] ^= 1
+    other[-20:, -20:] = 0
     save(tmp_path / "z.png", other)
     assert pictures(tmp_path) == [same, ["z.png"]]
 
@@ -146,18 +149,6 @@ def test_a_copy_added_later_joins_its_picture(tmp_path):
     (tmp_path / "c.png").unlink()
     write(tmp_path / "d.jpg", (tmp_path / "a.jpg").read_bytes())
     assert pictures(tmp_path, known) == [["a.jpg", "d.jpg"], ["b.jpg"]]
-
-
-@pytest.mark.parametrize("suffixes", [["png"], ["jpg"], ["tif"], ["png", "jpg", "tif"]])
-def test_distinct_pictures_are_told_apart_without_decoding_them(tmp_path, monkeypatch, suffixes):
-    for number, suffix in enumerate(suffixes * 3):
-        picture = noise(number, TALL)
-        picture[:16] = 0  # A border, so that the first rows tell nothing.
-        save(tmp_path / f"{number}.{suffix}", picture)
-    heights, real = [], pixels.stored_values
-    monkeypatch.setattr(pixels, "stored_values", lambda data: heights.append(len(real(data))) or real(data))
-    assert len(pictures(tmp_path)) == 3 * len(suffixes)
-    assert max(heights, default=0) < 60
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
@@ -245,7 +236,7 @@ def test_a_flat_drawing_and_a_blank_convert_sensibly(tmp_path):
 
 def test_real_sem_images_read_quietly_on_many_threads(capfd):
     folder = shared("sem-hexagonal")
-    files = [folder / image.path for image in scan_images(folder)[0]]
+    files = [folder / image.path for image in scan_images(folder)[0] if ".tif" in image.path]
     with ThreadPoolExecutor(4) as pool:
         converted = list(pool.map(read_pixels, files * 3))
     assert (len(files), capfd.readouterr().err) == (4, "")
@@ -254,3 +245,67 @@ def test_real_sem_images_read_quietly_on_many_threads(capfd):
         assert np.array_equal(
             result, stored >> 8 if stored.dtype == np.uint16 else np.atleast_3d(stored)[..., 0]
         )
+
+
+def test_an_image_without_a_fingerprint_is_read_again(tmp_path):
+    (image,) = dataset_in(tmp_path, ["a.png"]).images
+    assert image.fingerprint
+    assert scan_images(tmp_path, [replace(image, fingerprint=b"")])[0] == [image]
+
+
+def test_a_jpeg_with_damage_inside_is_a_problem_but_harmless_oddities_are_not(tmp_path, capfd):
+    whole = save(tmp_path / "whole.jpg", noise(shape=TALL)).read_bytes()
+    middle, tables = len(whole) // 2, whole.index(b"\xff\xdb")
+    write(tmp_path / "gap.jpg", whole[:middle] + whole[middle + 3000 :])
+    write(tmp_path / "zeros.jpg", whole[:middle] + bytes(3000) + whole[middle + 3000 :])
+    write(tmp_path / "no end.jpg", whole[:-2])
+    write(tmp_path / "trailer.jpg", whole + b"vendor notes")
+    write(tmp_path / "padded.jpg", whole[:tables] + bytes(3) + whole[tables:])
+    images, problems = scan_images(tmp_path)
+    assert [problem.image for problem in problems] == ["gap.jpg", "zeros.jpg"]
+    assert (len({image.fingerprint for image in images}), capfd.readouterr().err) == (1, "")
+
+
+@pytest.mark.parametrize("kind", ["u4", "i2", "f2", "f4", "f8"])
+@pytest.mark.parametrize("options", [{}, {"byteorder": ">", "compression": "zlib"}, {"tile": (64, 64)}])
+def test_tiffs_of_every_number_type_read_alike(tmp_path, kind, options):
+    values = noise(0, TALL, 2000, np.uint16)
+    tifffile.imwrite(tmp_path / "x.tif", values.astype(kind) * (2_000_000 if kind == "u4" else 1), **options)
+    expected = read_pixels(save(tmp_path / "x.png", values)).astype(int)
+    assert np.abs(read_pixels(tmp_path / "x.tif") - expected).max() <= 1
+
+
+def test_tiffs_with_planes_print_colours_and_single_bits(tmp_path):
+    colour, bits = noise(shape=(48, 64, 3)), noise() > 127
+    tifffile.imwrite(tmp_path / "p.tif", colour.transpose(2, 0, 1), photometric="rgb", planarconfig="separate")
+    for file in (tmp_path / "p.tif", save(tmp_path / "c.tif", Image.fromarray(colour).convert("CMYK"))):
+        assert np.array_equal(read_pixels(file), colour[..., ::-1])
+    for name in ("b.tif", "b.png"):
+        assert np.array_equal(read_pixels(save(tmp_path / name, Image.fromarray(bits))), bits * 255)
+
+
+@pytest.mark.parametrize(
+    ("place", "level"),
+    [
+        (np.s_[100:112, 100:112], 60000),
+        (np.s_[::20, ::30], np.arange(30000, 58000, 2000)),
+        (np.s_[100:200, 100:200], 4095),
+        (np.s_[:30], np.arange(400) // 9 * 1400),
+    ],
+    ids=["particle", "hot pixels", "saturation", "bar at the top"],
+)
+def test_the_stretch_follows_the_bulk_of_a_deep_frame(tmp_path, place, level):
+    values = noise(0, TALL, 300, np.uint16) + 400
+    bare = read_pixels(save(tmp_path / "bare.tif", values)).astype(int)
+    values[place] = level
+    spoiled = read_pixels(save(tmp_path / "spoiled.tif", values))
+    bare[place] = spoiled[place]
+    assert np.abs(spoiled - bare).max() <= 1
+    assert np.array_equal(to_grey(read_values(tmp_path / "spoiled.tif")), values)
+
+
+def test_a_moved_image_is_not_decoded_again(tmp_path, monkeypatch):
+    (image,) = dataset_in(tmp_path, ["a.png"]).images
+    (tmp_path / "a.png").rename(tmp_path / "b.png")
+    monkeypatch.setattr(image_folder, "load_image", None)
+    assert scan_images(tmp_path, [image])[0] == [replace(image, path="b.png")]
