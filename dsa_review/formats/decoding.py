@@ -15,8 +15,10 @@ from dsa_review.model.errors import UserError
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _JPEG_END = b"\xff\xd9"
 _ORIENTATION_TAG = 274
-# Spare bytes between the header's segments do no harm. After the pixels they show that decoding lost its place.
-_JPEG_DAMAGE = re.compile(r"Premature end|Corrupt JPEG data: (?!\d+ extraneous bytes before marker 0x(?!d\d))")
+# Spare bytes in the header do no harm. After the pixels, they show that the decoder lost its place.
+_JPEG_DAMAGE = re.compile(
+    r"Premature end|Corrupt JPEG data: (?!\d+ extraneous bytes before marker 0x(?!d\d))"
+)
 
 # The libraries remark on every odd vendor tag, and a filter cannot be set per call in a thread-safe way.
 warnings.filterwarnings("ignore", module=r"PIL\.")

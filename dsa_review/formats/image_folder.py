@@ -28,7 +28,7 @@ __all__ = ["IMAGE_SUFFIXES", "scan_images"]
 def scan_images(
     root: Path, known: Sequence[ImageInfo] = (), progress: Progress = no_progress
 ) -> tuple[list[ImageInfo], list[Problem]]:
-    """List the readable images under `root` by path, each with its fingerprint, and what is wrong with others.
+    """List the readable images under `root` by path, each with its fingerprint, and the problems found.
 
     A file that is one of `known`, under any name, is decoded again only if that has no fingerprint.
     """
@@ -49,7 +49,11 @@ def scan_images(
             problems.append(Problem(path, f"The file cannot be read: {cause(error)}.", path, "rejected"))
             continue
         image = earlier.get(path)
-        if image and image.fingerprint and (image.byte_size, image.modified_ns) == (stat.st_size, stat.st_mtime_ns):
+        if (
+            image
+            and image.fingerprint
+            and (image.byte_size, image.modified_ns) == (stat.st_size, stat.st_mtime_ns)
+        ):
             images.append(image)
         else:
             unread.append(ImageInfo(path, 0, 0, byte_size=stat.st_size, modified_ns=stat.st_mtime_ns))

@@ -36,7 +36,7 @@ def resaves(pixels):
         saved(pixels, ".jpg", cv2.IMWRITE_JPEG_QUALITY, 95),
         saved(pixels, ".jpg", cv2.IMWRITE_JPEG_QUALITY, 70),
         saved(pixels.astype(np.uint16) * 13 + 500, ".png"),
-        (pixels * 1.6 - 60).clip(0, 255).astype(np.uint8),
+        ((pixels - pixels.mean()) * 1.6 + 128).clip(0, 255).astype(np.uint8),
         (255 * (pixels / 255) ** 0.6).astype(np.uint8),
     ]
 
@@ -96,5 +96,9 @@ def test_copies_are_found_among_tens_of_thousands():
 
 
 def test_roboflows_copies_of_one_source_are_grouped_by_name():
-    paths = [f"train/a_png.rf.{'0' * 32}.jpg", f"train/b_png.rf.{'1' * 32}.jpg", f"test/a_png.rf.{'2' * 32}.jpg"]
+    paths = [
+        f"train/a_png.rf.{'0' * 32}.jpg",
+        f"train/b_png.rf.{'1' * 32}.jpg",
+        f"test/a_png.rf.{'2' * 32}.jpg",
+    ]
     assert copy_groups([ImageInfo(path, 9, 9) for path in paths]).tolist() == [0, 1, 0]

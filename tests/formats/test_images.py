@@ -277,7 +277,9 @@ def test_tiffs_of_every_number_type_read_alike(tmp_path, kind, options):
 
 def test_tiffs_with_planes_print_colours_and_single_bits(tmp_path):
     colour, bits = noise(shape=(48, 64, 3)), noise() > 127
-    tifffile.imwrite(tmp_path / "p.tif", colour.transpose(2, 0, 1), photometric="rgb", planarconfig="separate")
+    tifffile.imwrite(
+        tmp_path / "p.tif", colour.transpose(2, 0, 1), photometric="rgb", planarconfig="separate"
+    )
     for file in (tmp_path / "p.tif", save(tmp_path / "c.tif", Image.fromarray(colour).convert("CMYK"))):
         assert np.array_equal(read_pixels(file), colour[..., ::-1])
     for name in ("b.tif", "b.png"):
