@@ -15,7 +15,8 @@ from PySide6.QtWidgets import QApplication
 from dsa_review.demo.project import open_demo
 from dsa_review.gui.app import configure
 from dsa_review.gui.main_window import MainWindow
-from tests.benchmarks.window import SIZE, Driver
+from dsa_review.gui.requests import ImportPaths
+from tests.support.window_driver import SIZE, Driver
 
 PICTURES = Path(__file__).parent / "images"
 IMAGES, EPOCHS = 60, 12
@@ -37,7 +38,7 @@ def walk(window, folder):
     demo = open_demo(folder / "simulated", IMAGES)
     do(
         lambda: window.open_page(
-            "new", {"paths": [demo.image_root, *sorted((demo.folder / "labels").iterdir())]}
+            "new", ImportPaths([demo.image_root, *sorted((demo.folder / "labels").iterdir())])
         )
     )
     save("import")

@@ -42,7 +42,7 @@ class Crop(NamedTuple):
     """What the expert has said of it: a class or REJECT."""
 
 
-class Place(NamedTuple):
+class CropPlace(NamedTuple):
     image: int
     box: Corners
     box_id: int
@@ -69,9 +69,9 @@ class QueueSheet:
         hint = "\n".join(filter(None, (item.image, votes, item.note)))
         return Crop(self._root / item.image, item.box, f"{suggestion}?", detail or item.image, hint)
 
-    def place(self, row: int) -> Place:
+    def place(self, row: int) -> CropPlace:
         item = self._items[row]
-        return Place(item.image_index, item.box, item.box_id, item)
+        return CropPlace(item.image_index, item.box, item.box_id, item)
 
     def decisions(
         self, snapshot: Snapshot, rows: Sequence[int], answer: str | None, progress: Progress = no_progress
@@ -122,8 +122,8 @@ class BoxSheet:
         file = self._project.image_root / path
         return Crop(file, box, caption, detail, f"{caption}\n{path}\n{size}", self._verdict(row))
 
-    def place(self, row: int) -> Place:
-        return Place(int(self._boxes.image[row]), self._boxes.corners(row), int(self._boxes.id[row]))
+    def place(self, row: int) -> CropPlace:
+        return CropPlace(int(self._boxes.image[row]), self._boxes.corners(row), int(self._boxes.id[row]))
 
     def decisions(
         self, snapshot: Snapshot, rows: Sequence[int], answer: str | None, progress: Progress = no_progress

@@ -12,11 +12,13 @@ from dsa_review.consensus.evidence import Evidence
 from dsa_review.consensus.fusion import OPEN
 from dsa_review.editing.editor import BoxRef
 from dsa_review.model.boxes import Boxes, Corners, Flags, Floats, Ints
-from dsa_review.model.geometry import area, covers, grown
+from dsa_review.model.geometry import area, covers, gap
 
 
 @dataclass(frozen=True, eq=False)
 class Marks:
+    """Holds boxes to show, each with its tag."""
+
     boxes: Boxes
     tags: list[str]
     merged: bool = False
@@ -41,6 +43,8 @@ def labelers_marks(evidence: Evidence, image: int) -> dict[int, Marks]:
 
 
 class Overlay:
+    """Sorts one image's boxes into the sets that the canvas shows, and finds the box that a click means."""
+
     def __init__(self, derivation: Derivation) -> None:
         self._derivation, self._clusters = derivation, derivation.clusters
         self._names = derivation.clusters.evidence.names
@@ -114,9 +118,7 @@ class Overlay:
     def at(self, shown: Sequence[Marks], x: float, y: float, reach: float) -> list[BoxRef]:
         """What lies under a point, the smallest first."""
         xyxy, refs = self._candidates(shown)
-        near = grown(xyxy, reach)
-        rows = np.flatnonzero(((near[:, :2] <= (x, y)) & (near[:, 2:] >= (x, y))).all(axis=1))
-        return self._refs(refs, rows[np.argsort(area(xyxy[rows]), kind="stable")])
+        return self._refs(refs, boxes_at(xyxy, x, y, reach))
 
     def in_reading_order(self, shown: Sequence[Marks], after: BoxRef | None, by: int) -> BoxRef | None:
         """The next box down the image, or the previous one."""
@@ -173,6 +175,12 @@ class Overlay:
             named = classes if len(classes) > 1 else votes
             marks.tags[place] = " or ".join(self._names[label] for label in named) or "?"
         return marks
+
+
+def boxes_at(xyxy: Floats, x: float, y: float, reach: float = 0) -> Ints:
+    """Find the rows of `xyxy` (n, 4) within `reach` pixels of a point, the smallest box first."""
+    rows = np.flatnonzero(gap(xyxy, np.array([x, y, x, y])) <= reach)
+    return rows[np.argsort(area(xyxy[rows]), kind="stable")]
 
 
 def usual_box(basis: Basis, name: str, x: float, y: float) -> Corners:

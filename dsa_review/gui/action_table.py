@@ -6,7 +6,7 @@ from dsa_review.gui.page_table import PAGES
 
 
 class Action(NamedTuple):
-    """Enabled while the window or the showing page has a handler for `id`, or if it names a `page`."""
+    """Describes a menu entry. It is enabled if it names a `page`, or while `id` has a handler."""
 
     id: str
     menu: str
@@ -26,7 +26,7 @@ MENUS = ("File", "Edit", "Decide", "View", "Go", "Rules", "Model", "Help")
 DIGITS = range(1, 10)
 ARROWS = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
 _RESIZES = {"left": "Narrower", "right": "Wider", "up": "Shorter", "down": "Taller"}
-_SIDE_BAR = [page for page in PAGES if page.icon and page.name != "export"]
+_SIDE_BAR = [page for page in PAGES if page.section and page.name != "export"]
 
 ACTIONS = (
     Action("new", "File", "New project…", ("Ctrl+N",), "add", page="new"),
@@ -78,7 +78,7 @@ ACTIONS = (
     Action("next_queue", "Decide", "Next queue", ("Q",)),
     Action("fit", "View", "Fit the image or the cluster", ("F",), "fit"),
     Action("zoom_in", "View", "Zoom in", ("+", "="), "zoom-in", repeats=True),
-    Action("zoom_out", "View", "Zoom out", ("-",), "zoom-out", repeats=True),
+    Action("zoom_out", "View", "Zoom out", ("-", ")"), "zoom-out", repeats=True),
     *(
         Action(f"pan_{way}", "View/Pan", f"Pan {way}", (f"Ctrl+{way.title()}",), repeats=True)
         for way in ARROWS
@@ -100,7 +100,7 @@ ACTIONS = (
             f"go_{page.name}",
             "Go",
             page.title,
-            (f"Ctrl+{number % 10}",) if number <= 10 else (),
+            (page.key,) if page.key else (),
             page.icon,
             page.name,
             group=number == 1,

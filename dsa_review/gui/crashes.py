@@ -22,6 +22,8 @@ def log_file() -> Path:
 
 
 class CrashReporter(QObject):
+    """Catches the errors that nothing else does, and logs the unexpected ones."""
+
     refused = Signal(str)
     """A UserError that nobody caught. It is no fault of the program's, and is not logged."""
     crashed = Signal(str)

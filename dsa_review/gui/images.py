@@ -51,6 +51,8 @@ def crop(pixels: Pixels, box: Corners, size: int, outline: str = "", context: fl
 
 
 class ImageCache(QObject):
+    """Reads images and cuts crops in background threads, and keeps the latest images."""
+
     _arrived = Signal(object, object, object)
 
     def __init__(self, parent: QObject | None = None) -> None:

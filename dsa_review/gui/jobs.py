@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from PySide6.QtCore import QObject, QThread, Signal
+from PySide6.QtCore import QObject, QThread, QTimer, Signal
 from PySide6.QtWidgets import QProgressBar, QWidget
 from shiboken6 import isValid
 
@@ -14,11 +14,12 @@ from dsa_review.model.errors import Cancelled, Progress, UserError
 
 Work = Callable[[Progress], Any]
 _SECONDS_BETWEEN_REPORTS = 0.05
-_running: set["Job"] = set()
+_running: set["JobThread"] = set()
+_WATCH_MS = 250
 
 
-class Job(QThread):
-    """Connect what you need, then `start()`. One of the three outcomes follows, and then `ended`."""
+class JobThread(QThread):
+    """Runs `work` once started. It sends `succeeded`, `failed` or `cancelled`, and then `ended`."""
 
     progressed = Signal(str, int, int)
     succeeded = Signal(object)
@@ -29,8 +30,10 @@ class Job(QThread):
     def __init__(self, owner: QObject, work: Work) -> None:
         """Nothing is delivered once `owner` has been deleted."""
         super().__init__()
-        self._owner, self._work = owner, work
+        self.owner, self._work = owner, work
         self.is_cancelled = False
+        self.state = "", 0, 0
+        """The latest report of progress."""
         self._silenced = False
         self._result: Any = None
         self._error: Exception | None = None
@@ -59,7 +62,7 @@ class Job(QThread):
         if self.is_cancelled:
             raise Cancelled
         if (now := time.monotonic()) - self._reported > _SECONDS_BETWEEN_REPORTS:
-            self._reported = now
+            self._reported, self.state = now, (what, done, total)
             self.progressed.emit(what, done, total)
 
     def _deliver(self) -> None:
@@ -67,7 +70,7 @@ class Job(QThread):
         _running.discard(self)
         self.deleteLater()
         result, error, self._result, self._error = self._result, self._error, None, None
-        if self._silenced or not isValid(self._owner):
+        if self._silenced or not isValid(self.owner):
             return
         if error is None:
             self.succeeded.emit(result)
@@ -94,14 +97,14 @@ def stop_all_jobs() -> None:
 
 
 class Latest(QObject):
-    """For live previews: runs one piece of work at a time, and delivers only the newest one's result."""
+    """Runs the work of a live preview, one piece at a time, and delivers only the newest result."""
 
     succeeded = Signal(object)
     failed = Signal(str)
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._job: Job | None = None
+        self._job: JobThread | None = None
         self._next: Work | None = None
 
     def run(self, work: Work) -> None:
@@ -118,7 +121,7 @@ class Latest(QObject):
     def _start_next(self) -> None:
         work, self._next, self._job = self._next, None, None
         if work:
-            self._job = job = Job(self, work)
+            self._job = job = JobThread(self, work)
             job.succeeded.connect(lambda result: None if job.is_cancelled else self.succeeded.emit(result))
             job.failed.connect(lambda message: None if job.is_cancelled else self.failed.emit(message))
             job.ended.connect(self._start_next)
@@ -130,10 +133,11 @@ class JobBar(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.job: Job | None = None
+        self.job: JobThread | None = None
         self._what, self._bar = Label(), QProgressBar()
         self._bar.setTextVisible(False)
         self._bar.setFixedHeight(8)
+        self._bar.setMinimumWidth(80)
         self._bar.setAccessibleName("Progress")
         self.cancel_button = button("Cancel", self.cancel)
         self.setLayout(row(self._what, self._bar, self.cancel_button))
@@ -141,11 +145,12 @@ class JobBar(QWidget):
 
     def run(
         self, what: str, work: Work, done: Callable[[Any], object], failed: Callable[[str], object]
-    ) -> Job:
+    ) -> JobThread:
         """Start `work`. An earlier job on this bar is abandoned."""
         if self.job:
             self.job.abandon()
-        self.job = job = Job(self, work)
+        self.job = job = JobThread(self, work)
+        job.state = what, 0, 0
         job.progressed.connect(self._show_progress)
         for outcome in (job.succeeded, job.failed, job.cancelled):
             outcome.connect(self._finish)
@@ -175,3 +180,25 @@ class JobBar(QWidget):
     def _finish(self) -> None:
         self.job = None
         self.hide()
+
+
+class JobsElsewhere(JobBar):
+    """Stands in for the job bars that are out of sight, so that a running job shows on every page."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._bar.setFixedWidth(120)
+        self._timer = QTimer(self, interval=_WATCH_MS)
+        self._timer.timeout.connect(self.look)
+        self._timer.start()
+
+    def look(self) -> None:
+        bars = ((job, job.owner) for job in _running if not job.is_cancelled and isValid(job.owner))
+        hidden = [job for job, bar in bars if isinstance(bar, JobBar) and not bar.isVisible()]
+        if self.job not in hidden:
+            self.job = next(iter(hidden), None)
+            self.cancel_button.setEnabled(True)
+        self.setVisible(self.job is not None)
+        if self.job:
+            what, done, total = self.job.state
+            self._show_progress(what + f" (and {len(hidden) - 1} more)" * (len(hidden) > 1), done, total)

@@ -67,6 +67,8 @@ def first_keys() -> QWidget:
 
 
 class KeyHelp(QDialog):
+    """Lists all keys in a window of its own."""
+
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("All keys")

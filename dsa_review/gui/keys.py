@@ -1,5 +1,7 @@
 """Keeps the window's keys away from a control that needs them itself, and tells a held key from a new one."""
 
+import sys
+
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import (
@@ -7,6 +9,7 @@ from PySide6.QtWidgets import (
     QAbstractItemView,
     QAbstractSlider,
     QAbstractSpinBox,
+    QApplication,
     QComboBox,
     QLineEdit,
     QPlainTextEdit,
@@ -23,6 +26,15 @@ TAKES_SPACE = "takes_space"
 _DOUBT_MS = 30
 _ARROWS = {Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Up, Qt.Key.Key_Down}
 _ENTER = {Qt.Key.Key_Return, Qt.Key.Key_Enter}
+_DIGIT_ROW = {"win32": range(2, 12), "darwin": (18, 19, 20, 21, 23, 22, 26, 28, 25, 29)}.get(
+    sys.platform, range(10, 20)
+)
+"""The system's codes for the keys that carry 1 to 9 and 0, whatever the layout prints on them."""
+_PREFIXES = {
+    Qt.KeyboardModifier.NoModifier: "",
+    Qt.KeyboardModifier.ControlModifier: "Ctrl+",
+    Qt.KeyboardModifier.AltModifier: "Alt+",
+}
 
 
 def key_text(action_id: str) -> str:
@@ -35,7 +47,19 @@ def native(key: str) -> str:
     return QKeySequence(key.replace("Return", "Enter")).toString(QKeySequence.SequenceFormat.NativeText)
 
 
-def _is_text_field(widget: QObject) -> bool:
+def _digit_by_position(event: QKeyEvent) -> str:
+    """Name a key of the digit row, as in "Ctrl+2", where the layout puts the digit under Shift."""
+    code = event.nativeVirtualKey() if sys.platform == "darwin" else event.nativeScanCode()
+    if (
+        code not in _DIGIT_ROW
+        or event.modifiers() not in _PREFIXES
+        or Qt.Key.Key_0 <= event.key() <= Qt.Key.Key_9
+    ):
+        return ""
+    return f"{_PREFIXES[event.modifiers()]}{(_DIGIT_ROW.index(code) + 1) % 10}"
+
+
+def _is_text_field(widget: QObject | None) -> bool:
     if isinstance(widget, QLineEdit | QTextEdit | QPlainTextEdit | QAbstractSpinBox):
         return not widget.isReadOnly()
     return isinstance(widget, QComboBox) and widget.isEditable()
@@ -71,6 +95,8 @@ class KeyGuard(QObject):
     """
 
     released = Signal(int)
+    digit_pressed = Signal(str)
+    """A key of the digit row that Qt's shortcuts would miss or mistake, as on Belgian and French layouts."""
 
     def __init__(self, window: QWidget) -> None:
         super().__init__(window)
@@ -95,14 +121,21 @@ class KeyGuard(QObject):
             self._note_release(event)
         elif event.type() == QEvent.Type.ShortcutOverride:
             self._note_press(event)
-            if _wants(watched, event.key()):
+            if _wants(watched, event.key()) or self._digit(event):
                 event.accept()
                 return True
+        elif digit := self._digit(event):
+            self.digit_pressed.emit(digit)
+            return True
         elif isinstance(watched, QAbstractButton):
             if event.key() in _ENTER and not self.is_held:
                 watched.click()
             return event.key() in _ENTER or (self.is_held and event.key() == Qt.Key.Key_Space)
         return False
+
+    def _digit(self, event: QKeyEvent) -> str:
+        is_ours = QApplication.activeWindow() is self.parent() and not QApplication.activePopupWidget()
+        return _digit_by_position(event) if is_ours and not _is_text_field(QApplication.focusWidget()) else ""
 
     def _note_press(self, event: QKeyEvent) -> None:
         key, when = self._last_release

@@ -2,47 +2,49 @@
 
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QEvent, Qt, QUrl
 from PySide6.QtGui import QCloseEvent, QDesktopServices
-from PySide6.QtWidgets import QApplication, QFileDialog, QMainWindow, QStackedWidget
+from PySide6.QtWidgets import QApplication, QFileDialog, QMainWindow, QStackedWidget, QWidget
 
 from dsa_review import __version__
 from dsa_review.editing import nudging
 from dsa_review.gui import theme
 from dsa_review.gui.action_table import ACTION_BY_ID, ACTIONS
 from dsa_review.gui.crashes import CrashReporter, log_file
-from dsa_review.gui.jobs import JobBar, Work, stop_all_jobs
+from dsa_review.gui.jobs import JobBar, JobsElsewhere, Work, stop_all_jobs
 from dsa_review.gui.keys import KeyGuard, next_tab_stop
 from dsa_review.gui.menus import build_menus, name_classes
 from dsa_review.gui.page import Page
-from dsa_review.gui.page_table import PAGES
-from dsa_review.gui.preloading import Preloader, page_class
+from dsa_review.gui.page_table import PAGE_BY_NAME
+from dsa_review.gui.requests import Request, ShowAct
 from dsa_review.gui.session import Session
-from dsa_review.gui.side_bar import SideBar
+from dsa_review.gui.side_bar import SideBar, framed
 from dsa_review.gui.watcher import ProjectWatcher
 from dsa_review.gui.widgets import Banner, Label, column, holder, literal, set_role
 from dsa_review.model.places import PROJECT_FILE
 
-_PAGE_BY_NAME = {entry.name: entry for entry in PAGES}
-
 
 class MainWindow(QMainWindow):
+    """Shows one page at a time, and hands each action to that page or does it itself."""
+
     def __init__(self) -> None:
         super().__init__()
         self.session = session = Session(self)
         self.pages: dict[str, Page] = {}
+        self._frames: dict[str, QWidget] = {}
         self.page_name = ""
         self.banner, self.job_bar, self._stack = Banner(), JobBar(), QStackedWidget()
         self.setCentralWidget(holder(column(self.banner, self._stack, gap=0)))
         self.actions_by_id = build_menus(self, self._take_key)
-        self.side_bar = SideBar(self.trigger)
+        self.side_bar = SideBar(self.open_page)
         self.addToolBar(Qt.ToolBarArea.LeftToolBarArea, self.side_bar)
         self.saved_label, self._simulated = Label(), Label("Simulated data", "muted")
-        self.job_bar.setFixedWidth(480)
-        for widget in (self.job_bar, self._simulated, self.saved_label):
+        self.other_jobs = JobsElsewhere()
+        for widget in (self.other_jobs, self.job_bar, self._simulated, self.saved_label):
             widget.setContentsMargins(2 * theme.GRID, 0, 2 * theme.GRID, 0)
             self.statusBar().addPermanentWidget(widget)
         self.statusBar().setSizeGripEnabled(False)
@@ -53,6 +55,7 @@ class MainWindow(QMainWindow):
         app = QApplication.instance()
         assert isinstance(app, QApplication)
         self._keys = KeyGuard(self)
+        self._keys.digit_pressed.connect(self._take_digit)
         self._keys.released.connect(session.key_released)
         app.focusChanged.connect(self._keys.follow)
         session.may_close = self._may_close_project
@@ -66,7 +69,7 @@ class MainWindow(QMainWindow):
         session.hinted.connect(self._hint)
         session.page_requested.connect(self.open_page)
         session.job_requested.connect(self._run_job)
-        self.watcher, self._preloader = ProjectWatcher(session), Preloader(self)
+        self.watcher = ProjectWatcher(session)
 
         self._handlers: dict[str, Callable[[], object]] = {
             "open": self._choose_project,
@@ -92,22 +95,21 @@ class MainWindow(QMainWindow):
     def page(self) -> Page:
         return self.pages[self.page_name]
 
-    def open_page(self, name: str, request: dict[str, Any] | None = None) -> Page:
+    def open_page(self, name: str, request: Request | None = None) -> Page:
         if name not in self.pages:
-            self._preloader.pause()
-            self.pages[name] = page_class(_PAGE_BY_NAME[name])(self.session)
-            self._stack.addWidget(self.pages[name])
-            if name != "start":
-                self._preloader.start_soon()
+            module, _, class_name = PAGE_BY_NAME[name].source.partition(":")
+            self.pages[name] = getattr(import_module(f"dsa_review.gui.{module}"), class_name)(self.session)
+            self._frames[name] = framed(self.pages[name], PAGE_BY_NAME[name], self.open_page)
+            self._stack.addWidget(self._frames[name])
         page = self.pages[name]
         if name != self.page_name:
             self.page_name = name
             self.banner.clear()
-            self._stack.setCurrentWidget(page)
+            self._stack.setCurrentWidget(self._frames[name])
             page.setFocus()
         self._update_actions()
         if request:
-            page.receive(**request)
+            page.receive(request)
         return page
 
     def open_project(self, path: Path) -> None:
@@ -135,7 +137,6 @@ class MainWindow(QMainWindow):
             event.ignore()
             return
         self.watcher.stop()
-        self._preloader.pause()
         self.session.preferences.setValue("geometry", self.saveGeometry())
         self._drop_pages()
         stop_all_jobs()
@@ -148,6 +149,11 @@ class MainWindow(QMainWindow):
         if ACTION_BY_ID[action_id].repeats or not self._keys.is_held:
             self.trigger(action_id)
 
+    def _take_digit(self, keys: str) -> None:
+        for entry in ACTIONS:
+            if keys in entry.keys and self.actions_by_id[entry.id].isEnabled():
+                self._take_key(entry.id)
+
     def _handler(self, action_id: str) -> Callable[[], object] | None:
         of_project = self._project_handlers if self.session.opened else {}
         return self.page.handlers.get(action_id) or of_project.get(action_id) or self._handlers.get(action_id)
@@ -155,11 +161,10 @@ class MainWindow(QMainWindow):
     def _update_actions(self) -> None:
         project = self.session.opened
         for entry in ACTIONS:
-            can_open = entry.page and (project or not _PAGE_BY_NAME[entry.page].needs_project)
+            can_open = entry.page and (project or not PAGE_BY_NAME[entry.page].section)
             self.actions_by_id[entry.id].setEnabled(bool(can_open or self._handler(entry.id)))
         name_classes(self.actions_by_id, project.classes if project else ())
-        for name, page_button in self.side_bar.buttons.items():
-            page_button.setChecked(name == self.page_name)
+        self.side_bar.show_page(PAGE_BY_NAME[self.page_name])
 
     def _show_project(self) -> None:
         project = self.session.opened
@@ -173,10 +178,10 @@ class MainWindow(QMainWindow):
     def _drop_pages(self) -> None:
         pages, self.pages, self.page_name = self.pages, {}, ""
         self._stack.hide()  # Or each removal would show, and so refresh, the next page.
-        for page in pages.values():
+        for name, page in pages.items():
             page.shut_down()
-            self._stack.removeWidget(page)
-            page.deleteLater()
+            self._stack.removeWidget(frame := self._frames.pop(name))
+            frame.deleteLater()
         self._stack.show()
 
     def _may_close_project(self) -> bool:
@@ -221,7 +226,7 @@ class MainWindow(QMainWindow):
             self._hint(f"{'Undone' if back else 'Redone'}: {act.title}")
             # Those two pages show the place themselves, and a change of settings has none.
             if act.decisions and self.page_name not in ("gallery", "rules"):
-                self.open_page("review", {"act": act})
+                self.open_page("review", ShowAct(act))
 
     def _choose_project(self) -> None:
         file, _ = QFileDialog.getOpenFileName(self, "Open a project", "", f"Projects ({PROJECT_FILE})")

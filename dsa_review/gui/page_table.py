@@ -1,30 +1,39 @@
-"""Every page. Each is imported when first opened, so that the window starts quickly."""
+"""Every page, in the order of the work. Each is imported when first opened, so the window starts quickly."""
 
 from typing import NamedTuple
 
 
 class PageEntry(NamedTuple):
+    """Names a page, and says where its class is and how the user gets there."""
+
     name: str
     title: str
     source: str
     """The class, as module:name under dsa_review.gui."""
+    section: str = ""
+    """Its entry in the side bar. A page without one needs no project."""
     icon: str = ""
-    """Pages with an icon are in the side bar and the Go menu, in this order."""
-    needs_project: bool = True
+    key: str = ""
 
 
 PAGES = (
-    PageEntry("start", "Start", "start:StartPage", needs_project=False),
-    PageEntry("new", "New project", "files.new_project:NewProjectPage", needs_project=False),
-    PageEntry("review", "Review", "review.page:ReviewPage", "review"),
-    PageEntry("gallery", "Gallery", "gallery.page:GalleryPage", "gallery"),
-    PageEntry("rules", "Rules", "rules.page:RulesPage", "rules"),
-    PageEntry("insights", "Insights", "insights.page:InsightsPage", "insights"),
-    PageEntry("export", "Export", "files.export:ExportPage", "export"),
-    PageEntry("train", "Train", "detector.train:TrainPage", "train"),
-    PageEntry("evaluate", "Evaluate", "detector.evaluate:EvaluatePage", "evaluate"),
-    PageEntry("predict", "Predict", "detector.predict:PredictPage", "predict"),
-    PageEntry("study", "Study", "detector.study:StudyPage", "study"),
-    PageEntry("labelers", "Labelers", "files.labelers:LabelersPage", "labelers"),
-    PageEntry("problems", "Problems", "files.problems:ProblemsPage", "problems"),
+    PageEntry("start", "", "start:StartPage"),
+    PageEntry("new", "New project", "files.new_project:NewProjectPage"),
+    PageEntry("labelers", "Labelers and images", "files.labelers:LabelersPage", "Files", "folder", "Ctrl+9"),
+    PageEntry("problems", "Problems", "files.problems:ProblemsPage", "Files", "problems", "Ctrl+0"),
+    PageEntry("rules", "Rules", "rules.page:RulesPage", "Rules", "rules", "Ctrl+3"),
+    PageEntry("review", "Review", "review.page:ReviewPage", "Review", "review", "Ctrl+1"),
+    PageEntry("gallery", "Gallery", "gallery.page:GalleryPage", "Review", "gallery", "Ctrl+2"),
+    PageEntry("insights", "Insights", "insights.page:InsightsPage", "Insights", "insights", "Ctrl+4"),
+    PageEntry("export", "Export", "files.export:ExportPage", "Export", "export"),
+    PageEntry("train", "Train", "detector.train:TrainPage", "Model", "train", "Ctrl+5"),
+    PageEntry("evaluate", "Evaluate", "detector.evaluate:EvaluatePage", "Model", "evaluate", "Ctrl+6"),
+    PageEntry("study", "Study", "detector.study:StudyPage", "Model", "study", "Ctrl+8"),
+    PageEntry("predict", "Predict", "detector.predict:PredictPage", "Inspect", "predict", "Ctrl+7"),
 )
+PAGE_BY_NAME = {entry.name: entry for entry in PAGES}
+SECTIONS = {
+    entry.section: [other for other in PAGES if other.section == entry.section]
+    for entry in PAGES
+    if entry.section
+}

@@ -9,17 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QObject, QSettings, QTimer, Signal
+from PySide6.QtWidgets import QWidget
 
-from dsa_review.editing.editor import BoxRef
+from dsa_review.gui import theme
 from dsa_review.gui.images import ImageCache
-from dsa_review.gui.jobs import Job, Work, stop_all_jobs
+from dsa_review.gui.jobs import JobBar, JobThread, Work, stop_all_jobs
+from dsa_review.gui.requests import Request, ShowImage
+from dsa_review.gui.widgets import NextStep
 from dsa_review.model.boxes import Boxes, Corners
 from dsa_review.model.errors import NotSaved, Progress, UserError
-from dsa_review.project.items import Item, Kind
 from dsa_review.project.project import Project
+from dsa_review.project.snapshot import Snapshot
 
-Step = tuple[str, Callable[[], object]]
-"""A button's text, and what it does."""
 _BOXES_WITHOUT_A_THREAD = 12_000
 _RECENT_PROJECTS = 8
 _PAGES_GONE_MS = 100
@@ -27,7 +28,7 @@ _PAGES_GONE_MS = 100
 
 @dataclass(frozen=True)
 class Predictions:
-    """A model's boxes for the Review page. They are sorted by image, and numbered as the project's images."""
+    """Holds a model's boxes for the Review page, sorted by image and numbered as the project's images."""
 
     title: str
     boxes: Boxes
@@ -36,6 +37,8 @@ class Predictions:
 
 
 class Session(QObject):
+    """Holds the open project. Pages change it through `edit`, and hear of changes through the signals."""
+
     closing = Signal()
     project_changed = Signal()
     """Another project is open, or none."""
@@ -64,7 +67,9 @@ class Session(QObject):
         self.predictions: Predictions | None = None
         self.may_close: Callable[[], bool] = lambda: True
         """Asks the pages, which may ask the user. Call it before another project takes this one's place."""
-        self._preparing: Job | None = None
+        self._preparing: JobThread | None = None
+        self._matched: object = None
+        self._out_of_sight = QWidget()
 
     @property
     def project(self) -> Project:
@@ -74,8 +79,12 @@ class Session(QObject):
 
     @property
     def is_ready(self) -> bool:
-        """Whether `review.ledger` and `review.image()` answer at once."""
+        """Whether `project.queues` and `project.image()` answer at once."""
         return self.opened is not None and self.opened.is_prepared
+
+    def is_matched(self, snapshot: Snapshot) -> bool:
+        """Whether one image of the snapshot is quick to derive: after a change of rules it still is."""
+        return self.is_ready or snapshot.basis is self._matched
 
     def open(self, path: Path) -> None:
         self.open_with("Opening the project", lambda _progress: Project.open(path))
@@ -99,7 +108,7 @@ class Session(QObject):
             if len(self.opened.evidence.boxes) > _BOXES_WITHOUT_A_THREAD:
                 # Its pages hold it in cycles, and the collector counts objects and not their megabytes.
                 QTimer.singleShot(_PAGES_GONE_MS, self, lambda: gc.collect())
-        self.opened, self.predictions, self._preparing = project, None, None
+        self.opened, self.predictions, self._preparing, self._matched = project, None, None, None
         self.images.clear()
         if project:
             recent = dict.fromkeys([project.folder, *self.recent_projects()])
@@ -116,6 +125,8 @@ class Session(QObject):
         project = self.project
         contents, settings, lines = project.contents, project.settings, len(project.history.log)
         problem = None
+        if self.is_ready:
+            self._matched = project.snapshot().basis
         try:
             change()
         except UserError as error:
@@ -142,7 +153,15 @@ class Session(QObject):
         """Run a job with its progress and Cancel in the status bar, and any error in the banner."""
         self.job_requested.emit(what, work, done)
 
-    def say(self, text: str, error: bool = False, step: Step | None = None) -> None:
+    def run_aside(self, what: str, work: Work, done: Callable[[Any], object]) -> JobThread:
+        """Run a job that nobody waits for, beside any others. The status bar shows it, with Cancel."""
+        bar = JobBar()
+        bar.setParent(self._out_of_sight)
+        job = bar.run(what, work, done, partial(self.say, error=True))
+        job.ended.connect(bar.deleteLater)
+        return job
+
+    def say(self, text: str, error: bool = False, step: NextStep | None = None) -> None:
         """Show a message above the page, until it is closed or the expert moves on."""
         self.said.emit(text, error, step)
 
@@ -154,22 +173,31 @@ class Session(QObject):
         """Do an action of the action table, as its key would."""
         self.action_requested.emit(action_id)
 
-    def open_page(self, name: str, **request: Any) -> None:
-        """Show a page. A request goes to its `receive` as keywords."""
-        self.page_requested.emit(name, request)
+    def open_page(self, name: str) -> None:
+        self.page_requested.emit(name, None)
+
+    def send(self, request: Request) -> None:
+        """Open the request's page, and hand the request to its `receive`."""
+        self.page_requested.emit(request.page, request)
 
     def show_image(self, image: int, box: Corners | None = None, box_id: int = 0) -> None:
-        """On the Review page, framing `box` and selecting the cluster that holds `box_id`."""
-        self.open_page("review", image=image, box=box, box_id=box_id)
+        self.send(ShowImage(image, box, box_id))
 
-    def show_item(self, item: Item) -> None:
-        self.open_page("review", item=item)
+    def class_colour(self, name: str) -> str:
+        """The colour that a class has on every page. A name that is no class is grey."""
+        label = self.project.evidence.label_of(name)
+        return (
+            theme.MUTED if label is None or label >= len(self.project.classes) else theme.class_colour(label)
+        )
 
-    def show_queue(self, kind: Kind) -> None:
-        self.open_page("review", queue=kind)
-
-    def ask_for_rule(self, refs: Sequence[BoxRef]) -> None:
-        self.open_page("rules", examples=list(refs))
+    def labeler_style(self, name: str) -> int:
+        """The number of a labeler's colour and dashes, which stays when other labelers come or go."""
+        arrived: list[str] = self.project.place.setdefault("labelers", [])
+        if name not in arrived:
+            arrived += [
+                one for one in dict.fromkeys([*self.project.evidence.labelers, name]) if one not in arrived
+            ]
+        return arrived.index(name)
 
     def show_predictions(self, predictions: Predictions | None) -> None:
         """Give the Review page its predictions layer, or take it away."""
@@ -183,22 +211,23 @@ class Session(QObject):
         if len(project.evidence.boxes) <= _BOXES_WITHOUT_A_THREAD:
             project.prepare()
             return
-        self._preparing = job = Job(self, project.prepare)
-        job.progressed.connect(self._show_progress)
-        job.succeeded.connect(self._prepared)
-        job.failed.connect(self._preparing_failed)
-        job.start()
+        self._preparing = job = self.run_aside(
+            "Merging the labels", project.prepare, lambda _: self._prepared()
+        )
+        job.failed.connect(lambda: setattr(self, "_preparing", None))
+        job.cancelled.connect(self._take_back)
 
-    def _show_progress(self, what: str, done: int, total: int) -> None:
-        self.hint(f"{what}: {100 * done // max(total, 1)} %")
-
-    def _preparing_failed(self, message: str) -> None:
+    def _take_back(self) -> None:
+        """Cancel during a merge undoes the change that called for it: nothing works without the queues."""
         self._preparing = None
-        self.say(message, error=True)
+        if last := next(
+            (act.action for act in self.project.history.log[-1:] if act.action != "import"), None
+        ):
+            self.trigger("redo" if last == "undo" else "undo")
+        self._prepare()
 
     def _prepared(self) -> None:
         self._preparing = None
         self._prepare()
         if self.is_ready:
-            self.hint("")
             self.queues_ready.emit()

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QApplication, QLabel, QListWidget, QListWidgetItem
 
 from dsa_review.gui import theme
 from dsa_review.gui.page import Page
+from dsa_review.gui.requests import ImportPaths
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import STRETCH, Label, accept_paths, button, column, holder, row, tooltip
 from dsa_review.model.places import PROJECT_FILE
@@ -20,6 +21,8 @@ _STEPS = (
 
 
 class StartPage(Page):
+    """Offers a new project, the recent ones and the demo."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.setAcceptDrops(True)
@@ -66,4 +69,4 @@ class StartPage(Page):
         if paths[0].name == PROJECT_FILE or (paths[0] / PROJECT_FILE).is_file():
             self.session.open(paths[0])
         else:
-            self.session.open_page("new", paths=paths)
+            self.session.send(ImportPaths(paths))

@@ -1,4 +1,4 @@
-"""The look: one palette, the labelers' hues and dashes, and icons tinted to match."""
+"""The look: neutral greys, flat controls, a palette for classes and another for labelers, and icons."""
 
 from functools import cache
 
@@ -21,17 +21,26 @@ TEXT = "#ececec"
 ACCENT = "#3574d4"
 SUGGESTED = "#243652"
 TIE = "#ffd23f"
-"""Kept for open ties."""
+"""Kept for open questions."""
 GOOD = "#5fe08b"
 ERROR = "#ff7b72"
 MODEL = "#c9a0ff"
+"""Marks what a model made."""
+LINK = "#8ab4f8"
 
 GRID = 4
 """Margins and gaps are multiples of this."""
 
 _ICONS = RESOURCES / "icons"
-_HUES = ("#56b4e9", "#ff8c42", "#f08fd0", "#2fd0b5", "#9a9cff", "#c5d86d", "#e8c4a0")
-_DASHES: tuple[tuple[float, ...], ...] = ((), (4, 2), (1, 1.5), (5, 1.5, 1, 1.5), (2.5, 2.5))
+# Classes are strong and solid, after Okabe and Ito. Labelers are pale, and told apart by their dashes too.
+_CLASS_COLOURS = ("#3db5ff", "#ff8a2b", "#12d6a0", "#f26fc0", "#8f7dff", "#b4e33d", "#d9534f", "#00e5e5")
+_LABELER_COLOURS = ("#b9c2ff", "#ffb9c4", "#a5ead9", "#f3d3a1", "#d7e6a3", "#e2bdf2", "#b5d9e8")
+_DASHES: tuple[tuple[float, ...], ...] = ((5, 2), (1, 1.5), (5, 1.5, 1, 1.5), (2.5, 2.5), (9, 2))
+
+
+def _url(icon_name: str) -> str:
+    return f'url("{_ICONS.as_posix()}/{icon_name}.svg")'
+
 
 _STYLE = f"""
 QToolTip {{ color: {TEXT}; background: {RAISED}; border: 1px solid {LINE}; padding: 4px; }}
@@ -50,13 +59,59 @@ QCheckBox::indicator, QRadioButton::indicator, QAbstractItemView::indicator {{
 }}
 QRadioButton::indicator {{ border-radius: 8px; }}
 QCheckBox::indicator:checked, QRadioButton::indicator:checked, QAbstractItemView::indicator:checked {{
-    border-color: {ACCENT}; background: {ACCENT}; image: url("{(_ICONS / "ticked.svg").as_posix()}");
+    border-color: {ACCENT}; background: {ACCENT}; image: {_url("ticked")};
 }}
 QCheckBox::indicator:focus, QRadioButton::indicator:focus {{ border-color: {TEXT}; }}
 QCheckBox::indicator:disabled, QRadioButton::indicator:disabled {{ background: {LINE}; }}
 QMenu::indicator:non-exclusive:unchecked {{ border: 1px solid {DISABLED}; border-radius: 3px; }}
 QToolButton::menu-indicator {{ image: none; }}
-QLabel[role="title"] {{ font-size: 20px; font-weight: 600; }}
+QComboBox, QAbstractSpinBox, QLineEdit {{
+    background: {FIELD}; border: 1px solid {LINE}; border-radius: 4px; padding: 3px 6px;
+}}
+QComboBox {{ background: {RAISED}; combobox-popup: 0; }}
+QAbstractSpinBox QLineEdit, QAbstractItemView QLineEdit {{ padding: 0; }}
+QComboBox:focus, QAbstractSpinBox:focus, QLineEdit:focus {{ border-color: {ACCENT}; }}
+QComboBox:disabled, QAbstractSpinBox:disabled, QLineEdit:disabled {{
+    background: {PANEL}; border-color: {RAISED};
+}}
+QComboBox::drop-down, QAbstractSpinBox::up-button, QAbstractSpinBox::down-button {{
+    border: none; width: 18px;
+}}
+QComboBox::down-arrow, QAbstractSpinBox::down-arrow {{
+    image: {_url("arrow-down")}; width: 10px; height: 10px;
+}}
+QAbstractSpinBox::up-arrow {{ image: {_url("arrow-up")}; width: 10px; height: 10px; }}
+QProgressBar {{ background: {LINE}; border: none; border-radius: 4px; }}
+QProgressBar::chunk {{ background: {ACCENT}; border-radius: 4px; }}
+QSlider::groove {{ background: {LINE}; height: 4px; border-radius: 2px; }}
+QSlider::handle {{ background: {MUTED}; width: 14px; margin: -5px 0; border-radius: 7px; }}
+QSlider::handle:focus {{ background: {TEXT}; }}
+QScrollBar {{ background: {FIELD}; border: none; }}
+QScrollBar:vertical {{ width: 12px; }}
+QScrollBar:horizontal {{ height: 12px; }}
+QScrollBar::handle {{
+    background: {LINE}; border-radius: 4px; margin: 2px; min-height: 24px; min-width: 24px;
+}}
+QScrollBar::handle:vertical {{ min-width: 0; }}
+QScrollBar::handle:horizontal {{ min-height: 0; }}
+QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
+QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
+QTabWidget::pane {{ border: none; border-top: 1px solid {LINE}; top: -1px; }}
+QTabBar::tab {{ color: {MUTED}; padding: 8px 16px; border-bottom: 3px solid transparent; }}
+QTabBar::tab:hover {{ color: {TEXT}; }}
+QTabBar::tab:selected {{ color: {TEXT}; border-bottom-color: {ACCENT}; }}
+QTabBar::tab:selected:focus {{ background: {RAISED}; }}
+QTableView {{ border: 1px solid {RAISED}; gridline-color: {RAISED}; }}
+QTableView:focus {{ border-color: {ACCENT}; }}
+QTableView::item {{ padding: 0 6px; }}
+QTableView::item:selected {{ background: {LINE}; }}
+QHeaderView {{ background: {FIELD}; }}
+QHeaderView::section, QTableCornerButton::section {{ background: {RAISED}; border: none; padding: 4px 8px; }}
+QWidget#heading {{ border-bottom: 1px solid {RAISED}; }}
+*[role="title"] {{ font-size: 18px; font-weight: 600; }}
+QToolButton[role="title"] {{ color: {DISABLED}; border: none; padding: 0; margin: 0 -3px; }}
+QToolButton[role="title"]:hover {{ color: {TEXT}; background: none; }}
+QFrame[role="card"] {{ background: {FIELD}; border-radius: 4px; }}
 QLabel[role="heading"] {{ font-weight: 600; }}
 QLabel[role="muted"] {{ color: {MUTED}; }}
 QLabel[role="error"] {{ color: {ERROR}; }}
@@ -81,7 +136,7 @@ def apply_theme(app: QApplication) -> None:
         (TEXT, (role.Text, role.WindowText, role.ButtonText, role.ToolTipText, role.HighlightedText)),
         (MUTED, (role.PlaceholderText,)),
         (ACCENT, (role.Highlight, role.Accent)),
-        (_HUES[0], (role.Link,)),
+        (LINK, (role.Link,)),
     ):
         for one in roles:
             palette.setColor(one, QColor(colour))
@@ -91,13 +146,18 @@ def apply_theme(app: QApplication) -> None:
     app.setStyleSheet(_STYLE)
 
 
-def hue(number: int) -> str:
-    """The colour of the nth labeler, or of the nth series in a plot."""
-    return _HUES[number % len(_HUES)]
+def class_colour(number: int) -> str:
+    """The colour of the nth class. On a page, ask `Session.class_colour` by name."""
+    return _CLASS_COLOURS[number % len(_CLASS_COLOURS)]
+
+
+def labeler_colour(style: int) -> str:
+    """The colour for a `Session.labeler_style`."""
+    return _LABELER_COLOURS[style % len(_LABELER_COLOURS)]
 
 
 def dashes(number: int) -> tuple[float, ...]:
-    """The nth labeler's dash pattern, in pen widths. With the hue, it tells 35 labelers apart."""
+    """The nth labeler's dash pattern, in pen widths. With the colour, it tells 35 labelers apart."""
     return _DASHES[number % len(_DASHES)]
 
 

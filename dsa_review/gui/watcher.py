@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer
 
-from dsa_review.gui.jobs import Job
+from dsa_review.gui.jobs import JobThread
 from dsa_review.gui.session import Session
 from dsa_review.model.errors import Progress
 from dsa_review.model.places import PROJECT_FILE
@@ -14,12 +14,12 @@ _INTERVAL_MS = 2000
 
 
 class ProjectWatcher(QObject):
-    """It polls, since network shares announce no changes, and in a thread, since they can hang."""
+    """Polls the project's file, since network shares announce no changes, in a thread, since they hang."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._session = session
-        self._job: Job | None = None
+        self._job: JobThread | None = None
         self._seen: tuple[int, int] | None = None
         self._timer = QTimer(self, interval=_INTERVAL_MS)
         self._timer.timeout.connect(self.look)
@@ -28,7 +28,7 @@ class ProjectWatcher(QObject):
 
     def look(self) -> None:
         if self._session.opened and self._timer.isActive() and not self._job:
-            self._job = Job(self, partial(_stamp, self._session.opened.folder / PROJECT_FILE))
+            self._job = JobThread(self, partial(_stamp, self._session.opened.folder / PROJECT_FILE))
             self._job.succeeded.connect(self._compare)
             self._job.start()
 

@@ -13,7 +13,7 @@ from unittest.mock import patch
 from PySide6.QtWidgets import QFileDialog
 
 from dsa_review.project.project import Project
-from tests.benchmarks.window import driven
+from tests.support.window_driver import driven
 
 
 def jobs(project, with_model):

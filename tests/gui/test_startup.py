@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.benchmarks.window import launch
+from tests.support.window_driver import launch
 
 
 @pytest.fixture(scope="module")

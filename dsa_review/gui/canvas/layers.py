@@ -23,6 +23,8 @@ _SMALL_BOX = 60
 
 @dataclass(frozen=True, eq=False)
 class Layer:
+    """Holds boxes that are painted with one stroke. `xyxy` is (n, 4), in the image's pixels."""
+
     xyxy: Floats
     colour: str
     dashes: Sequence[float] = ()
@@ -39,6 +41,8 @@ class Layer:
     prominent: bool = False
     """Keeps its full stroke where the other layers are too dense for theirs."""
     faint: bool = False
+    halo: bool = True
+    """A dark edge, which keeps the stroke in sight on any grey."""
 
     @cached_property
     def rects(self) -> list[QRectF]:
@@ -81,7 +85,7 @@ def _paint_fine(painter: QPainter, shown: list[tuple[Layer, Ints, Floats]], canv
     reach = max(canvas.width(), canvas.height()) + 50
     rects = [_rects(edges.clip(-50, reach).round()) for _, _, edges in shown]
     for (layer, _, _), own in zip(shown, rects, strict=True):
-        if not layer.faint:
+        if layer.halo:
             painter.setPen(pen(_HALO, layer.width + 2))
             painter.drawRects(own)
     for (layer, _, _), own in zip(shown, rects, strict=True):

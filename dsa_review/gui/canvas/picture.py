@@ -17,6 +17,8 @@ _SHARP_FROM = 2.0
 
 
 class Picture:
+    """Paints an image's pixels, and keeps its reduced copies."""
+
     def __init__(self, pixels: Pixels) -> None:
         self.pixels = pixels
         self._halved = {0: pixels}

@@ -13,7 +13,6 @@ from PySide6.QtGui import (
     QNativeGestureEvent,
     QPainter,
     QPaintEvent,
-    QRegion,
     QWheelEvent,
 )
 from PySide6.QtWidgets import QApplication, QWidget
@@ -27,11 +26,12 @@ from dsa_review.gui.images import ImageCache
 from dsa_review.model.boxes import Corners
 from dsa_review.model.errors import UserError
 
-_DIMMING = QColor(0, 0, 0, 110)
 _UNREAD = QColor(theme.RAISED)
 
 
 class Canvas(QWidget):
+    """Shows one image under layers of boxes, with zoom and pan."""
+
     clicked = Signal(QPointF, Qt.KeyboardModifier)
     """In the image's pixels."""
     loaded = Signal(str)
@@ -45,8 +45,6 @@ class Canvas(QWidget):
         self.picture: Picture | None = None
         self.layers: Sequence[Layer] = ()
         self.caption = ""
-        self.spotlight: Corners | None = None
-        """All but the surroundings of this box is dimmed."""
         self.is_bare = False
         self.levels: Levels = FULL_RANGE
         self._images = images
@@ -74,12 +72,16 @@ class Canvas(QWidget):
             self._loading = self._images.request(self, path, partial(self._take, path))
         self.update()
 
-    def set_layers(self, layers: Sequence[Layer], spotlight: Corners | None = None) -> None:
-        self.layers, self.spotlight = layers, spotlight
+    def set_layers(self, layers: Sequence[Layer]) -> None:
+        self.layers = layers
         self.update()
 
     def zoom(self, factor: float, about: QPointF | None = None) -> None:
         self.viewport.zoom(factor, self.size(), about)
+
+    def pan(self, across: int, down: int) -> None:
+        step = min(self.width(), self.height()) / 16 / self.viewport.scale(self.size())
+        self.viewport.pan(across * step, down * step)
 
     def to_image(self, point: QPointF) -> QPointF:
         return self.viewport.transform(self.size()).inverted()[0].map(point)
@@ -102,7 +104,6 @@ class Canvas(QWidget):
             else:
                 painter.fillRect(frame.intersected(QRectF(self.rect())), _UNREAD)
             if not self.is_bare:
-                self._dim(painter)
                 paint_layers(painter, self.layers, self.viewport.transform(self.size()), self.size())
                 self.paint_over(painter)
             if self.caption:
@@ -152,14 +153,3 @@ class Canvas(QWidget):
             self.picture = None if isinstance(result, UserError) else Picture(result)
             self.loaded.emit(str(result) if isinstance(result, UserError) else "")
             self.update()
-
-    def _dim(self, painter: QPainter) -> None:
-        if self.spotlight is None:
-            return
-        x1, y1, x2, y2 = self.spotlight
-        margin = min(1.5 * max(x2 - x1, y2 - y1), 0.05 * max(self.viewport.image_size))
-        lit = self.to_canvas((x1 - margin, y1 - margin, x2 + margin, y2 + margin)).toRect()
-        painter.save()
-        painter.setClipRegion(QRegion(self.rect()).subtracted(lit))
-        painter.fillRect(self.rect(), _DIMMING)
-        painter.restore()

@@ -9,7 +9,7 @@ _LARGEST_SCALE = 64.0
 
 
 class Viewport(QObject):
-    """A region of the image, which each canvas fits into its own size."""
+    """Holds the region of the image that each canvas fits into its own size."""
 
     changed = Signal()
 

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QGridLayout, QPushButton, QStackedWidget
 from dsa_review.experiments.audit import Audit, audit
 from dsa_review.gui import theme
 from dsa_review.gui.detector.series_tab import SeriesTab
+from dsa_review.gui.requests import ShowQueue
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import STRETCH, Label, button, column, holder
 from dsa_review.project.items import TITLES, Kind
@@ -34,8 +35,8 @@ class AuditTab(SeriesTab):
         for line, (kind, meaning) in enumerate(_QUEUES.items()):
             self.counts[kind] = Label(role="title")
             self.steps[kind] = (
-                button("One by one", partial(session.show_queue, kind), icon="review"),
-                button("In the gallery", partial(session.open_page, "gallery", queue=kind), icon="gallery"),
+                button("One by one", partial(session.send, ShowQueue(kind)), icon="review"),
+                button("In the gallery", partial(session.send, ShowQueue(kind, "gallery")), icon="gallery"),
             )
             words = holder(column(Label(TITLES[kind], "heading"), Label(meaning, "muted", wrap=True), gap=0))
             for place, widget in enumerate((self.counts[kind], words, *self.steps[kind])):

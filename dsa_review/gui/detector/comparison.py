@@ -20,6 +20,7 @@ from dsa_review.gui.detector.series_tab import SeriesTab
 from dsa_review.gui.jobs import Latest
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import Label, button, column, holder, row, scrolling
+from dsa_review.gui.widgets.fields import Chooser
 from dsa_review.jobs.dispatch import Watch
 from dsa_review.model.errors import Progress
 
@@ -37,7 +38,7 @@ class ComparisonTab(SeriesTab):
         self.sizes = fields.Ticks("Sizes to average over", ticked_at_first=False)
         self.sizes.offer(fields.SIZE_TITLES)
         self.sizes.tick(("n",))
-        self.recipe = fields.Chooser("Recipe", fields.RECIPE_TITLES)
+        self.recipe = Chooser("Recipe", fields.RECIPE_TITLES)
         self.without = fields.Ticks("Also train on final without these partitions", ticked_at_first=False)
         self.without.offer(fields.partition_titles(session.project))
         self.heat_map, self.browser = HeatMap(), PredictionBrowser(session.images)

@@ -16,12 +16,14 @@ from dsa_review.gui.detector.browser import ConfidenceSlider, PredictionBrowser
 from dsa_review.gui.detector.plots import LinePlot
 from dsa_review.gui.detector.run_lists import RunChooser, no_model_yet
 from dsa_review.gui.detector.runner import Runner
-from dsa_review.gui.detector.tables import Figure, FigureTable, show_scores
-from dsa_review.gui.files.fields import tab_widget
+from dsa_review.gui.detector.tables import show_scores
 from dsa_review.gui.jobs import Latest
 from dsa_review.gui.page import Page
+from dsa_review.gui.requests import ShowCrops, UseRun
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import STRETCH, Label, button, column, holder, row
+from dsa_review.gui.widgets.fields import Chooser, tab_widget
+from dsa_review.gui.widgets.figure_table import FigureCell, FigureTable
 from dsa_review.jobs.dispatch import Watch
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.wording import counted
@@ -39,7 +41,7 @@ class EvaluatePage(Page):
         self._basis: object = None
         self.runner = Runner(session, "The evaluation")
         self.runner.busy_changed.connect(self._show_state)
-        self.model, self.dataset = RunChooser(session), fields.Chooser("Labels to score against")
+        self.model, self.dataset = RunChooser(session), Chooser("Labels to score against")
         self.dataset.setMinimumContentsLength(18)
         self.model.listed.connect(self._listed)
         self.start_button = button("Evaluate", self.start, primary=True, icon="evaluate")
@@ -55,7 +57,7 @@ class EvaluatePage(Page):
         self.setLayout(column(top, self.runner, self._body, margin=3))
         self.setFocusProxy(self.start_button)
         self.handlers = self.browser.handlers | {
-            "evaluate": partial(self.receive, run=""),
+            "evaluate": partial(self.receive, UseRun("evaluate", "")),
             "cancel_job": self.runner.bar.cancel,
         }
 
@@ -67,8 +69,7 @@ class EvaluatePage(Page):
         self.curves.plot.setXRange(0, 1)
         self.confusion = FigureTable("Confusion matrix")
         self.confusion.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
-        self.confusion.cellClicked.connect(self._open_cell)
-        self.confusion.opened.connect(self._open_cell)
+        self.confusion.entered_cell.connect(self._open_cell)
         self.slider = ConfidenceSlider()
         self.slider.moved.connect(self._count_mistakes)
         self._counting = Latest(self)
@@ -106,10 +107,10 @@ class EvaluatePage(Page):
             text = "The project has changed since these figures were worked out."
             self.runner.banner.say(text, step=("Evaluate again", self.start))
 
-    def receive(self, **request: Any) -> None:
-        """Takes `run`, a run's name, and evaluates it."""
+    def receive(self, request: UseRun) -> None:
+        """Evaluate the run."""
         self._start_when_listed = True
-        self.model.reload(request["run"])
+        self.model.reload(request.run)
 
     def start(self) -> None:
         snapshot, run, dataset = self.project.snapshot(), self.model.run, self.dataset.value
@@ -166,14 +167,16 @@ class EvaluatePage(Page):
         counts, classes = self.mistakes.confusion.tolist(), self.shown.truth.classes
         cells = [
             [
-                Figure(f"{count:,}", (1 if place == number else -1) * count / max(sum(line), 1))
+                FigureCell(f"{count:,}", (1 if place == number else -1) * count / max(sum(line), 1))
                 for place, count in enumerate(line)
             ]
             for number, line in enumerate(counts)
         ]
-        cells[-1][-1] = Figure("–")
+        cells[-1][-1] = FigureCell("–")
         found, labelled = ([f"{verb} {name}" for name in classes] for verb in ("Found", "Labelled"))
-        self.confusion.fill([*found, "Not found"], [*labelled, "No label"], cells)
+        self.confusion.fill(
+            [*found, "Not found"], [*labelled, "No label"], lambda line, place: cells[line][place]
+        )
         for step, boxes, noun in (
             (self.false_button, self.mistakes.false, "false box"),
             (self.missed_button, self.mistakes.missed, "missed box"),
@@ -195,4 +198,4 @@ class EvaluatePage(Page):
 
     def _open(self, title: str, boxes: Boxes) -> None:
         listed = judged_by_model(self.project, f"{self.shown.run}: {title}", boxes, self.shown.truth)
-        self.session.open_page("gallery", boxes=listed)
+        self.session.send(ShowCrops(listed))

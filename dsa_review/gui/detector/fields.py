@@ -2,17 +2,13 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from PySide6.QtCore import QEvent, QSize, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import (
-    QComboBox,
     QDoubleSpinBox,
     QFileDialog,
-    QFormLayout,
     QFrame,
-    QLayout,
     QListWidget,
     QListWidgetItem,
     QScrollArea,
@@ -22,9 +18,9 @@ from PySide6.QtWidgets import (
 from dsa_review.detector.recipes import SCRATCH, Size
 from dsa_review.detector.weights import download_weights, pretrained_weights
 from dsa_review.exporting.datasets import dataset_names
-from dsa_review.gui import theme
 from dsa_review.gui.detector.runner import Runner
 from dsa_review.gui.widgets import STRETCH, Label, Part, button, column, holder, row
+from dsa_review.gui.widgets.fields import Chooser
 from dsa_review.project.project import Project
 
 SIZE_TITLES = {
@@ -38,36 +34,6 @@ RECIPE_TITLES = {"fast": "Fast: patches around the labels", "paper": "Paper: who
 _DATASET_TITLES = {"final": "Final labels", "combined": "Combined labels, before the rules"}
 _SIDE_WIDTH = 332
 _ROWS_IN_VIEW = 4
-
-
-class Chooser(QComboBox):
-    """A list of values with titles. It never grows with its longest title."""
-
-    def __init__(self, name: str, titles: Mapping[Any, str] | None = None) -> None:
-        super().__init__()
-        self.values: list[Any] = []
-        self.setAccessibleName(name)
-        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.setMinimumContentsLength(14)
-        self.offer(titles or {})
-
-    @property
-    def value(self) -> Any:
-        return self.values[self.currentIndex()] if self.values else None
-
-    def offer(self, titles: Mapping[Any, str]) -> None:
-        """The choice stays, if it is still among them."""
-        if list(titles.items()) != [(value, self.itemText(row)) for row, value in enumerate(self.values)]:
-            chosen, self.values = self.value, list(titles)
-            self.blockSignals(True)
-            self.clear()
-            self.addItems(list(titles.values()))
-            self.choose(chosen)
-            self.blockSignals(False)
-
-    def choose(self, value: Any) -> None:
-        if value in self.values:
-            self.setCurrentIndex(self.values.index(value))
 
 
 class Ticks(QListWidget):
@@ -201,19 +167,6 @@ def dataset_titles(project: Project) -> dict[str, str]:
 
 def partition_titles(project: Project) -> dict[str, str]:
     return {name: name or "(top folder)" for name in project.evidence.partitions}
-
-
-def form(*rows: tuple[str, QWidget | QLayout] | QWidget) -> QFormLayout:
-    layout = QFormLayout()
-    layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(2 * theme.GRID)
-    layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-    for entry in rows:
-        if isinstance(entry, tuple):
-            layout.addRow(Label(entry[0]), entry[1])
-        else:
-            layout.addRow(entry)
-    return layout
 
 
 class _Settings(QScrollArea):

@@ -7,9 +7,9 @@ from typing import ClassVar
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QLineEdit, QWidget
 
-from dsa_review.gui.detector.fields import Chooser
 from dsa_review.gui.jobs import Latest
 from dsa_review.gui.widgets import Label, column
+from dsa_review.gui.widgets.fields import Chooser
 from dsa_review.jobs.devices import find_devices, machines_for
 from dsa_review.jobs.dispatch import Machines
 from dsa_review.jobs.protocol import Found

@@ -6,9 +6,10 @@ from PySide6.QtWidgets import QWidget
 from dsa_review.detector.metrics import Estimate, Scores
 from dsa_review.experiments.study import Cell, Study
 from dsa_review.experiments.study_tables import StudyTable, caption, tables
-from dsa_review.gui.detector.fields import Chooser
-from dsa_review.gui.detector.tables import Figure, FigureTable, show_scores
+from dsa_review.gui.detector.tables import show_scores
 from dsa_review.gui.widgets import STRETCH, Label, button, column, row
+from dsa_review.gui.widgets.fields import Chooser
+from dsa_review.gui.widgets.figure_table import FigureCell, FigureTable
 from dsa_review.model.wording import counted
 
 Metric = tuple[str | None, bool]
@@ -25,12 +26,18 @@ class HeatMap(QWidget):
         self.study: Study | None = None
         self._tables: list[StudyTable] = []
         self.cells: list[tuple[Cell | None, ...]] = []
-        self.figure_choice, self.size_choice = Chooser("Figure to show"), Chooser("Size of the model to show")
+        self.figure_choice, self.size_choice = (
+            Chooser("FigureCell to show"),
+            Chooser("Size of the model to show"),
+        )
         self.size_choice.setMinimumContentsLength(6)
         self.figure_choice.currentIndexChanged.connect(self._fill)
-        self.table, self.classes = FigureTable("Heat map"), FigureTable("Scores by class")
-        self.table.currentCellChanged.connect(self._show_cell)
-        self.table.opened.connect(self._open)
+        self.table, self.classes = (
+            FigureTable("Heat map", opens_on_click=False),
+            FigureTable("Scores by class"),
+        )
+        self.table.selectionModel().currentChanged.connect(self._show_cell)
+        self.table.entered_cell.connect(lambda: self._open())
         self.caption, self.cell_title = Label(role="muted", wrap=True), Label(role="heading", wrap=True)
         self.open_button = button("Show the boxes", self._open, icon="eye")
         self.tools = row(
@@ -45,7 +52,7 @@ class HeatMap(QWidget):
 
     @property
     def cell(self) -> Cell | None:
-        line, place = self.table.currentRow(), self.table.currentColumn()
+        line, place = self.table.currentIndex().row(), self.table.currentIndex().column()
         return self.cells[line][place] if line >= 0 and self.cells[line] else None
 
     def show_study(self, study: Study) -> None:
@@ -55,10 +62,10 @@ class HeatMap(QWidget):
         self.figure_choice.offer(titles | {(name, False): f"AP@0.5 of {name}" for name in names})
         self.size_choice.offer({number: f"Size {size}" for number, size in enumerate(study.design.sizes)})
         self.caption.setText(" ".join([caption(study), *study.notes]))
-        self.table.setCurrentCell(-1, -1)
+        self.table.set_current(-1, -1)
         self._fill()
         # The last model on its own labels: final on final, which is what the project is for.
-        self.table.setCurrentCell(len(self._tables[0].rows), len(study.sources) - 1)
+        self.table.set_current(len(self._tables[0].rows), len(study.sources) - 1)
 
     def _fill(self) -> None:
         assert self.study
@@ -66,17 +73,24 @@ class HeatMap(QWidget):
         for table in self._tables:
             self.cells += [(), *table.rows.values()]
             names += ["", *table.rows]
-            figures.append([Figure(table.title, bold=True)])
+            figures.append([FigureCell(table.title, bold=True)] * len(self.study.sources))
             figures += [[self._figure(cell) for cell in cells] for cells in table.rows.values()]
-        self.table.fill([f"on {source.title}" for source in self.study.sources], names, figures)
+        self.table.fill(
+            [f"on {source.title}" for source in self.study.sources],
+            names,
+            lambda line, place: figures[line][place],
+        )
+        for line, cells in enumerate(self.cells):
+            if not cells:
+                self.table.setSpan(line, 0, 1, len(self.study.sources))
         self.table.fit_rows(_ROWS_IN_VIEW)
 
-    def _figure(self, cell: Cell | None) -> Figure:
+    def _figure(self, cell: Cell | None) -> FigureCell:
         estimate = _estimate(cell.scores, self.figure_choice.value) if cell else None
         if estimate is None:
-            return Figure("–", hint="No test label to score against.")
+            return FigureCell("–", hint="No test label to score against.")
         text = f"{estimate.value:.2f}  ({estimate.low:.2f}–{estimate.high:.2f})"
-        return Figure(text, estimate.value**2, str(estimate))
+        return FigureCell(text, estimate.value**2, str(estimate))
 
     def _show_cell(self) -> None:
         cell = self.cell

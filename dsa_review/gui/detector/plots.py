@@ -50,7 +50,7 @@ class LinePlot(QWidget):
         self.lines = lines
         self.plot.clear()
         for number, (name, (xs, ys)) in enumerate(lines.items()):
-            stroke = pen(theme.hue(number), 2, theme.dashes(number))
+            stroke = pen(theme.class_colour(number), 2, theme.dashes(number - 1) if number else ())
             stroke.setCosmetic(True)
             self.plot.plot(
                 list(xs),
@@ -61,5 +61,5 @@ class LinePlot(QWidget):
                 symbol="o" if 0 < len(xs) <= _MARKED_POINTS else None,
                 symbolSize=5,
                 symbolPen=None,
-                symbolBrush=theme.hue(number),
+                symbolBrush=theme.class_colour(number),
             )

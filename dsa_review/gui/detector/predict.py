@@ -2,7 +2,6 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
@@ -21,6 +20,7 @@ from dsa_review.gui.detector.browser import PredictionBrowser
 from dsa_review.gui.detector.run_lists import RunChooser, no_model_yet
 from dsa_review.gui.detector.runner import Runner
 from dsa_review.gui.page import Page
+from dsa_review.gui.requests import UseRun
 from dsa_review.gui.session import Predictions, Session
 from dsa_review.gui.widgets import STRETCH, Label, button, column, holder, row
 from dsa_review.jobs.dispatch import Watch
@@ -66,9 +66,8 @@ class PredictPage(Page):
         self.with_rules.setEnabled(any(rule.enabled for rule in self.project.settings.rules))
         self._show_state()
 
-    def receive(self, **request: Any) -> None:
-        """Takes `run`, a run's name."""
-        self.model.reload(request["run"])
+    def receive(self, request: UseRun) -> None:
+        self.model.reload(request.run)
 
     def may_close(self) -> bool:
         return self.runner.may_close()

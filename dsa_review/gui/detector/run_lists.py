@@ -6,11 +6,10 @@ from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from dsa_review.detector.runs import Run, list_runs, outdated_runs
 from dsa_review.gui import theme
-from dsa_review.gui.detector.fields import Chooser
-from dsa_review.gui.detector.tables import HEADER_STYLE
 from dsa_review.gui.jobs import Latest
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import EmptyState, button
+from dsa_review.gui.widgets.fields import Chooser
 
 OUTDATED = "but the labels have changed"
 _STATES = {"running": "Training", "finished": "Finished", "stopped": "Stopped", "interrupted": "Interrupted"}
@@ -29,7 +28,6 @@ class RunTable(QTreeWidget):
         self.setHeaderLabels(["Run", "State", "Validation mAP@0.5", "Labels", "Model"])
         self.setRootIsDecorated(False)
         self.setUniformRowHeights(True)
-        self.setStyleSheet(HEADER_STYLE + "QTreeView::item { padding: 3px 12px 3px 5px; }")
         self.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.currentItemChanged.connect(self.chosen)
         # Comparing the labels takes a pass over the project, which the list does not wait for.

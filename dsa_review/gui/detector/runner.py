@@ -6,15 +6,15 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QFrame, QMessageBox, QWidget
+from PySide6.QtWidgets import QMessageBox, QWidget
 
 from dsa_review.exporting.datasets import Blockers, OpenTies, Unsettled
 from dsa_review.gui.jobs import JobBar
-from dsa_review.gui.session import Session, Step
-from dsa_review.gui.widgets import STRETCH, Banner, EmptyState, Label, button, column, row
+from dsa_review.gui.session import Session
+from dsa_review.gui.widgets import Banner, EmptyState, NextStep, button, column, row
+from dsa_review.gui.widgets.open_items import OpenItemsPrompt
 from dsa_review.jobs.dispatch import Watch
 from dsa_review.model.errors import Progress
-from dsa_review.project.items import Kind
 
 Task = Callable[[Watch, OpenTies], Any]
 
@@ -30,20 +30,13 @@ class Runner(QWidget):
         self._session, self._name, self._after_closing = session, name, after_closing
         self._stop = threading.Event()
         self._retry: Callable[[OpenTies], object] = lambda _open_ties: None
-        self._queue: Kind = "tie"
         self.banner, self.bar = Banner(), JobBar()
         self.stop_button = button("Stop and keep the best", self.stop, icon="stop")
         self.stop_button.hide()
-        self._question = Label(wrap=True)
-        self.tie_buttons = {
-            "refuse": button("Resolve them", self._resolve),
-            "suggested": button("Take the suggestions", lambda: self._retry("suggested"), primary=True),
-            "skip": button("Skip those images", lambda: self._retry("skip")),
-        }
-        self.ties = QFrame()
-        self.ties.setProperty("role", "notice")
-        self.ties.setLayout(column(self._question, row(*self.tie_buttons.values(), STRETCH), margin=2))
-        self.ties.hide()
+        self.ties = OpenItemsPrompt(session)
+        self.ties.went_on.connect(lambda answer: self._retry(answer))
+        self.tie_buttons = self.ties.buttons
+        self.tie_buttons["refuse"].clicked.connect(self.ties.hide)
         progress = row(self.bar, self.stop_button)
         progress.setStretch(0, 1)
         self.setLayout(column(self.banner, self.ties, progress))
@@ -75,7 +68,8 @@ class Runner(QWidget):
         def finish(result: Any) -> None:
             if isinstance(result, Blockers):
                 self._retry = partial(self.start, what, task, done, stoppable=stoppable)
-                self._ask_about(result)
+                self.ties.ask(result)
+                self.tie_buttons["suggested"].setFocus()
             else:
                 done(result)
 
@@ -101,7 +95,7 @@ class Runner(QWidget):
         self._stop.set()
         self.stop_button.setEnabled(False)
 
-    def tell(self, text: str, error: bool = False, step: Step | None = None) -> None:
+    def tell(self, text: str, error: bool = False, step: NextStep | None = None) -> None:
         """In place, and also above whichever page the expert has moved on to."""
         self.banner.say(text, error, step)
         if not self.isVisible():
@@ -123,21 +117,3 @@ class Runner(QWidget):
         if not self.is_busy:
             self.stop_button.hide()
         self.busy_changed.emit()
-
-    def _ask_about(self, blockers: Blockers) -> None:
-        counts: dict[Kind, int] = {
-            "tie": blockers.ties - blockers.moot,
-            "stray": blockers.strays,
-            "stale": blockers.stale,
-            "moot": blockers.moot,
-        }
-        self._queue = next(kind for kind, count in counts.items() if count)
-        self._question.setText(
-            f"The labels still have {blockers}. Resolve them first, or go on now, which records no decision."
-        )
-        self.ties.show()
-        self.tie_buttons["suggested"].setFocus()
-
-    def _resolve(self) -> None:
-        self.ties.hide()
-        self._session.show_queue(self._queue)

@@ -10,6 +10,7 @@ from dsa_review.gui.detector.hardware import DeviceField
 from dsa_review.gui.detector.runner import Runner
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import Label, button, column, row
+from dsa_review.gui.widgets.fields import form
 
 _AFTER_CLOSING = (
     "The models that are trained by now are kept. Start it again later, and it goes on from there."
@@ -29,10 +30,10 @@ class SeriesTab(QWidget):
 
     def lay_out(self, title: str, purpose: str, results: QWidget, *own_rows: tuple[str, QWidget]) -> None:
         common = (self._time_text, self.minutes), ("Epochs", self.epochs), ("Run on", self.device)
-        self.form = fields.form(*own_rows, *common, self.device.advice, self.weights_note)
+        self.form = form(*own_rows, *common, self.device.advice, self.weights_note)
         self.buttons = column(self.start_button)
         side = fields.side_panel(
-            Label(title, "title"), Label(purpose, "muted", wrap=True), self.form, start=self.buttons
+            Label(title, "heading"), Label(purpose, "muted", wrap=True), self.form, start=self.buttons
         )
         right = column(self.runner, results)
         right.setStretch(1, 1)

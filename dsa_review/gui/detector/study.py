@@ -6,10 +6,10 @@ from functools import partial
 from dsa_review.gui.detector.audit import AuditTab
 from dsa_review.gui.detector.comparison import ComparisonTab
 from dsa_review.gui.detector.label_once import LabelOnceTab
-from dsa_review.gui.files.fields import tab_widget
 from dsa_review.gui.page import Page
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import column
+from dsa_review.gui.widgets.fields import tab_widget
 
 
 class StudyPage(Page):

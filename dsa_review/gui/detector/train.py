@@ -12,14 +12,16 @@ from dsa_review.detector.records import DatasetChoice
 from dsa_review.detector.runs import Run, delete_run, free_name
 from dsa_review.exporting.datasets import OpenTies
 from dsa_review.gui.detector import fields
-from dsa_review.gui.detector.fields import Chooser, EpochsField, MinutesField, Ticks, WeightsField
+from dsa_review.gui.detector.fields import EpochsField, MinutesField, Ticks, WeightsField
 from dsa_review.gui.detector.hardware import DeviceField
 from dsa_review.gui.detector.plots import LinePlot
 from dsa_review.gui.detector.run_lists import RunTable
 from dsa_review.gui.detector.runner import Runner, Task
 from dsa_review.gui.page import Page
+from dsa_review.gui.requests import UseRun
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import STRETCH, Label, button, column, holder, row
+from dsa_review.gui.widgets.fields import Chooser, form
 from dsa_review.jobs.dispatch import Watch
 from dsa_review.jobs.protocol import Epoch, Event, Log
 
@@ -42,7 +44,7 @@ class TrainPage(Page):
         text = "Press Train. The settings suit most projects, and you can go on reviewing meanwhile."
         self._body.addWidget(self.runner.invitation("No model yet", text))
         self._body.addWidget(results)
-        title = Label("Train a model", "title")
+        title = Label("A new model", "heading")
         side = fields.side_panel(title, settings, start=self.start_button)
         self.setLayout(row(side, column(self.runner, self._body), margin=3, gap=4))
         self.setFocusProxy(self.start_button)
@@ -63,7 +65,7 @@ class TrainPage(Page):
         self.name = QLineEdit()
         self.name.setAccessibleName("Name of the run")
         self.name.returnPressed.connect(self.start)
-        self._form = fields.form(
+        self._form = form(
             ("Labels", self.dataset),
             ("Partitions", self.partitions),
             ("Size", self.size_choice),
@@ -166,7 +168,7 @@ class TrainPage(Page):
 
     def _trained(self, run: Run) -> None:
         self.name.clear()
-        step = ("Evaluate it", partial(self.session.open_page, "evaluate", run=run.name))
+        step = ("Evaluate it", partial(self.session.send, UseRun("evaluate", run.name)))
         self.runner.tell(run.describe(), step=step if run.has_weights else None)
 
     def _busy_changed(self) -> None:
@@ -222,7 +224,7 @@ class TrainPage(Page):
 
     def _use_on(self, page: str) -> None:
         if self.runs.run:
-            self.session.open_page(page, run=self.runs.run.name)
+            self.session.send(UseRun(page, self.runs.run.name))
 
     def _delete(self) -> None:
         snapshot, run, answers = self.project.snapshot(), self.runs.run, QMessageBox.StandardButton

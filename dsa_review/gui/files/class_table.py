@@ -7,8 +7,8 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QMenu, QWidget
 
 from dsa_review.gui import theme
-from dsa_review.gui.files.table import Column, Table
 from dsa_review.gui.widgets import STRETCH, button, column, literal, row
+from dsa_review.gui.widgets.table import Column, ListTable
 from dsa_review.importing.class_plan import ClassPlan, Name
 from dsa_review.model.errors import UserError
 from dsa_review.model.names import name_key
@@ -43,7 +43,9 @@ class ClassTable(QWidget):
                 colour=lambda name: theme.TEXT if name.role == "class" else theme.MUTED,
             ),
         ]
-        self.table = Table("Class names", columns, "The class names in the labelers' files will show here.")
+        self.table = ListTable(
+            "Class names", columns, "The class names in the labelers' files will show here."
+        )
         self.menu = QMenu(self)
         self.menu.aboutToShow.connect(self._fill_menu)
         self._treat = button("Treat as", lambda: None)

@@ -1,24 +1,23 @@
 """The Export page: a dataset, a format and a folder; what stops the export, and what it wrote."""
 
-from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QCheckBox, QFormLayout, QFrame
+from PySide6.QtWidgets import QCheckBox
 
 from dsa_review.exporting.datasets import OpenTies
 from dsa_review.exporting.export import Exported, export
 from dsa_review.exporting.preview import ExportPreview, default_export_folder, preview_export
-from dsa_review.gui import theme
-from dsa_review.gui.files.fields import Choice, FolderField
 from dsa_review.gui.files.report import reveal, save_report
 from dsa_review.gui.jobs import JobBar, Latest
 from dsa_review.gui.page import Page
-from dsa_review.gui.session import Session, Step
-from dsa_review.gui.widgets import STRETCH, Banner, Label, button, column, holder, row, scrolling, set_role
+from dsa_review.gui.requests import ShowProblems
+from dsa_review.gui.session import Session
+from dsa_review.gui.widgets import STRETCH, Banner, Label, NextStep, button, column, holder, row, scrolling
+from dsa_review.gui.widgets.fields import Chooser, FolderField, form
+from dsa_review.gui.widgets.open_items import OpenItemsPrompt
 from dsa_review.model.wording import counted
-from dsa_review.project.items import Kind
 
 _MERGED = {
     "final": "Final: merged, with the rules and your edits",
@@ -37,24 +36,24 @@ _WIDTH = 820
 
 
 class ExportPage(Page):
+    """Exports a dataset, and says first what it holds and what stops it."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._preview: ExportPreview | None = None
         self._looking = self._arriving = False
-        self.dataset, self.format = Choice("Dataset", _MERGED), Choice("Format", _FORMATS)
+        self.dataset, self.format = Chooser("Dataset", _MERGED), Chooser("Format", _FORMATS)
         self.folder = FolderField("Export folder")
-        self.summary, self.stoppers = Label(wrap=True), Label(role="tie", wrap=True)
+        self.summary, self.prompt = Label(wrap=True), OpenItemsPrompt(session)
+        self.prompt.went_on.connect(self._export)
         self.skip_missing = QCheckBox()
         self.export_button = button("Export", self._export, primary=True, icon="export")
-        self.resolve_button = button("Resolve them now", self._resolve, primary=True)
-        self.suggested_button = button("Export with the suggestions", partial(self._export, "suggested"))
-        self.skip_button = button("Export without those images", partial(self._export, "skip"))
         self.banner, self.job_bar = Banner(), JobBar()
         self._lay_out()
         self.setFocusProxy(self.dataset)
 
         self._look = Latest(self)
-        self._look.succeeded.connect(self._show_outlook)
+        self._look.succeeded.connect(self._show_preview)
         self._look.failed.connect(self.banner.fail)
         self.dataset.currentIndexChanged.connect(self.refresh)
         self.format.currentIndexChanged.connect(self._suggest_folder)
@@ -63,33 +62,27 @@ class ExportPage(Page):
         self.handlers["save_report"] = partial(save_report, self)
 
     def _lay_out(self) -> None:
-        form = QFormLayout()
-        form.setSpacing(3 * theme.GRID)
-        form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-        for title, field in (("Dataset", self.dataset), ("Format", self.format), ("Folder", self.folder)):
-            form.addRow(title, field)
-        form.addRow("Holds", self.summary)
-        show_missing = button("Show them", lambda: self.session.open_page("problems", labeler=""))
+        fields = form(
+            ("Dataset", self.dataset),
+            ("Format", self.format),
+            ("Folder", self.folder),
+            ("Holds", self.summary),
+        )
+        show_missing = button("Show them", lambda: self.session.send(ShowProblems("")))
         self._missing = holder(
             column(Label(_MISSING, "error", wrap=True), row(self.skip_missing, show_missing, STRETCH))
         )
-        self._stop = QFrame()
-        set_role(self._stop, "notice")
-        choices = row(self.resolve_button, self.suggested_button, self.skip_button, STRETCH)
-        note = Label("Taking the suggestions records no decision: those items stay open.", "muted", wrap=True)
-        self._stop.setLayout(column(self.stoppers, choices, note, margin=4, gap=3))
         content = holder(
             column(
-                Label("Export a dataset", "title"),
                 Label(_ABOUT, "muted", wrap=True),
-                form,
+                fields,
                 self._missing,
-                self._stop,
+                self.prompt,
                 row(self.export_button, STRETCH),
                 self.job_bar,
                 self.banner,
                 Label(),
-                Label("Report", "title"),
+                Label("Report", "heading"),
                 Label(_REPORT, "muted", wrap=True),
                 row(button("Save the report…", partial(save_report, self), icon="insights"), STRETCH),
                 STRETCH,
@@ -97,10 +90,11 @@ class ExportPage(Page):
             )
         )
         content.setMaximumWidth(_WIDTH)
-        self._scroll = scrolling(holder(row(content, margin=6)))
+        page = row(content, STRETCH, margin=4)
+        page.setStretch(0, 100)
+        self._scroll = scrolling(holder(page))
         self.setLayout(column(self._scroll))
         self._missing.hide()
-        self._stop.hide()
 
     def showEvent(self, event: QShowEvent) -> None:
         """Images come and go without the project's knowing, so each visit looks anew."""
@@ -125,21 +119,21 @@ class ExportPage(Page):
     def _suggest_folder(self) -> None:
         self.folder.suggest(default_export_folder(self.project.folder, self.dataset.value, self.format.value))
 
-    def _show_outlook(self, preview: ExportPreview) -> None:
+    def _show_preview(self, preview: ExportPreview) -> None:
         self._looking, self._preview = False, preview
         stopped = bool(preview.open_items)
         self.summary.setText(preview.summary + (" That is with the suggestions." if stopped else ""))
-        self.stoppers.setText(f"The labels still have {replace(preview.open_items, moot=0)}.")
-        images = counted(int(preview.open_items.images.sum()), "image")
-        self.skip_button.setText(f"Export without {'that' if images == '1 image' else 'those'} {images}")
+        self.finding.setText(
+            "Some items must be settled first." if stopped else "The labels are ready to export."
+        )
         self.skip_missing.setText(f"Leave out {counted(preview.missing, 'missing or changed image')}")
         self._missing.setVisible(bool(preview.missing))
-        self._stop.setVisible(stopped)
+        self.prompt.ask(preview.open_items)
         self.export_button.setVisible(not stopped)
         self._enable_buttons()
         # On arrival Enter takes the next step; a user who has begun to choose keeps their place.
         if self._arriving and self.dataset.hasFocus():
-            (self.resolve_button if stopped else self.export_button).setFocus()
+            (self.prompt.buttons["refuse"] if stopped else self.export_button).setFocus()
         self._arriving = False
 
     def _enable_buttons(self) -> None:
@@ -151,18 +145,8 @@ class ExportPage(Page):
         )
         stopped = bool(preview and preview.open_items)
         self.export_button.setEnabled(can and not stopped)
-        self.suggested_button.setEnabled(can)
-        self.skip_button.setEnabled(can)
-
-    def _resolve(self) -> None:
-        if self._preview:
-            items = self._preview.open_items
-            counts: dict[Kind, int] = {
-                "tie": items.ties - items.moot,
-                "stray": items.strays,
-                "stale": items.stale,
-            }
-            self.session.show_queue(next((kind for kind, count in counts.items() if count), "moot"))
+        for answer in ("suggested", "skip"):
+            self.prompt.buttons[answer].setEnabled(can)
 
     def _export(self, open_ties: OpenTies = "refuse") -> None:
         if (out := self.folder.path) is None:
@@ -186,7 +170,7 @@ class ExportPage(Page):
         self._tell(message, True)
         self._look_ahead()
 
-    def _tell(self, text: str, error: bool, step: Step | None = None) -> None:
+    def _tell(self, text: str, error: bool, step: NextStep | None = None) -> None:
         """Wherever the expert has gone meanwhile."""
         self.banner.say(text, error, step)
         QTimer.singleShot(0, self, lambda: self._scroll.ensureWidgetVisible(self.banner))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from PySide6.QtCore import Signal
 
 from dsa_review.gui import theme
-from dsa_review.gui.files.table import Column, Table
+from dsa_review.gui.widgets.table import Column, ListTable
 from dsa_review.importing.creation import class_counts
 from dsa_review.importing.draft import Entry
 
@@ -15,7 +15,7 @@ _CHECKED_HINT = (
 )
 
 
-class LabelerTable(Table[Entry]):
+class LabelerTable(ListTable[Entry]):
     checked_everything = Signal(str, bool)
     problems_wanted = Signal(str)
 

@@ -12,11 +12,11 @@ from PySide6.QtWidgets import QLineEdit
 
 from dsa_review.gui.files.change_preview import ChangePreview
 from dsa_review.gui.files.class_table import ClassTable
-from dsa_review.gui.files.fields import ask_folder, ask_label_files, menu_button
 from dsa_review.gui.files.labeler_table import LabelerTable
 from dsa_review.gui.files.project_options import CleanSwitch
 from dsa_review.gui.jobs import JobBar
 from dsa_review.gui.page import Page
+from dsa_review.gui.requests import ShowProblems
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import (
     STRETCH,
@@ -29,6 +29,7 @@ from dsa_review.gui.widgets import (
     row,
     scrolling,
 )
+from dsa_review.gui.widgets.fields import ask_folder, ask_label_files, menu_button
 from dsa_review.importing.class_plan import ClassPlan
 from dsa_review.importing.draft import Entry, checked_name
 from dsa_review.importing.previews import plan_new_images, plan_settings, read_newcomers
@@ -65,7 +66,7 @@ class LabelersPage(Page):
         self.setAcceptDrops(True)
         self.setFocusProxy(self.labelers)
         self.labelers.checked_everything.connect(self._set_checked)
-        self.labelers.problems_wanted.connect(lambda name: session.open_page("problems", labeler=name))
+        self.labelers.problems_wanted.connect(lambda name: session.send(ShowProblems(name)))
         self.classes.edited.connect(self._plan_settings)
         self.classes.failed.connect(self.banner.fail)
         self.clean.clicked.connect(self._plan_settings)
@@ -96,12 +97,12 @@ class LabelersPage(Page):
         lower = row(column(Label("Classes", "heading"), self.classes), images, gap=6)
         lower.setStretch(0, 2)
         lower.setStretch(1, 1)
-        heading = row(Label("Labelers and images", "title"), STRETCH, *labeler_buttons)
+        self.add_tools(*labeler_buttons)
         tables = column(self.labelers, lower, gap=3)
         tables.setStretch(0, 1)
         tables.setStretch(1, 1)
         body = scrolling(holder(tables))
-        layout = column(heading, body, self.job_bar, self.banner, self.preview, margin=4, gap=3)
+        layout = column(body, self.job_bar, self.banner, self.preview, margin=4, gap=3)
         layout.setStretchFactor(body, 1)
         self.setLayout(layout)
 
@@ -118,10 +119,6 @@ class LabelersPage(Page):
         self.image_folder.setText(str(project.image_root))
         partitions = counted(len(project.evidence.partitions), "partition")
         self.image_summary.setText(f"{counted(len(project.images), 'image')} in {partitions}. {_NEW_IMAGES}")
-
-    def receive(self, **request: Any) -> None:
-        if request.get("locate"):
-            self._locate()
 
     def add(self, paths: Sequence[Path]) -> None:
         if paths:

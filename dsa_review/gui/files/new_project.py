@@ -13,12 +13,12 @@ from dsa_review.consensus.rules.files import load_rules
 from dsa_review.consensus.settings import Settings
 from dsa_review.gui import theme
 from dsa_review.gui.files.class_table import ClassTable
-from dsa_review.gui.files.fields import FolderField, ask_folder, ask_label_files, tab_widget
 from dsa_review.gui.files.labeler_table import LabelerTable
 from dsa_review.gui.files.problem_list import ProblemList
 from dsa_review.gui.files.project_options import ProjectOptions
 from dsa_review.gui.jobs import JobBar
 from dsa_review.gui.page import Page
+from dsa_review.gui.requests import ImportPaths
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import (
     STRETCH,
@@ -31,13 +31,14 @@ from dsa_review.gui.widgets import (
     row,
     scrolling,
 )
+from dsa_review.gui.widgets.fields import FolderField, ask_folder, ask_label_files, tab_widget
 from dsa_review.importing.creation import create_project, propose_classes
 from dsa_review.importing.draft import Draft, Entry, default_folder
 from dsa_review.model.errors import Cancelled, Progress, UserError
 from dsa_review.model.wording import counted
 from dsa_review.project.project import Project
 
-Step = Callable[[Draft, Progress], Draft]
+DraftChange = Callable[[Draft, Progress], Draft]
 _NO_LABELERS = (
     "Drop one file or folder for each labeler here, or add them with the buttons.\n"
     "COCO, Pascal VOC, YOLO, CreateML, CVAT, Label Studio, LabelMe and CSV are recognised."
@@ -48,7 +49,7 @@ class NewProjectPage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.draft = Draft()
-        self._waiting: deque[Step] = deque()
+        self._waiting: deque[DraftChange] = deque()
         self.banner, self.job_bar = Banner(), JobBar()
         self.image_folder = FolderField("Image folder", "Drop the folder of images here, or choose it")
         self.image_summary = Label(role="muted", wrap=True)
@@ -110,13 +111,12 @@ class NewProjectPage(Page):
         steps.setStretchFactor(self.labelers, 2)
         steps.setStretchFactor(self.tabs, 3)
         body = scrolling(holder(steps))
-        layout = column(Label("New project", "title"), self.banner, body, last, margin=4, gap=3)
+        layout = column(self.banner, body, last, margin=4, gap=3)
         layout.setStretchFactor(body, 1)
         self.setLayout(layout)
 
-    def receive(self, **request: Any) -> None:
-        """`paths` were dropped: an image folder, labels, or both."""
-        self._read(lambda draft, progress: draft.with_dropped(request["paths"], progress))
+    def receive(self, request: ImportPaths) -> None:
+        self._read(lambda draft, progress: draft.with_dropped(request.paths, progress))
 
     def choose_images(self, root: Path) -> None:
         self._read(lambda draft, progress: draft.with_images(root, progress))
@@ -129,7 +129,7 @@ class NewProjectPage(Page):
         accept_paths(event)
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.receive(paths=accept_paths(event))
+        self.receive(ImportPaths(accept_paths(event)))
 
     def _near(self) -> Path | None:
         last = self.draft.entries[-1].source if self.draft.entries else self.image_folder.path
@@ -138,7 +138,7 @@ class NewProjectPage(Page):
     def _add_folder(self) -> None:
         self.add(ask_folder(self, "Choose one labeler's folder", self._near()))
 
-    def _read(self, step: Step) -> None:
+    def _read(self, step: DraftChange) -> None:
         """Steps run in turn, so labels can be added while the images are still being read."""
         self.banner.clear()
         self._waiting.append(step)

@@ -7,9 +7,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from dsa_review.gui import theme
-from dsa_review.gui.files.fields import Choice
-from dsa_review.gui.files.table import Column, Table
 from dsa_review.gui.widgets import Label, column, row
+from dsa_review.gui.widgets.fields import Chooser
+from dsa_review.gui.widgets.table import Column, ListTable
 from dsa_review.model.errors import Problem
 
 Found = tuple[str, Problem]
@@ -19,12 +19,14 @@ _ALL = "\0"
 
 
 class ProblemList(QWidget):
+    """Lists problems, with filters for their kind, their labeler and their text."""
+
     def __init__(self) -> None:
         super().__init__()
         self._all: list[Found] = []
         self.search = QLineEdit(placeholderText="Filter by file, image or cause", clearButtonEnabled=True)
         self.search.setAccessibleName("Filter the problems")
-        self.kind, self.origin = Choice("Kind of problem", {}), Choice("Whose problems", {})
+        self.kind, self.origin = Chooser("Kind of problem", {}), Chooser("Whose problems", {})
         self.count = Label(role="muted")
         columns: list[Column[Found]] = [
             Column("Kind", lambda found: _KINDS[found[1].kind], 10, colour=_colour),
@@ -33,7 +35,7 @@ class ProblemList(QWidget):
             Column("Image", lambda found: found[1].image or "", 24),
             Column("What happened", lambda found: found[1].message),
         ]
-        self.table = Table("Problems", columns)
+        self.table = ListTable("Problems", columns)
         self.detail = Label(wrap=True)
         self.detail.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.detail.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -63,7 +65,7 @@ class ProblemList(QWidget):
     def show_only(self, labeler: str) -> None:
         self.search.clear()
         self.kind.choose(_ALL)
-        self.origin.choose(labeler)
+        self.origin.choose(labeler if labeler in self.origin.values else _ALL)
 
     def _filter(self) -> None:
         kind, origin, shown = self.kind.value, self.origin.value, self._all

@@ -5,8 +5,8 @@ from pathlib import Path
 from PySide6.QtWidgets import QCheckBox, QFileDialog, QFormLayout, QSpinBox, QWidget
 
 from dsa_review.gui import theme
-from dsa_review.gui.files.fields import Choice
 from dsa_review.gui.widgets import STRETCH, Label, row, tooltip
+from dsa_review.gui.widgets.fields import Chooser
 
 _METHODS = {"matched": "Matched (recommended: fewer ties)", "paper": "As in the paper"}
 _ASK = "\0"
@@ -20,7 +20,7 @@ _RULES = {
 class ProjectOptions(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.method, self.rules = Choice("Method", _METHODS), Choice("Rules", _RULES)
+        self.method, self.rules = Chooser("Method", _METHODS), Chooser("Rules", _RULES)
         self.rules.activated.connect(self._ask_for_rules)
         self.validate, self.test = (QSpinBox(maximum=45, value=15, suffix=" %") for _ in range(2))
         self._train = Label()
@@ -73,4 +73,4 @@ class CleanSwitch(QCheckBox):
         self.show_count(0)
 
     def show_count(self, images: int) -> None:
-        self.setText("Images nobody has a record for are clean" + (f" ({images:,})" if images else ""))
+        self.setText("Export unlabelled images as free of defects" + (f" ({images:,})" if images else ""))

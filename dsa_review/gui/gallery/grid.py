@@ -34,7 +34,7 @@ Index = QModelIndex | QPersistentModelIndex
 
 
 class Crops(Protocol):
-    """A list will do. So will anything that makes each crop when it is asked for."""
+    """Gives crops by row. It may make each one only when it is asked for."""
 
     def __len__(self) -> int: ...
 
@@ -42,6 +42,8 @@ class Crops(Protocol):
 
 
 class CropGrid(QListView):
+    """Shows crops as tiles that can be selected."""
+
     opened = Signal(int)
     """A double click on this row."""
     selection_changed = Signal()

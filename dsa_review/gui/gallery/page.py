@@ -14,6 +14,7 @@ from dsa_review.gui.jobs import JobBar
 from dsa_review.gui.keys import key_text
 from dsa_review.gui.menus import tool_button
 from dsa_review.gui.page import Page
+from dsa_review.gui.requests import ShowCrops, ShowItem, ShowQueue
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import STRETCH, Banner, EmptyState, Label, button, column, holder, row
 from dsa_review.model.decisions import Decision
@@ -21,7 +22,7 @@ from dsa_review.model.errors import Progress, UserError, no_progress
 from dsa_review.project.items import KINDS, REJECT, TITLES
 from dsa_review.project.snapshot import Snapshot
 
-Choice = tuple[Literal["queue", "class", "sent"], Any]
+_Listing = tuple[Literal["queue", "class", "sent"], Any]
 _SIDES = (64, 96, 128, 176, 240, 320)
 _DECIDED_WITHOUT_A_THREAD = 12
 _CLASS_BUTTONS = 5
@@ -31,8 +32,8 @@ class GalleryPage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.sheet: Sheet | None = None
-        self._choices: list[Choice] = []
-        self._choice: Choice | None = None
+        self._choices: list[_Listing] = []
+        self._choice: _Listing | None = None
         self._sent: BoxList | None = None
         self._rows_of_act: dict[int, list[int]] = {}
         """By an act's first decision, so that undoing it can select its crops again."""
@@ -98,10 +99,11 @@ class GalleryPage(Page):
             if rows:
                 self.grid.select_rows(rows)
 
-    def receive(self, **request: Any) -> None:
-        """Takes `boxes`, a BoxList, or `queue`, a queue's kind."""
-        self._sent = request.get("boxes", self._sent)
-        self._choice = ("sent", None) if "boxes" in request else ("queue", request["queue"])
+    def receive(self, request: ShowCrops | ShowQueue) -> None:
+        if isinstance(request, ShowCrops):
+            self._sent, self._choice = request.boxes, ("sent", None)
+        else:
+            self._choice = "queue", request.kind
         self.sheet = None
         self.refresh()
 
@@ -147,7 +149,7 @@ class GalleryPage(Page):
         if self.sheet and 0 <= number < len(self.sheet):
             place = self.sheet.place(number)
             if place.item:
-                self.session.show_item(place.item)
+                self.session.send(ShowItem(place.item))
             else:
                 self.session.show_image(place.image, place.box, place.box_id)
 
@@ -156,7 +158,7 @@ class GalleryPage(Page):
 
     def _list_choices(self) -> None:
         queues = self.project.queues.by_kind
-        titles: dict[Choice, str] = {("sent", None): self._sent.title} if self._sent else {}
+        titles: dict[_Listing, str] = {("sent", None): self._sent.title} if self._sent else {}
         for kind in KINDS:
             if queues[kind] or self._choice == ("queue", kind):
                 titles["queue", kind] = f"{TITLES[kind]} ({len(queues[kind]):,})"
@@ -185,7 +187,7 @@ class GalleryPage(Page):
         if self._choices and self.session.is_ready:
             self._choose(self._choices[(self.chooser.currentIndex() + 1) % len(self._choices)])
 
-    def _choose(self, choice: Choice) -> None:
+    def _choose(self, choice: _Listing) -> None:
         current = self.grid.currentIndex().row() if choice == self._choice else 0
         self._choice = kind, name = choice
         self._rows_of_act.clear()

@@ -3,14 +3,15 @@
 from functools import partial
 
 from dsa_review.editing.gallery import BoxList
-from dsa_review.gui.files.fields import tab_widget
 from dsa_review.gui.files.report import save_report
 from dsa_review.gui.insights.partitions import PartitionPicker
 from dsa_review.gui.insights.tabs import AgreementTab, ConfusionTab, HabitsTab, PlotTab, Tab
 from dsa_review.gui.jobs import JobBar
 from dsa_review.gui.page import Page
+from dsa_review.gui.requests import ShowCrops
 from dsa_review.gui.session import Session
-from dsa_review.gui.widgets import STRETCH, Banner, Label, button, column, row
+from dsa_review.gui.widgets import Banner, button, column
+from dsa_review.gui.widgets.fields import tab_widget
 from dsa_review.reports.insights import Insights, Selection
 
 
@@ -33,8 +34,8 @@ class InsightsPage(Page):
             tab.opened.connect(self._open)
         self.handlers["save_report"] = partial(save_report, self)
         report = button("Save the report…", self.handlers["save_report"], icon="insights")
-        heading = row(Label("Insights", "title"), STRETCH, self.job_bar, self.partitions, report, gap=4)
-        self.setLayout(column(heading, self.banner, self.tabs, margin=4, gap=3))
+        self.add_tools(self.job_bar, self.partitions, report)
+        self.setLayout(column(self.banner, self.tabs, margin=4, gap=3))
         self.setFocusProxy(self.tabs)
         self.tabs.currentChanged.connect(self._draw)
         self.partitions.changed.connect(self.refresh)
@@ -67,4 +68,4 @@ class InsightsPage(Page):
             self.session.hint("There are no boxes behind that.")
         else:
             boxes = BoxList(selection.title, selection.boxes, self.insights.evidence.names)
-            self.session.open_page("gallery", boxes=boxes)
+            self.session.send(ShowCrops(boxes))

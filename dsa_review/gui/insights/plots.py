@@ -19,7 +19,7 @@ _HALF_WIDTH = 0.42
 
 
 @dataclass(frozen=True)
-class Mark:
+class PlotMark:
     x: float
     group: str
     name: str
@@ -38,7 +38,7 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
         self.setAccessibleName(name)
         self.setAntialiasing(True)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
-        self.marks: list[Mark] = []
+        self.marks: list[PlotMark] = []
         self._current = 0
         plot = self.getPlotItem()
         plot.setMouseEnabled(False, False)
@@ -63,7 +63,10 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
 
     def show_counts(self, insights: Insights, labelers: Sequence[int]) -> None:
         counts, people = insights.counts, len(insights.evidence.labelers)
-        colours = {row: theme.hue(row) for row in labelers} | {people: theme.MUTED, people + 1: theme.TEXT}
+        colours = {row: theme.labeler_colour(row) for row in labelers} | {
+            people: theme.MUTED,
+            people + 1: theme.TEXT,
+        }
         self._start()
         heights, brushes = [], []
         for label, name in enumerate(counts.columns):
@@ -107,8 +110,8 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
             shape = QGraphicsPolygonItem(
                 QPolygonF([QPointF(x + a, b) for a, b in zip(across, up, strict=True)])
             )
-            shape.setPen(pg.mkPen(theme.hue(who)))
-            shape.setBrush(QColor(theme.hue(who)))
+            shape.setPen(pg.mkPen(theme.labeler_colour(who)))
+            shape.setBrush(QColor(theme.labeler_colour(who)))
             self.addItem(shape)
         if not violins:
             self._finish(0, 1, [])
@@ -125,7 +128,7 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
         ticks = size_ticks(10**low_end, 10**high_end)
         self._finish(low_end, high_end, [(np.log10(tick), size_text(tick)) for tick in ticks])
 
-    def position_of(self, mark: Mark) -> QPointF:
+    def position_of(self, mark: PlotMark) -> QPointF:
         box = self.getPlotItem().vb
         return QPointF(self.mapFromScene(box.mapViewToScene(QPointF(mark.x, box.viewRect().center().y()))))
 
@@ -165,7 +168,7 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
 
     def _add(self, group: str, name: str, description: str, behind: Callable[[], Selection | None]) -> float:
         x = self.marks[-1].x + (1 if self.marks[-1].group == group else 1.8) if self.marks else 0
-        self.marks.append(Mark(x, group, name, description, behind))
+        self.marks.append(PlotMark(x, group, name, description, behind))
         return x
 
     def _finish(self, low: float, high: float, ticks: list[tuple[float, str]]) -> None:

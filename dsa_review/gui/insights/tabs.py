@@ -5,9 +5,9 @@ from functools import partial
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QFrame, QWidget
 
-from dsa_review.gui.insights.figure_table import FigureTable
 from dsa_review.gui.insights.plots import Plot
 from dsa_review.gui.widgets import STRETCH, Label, button, column, holder, row, set_role
+from dsa_review.gui.widgets.figure_table import FigureCell, FigureTable
 from dsa_review.reports.insights import ALPHA_READING, SIZES_READING, Figure, Insights
 
 _MOST_LABELERS, _MOST_MARKS = 6, 36
@@ -84,7 +84,8 @@ class TableTab(Tab):
         self.choice.setAccessibleName(choice)
         self.choice.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.choice.activated.connect(self.redraw)
-        self.table.opened.connect(self.opened)
+        self._figure: Figure | None = None
+        self.table.entered_cell.connect(self._open)
         chooser = [row(Label(choice), self.choice, STRETCH)] if choice else []
         self.body = column(*chooser, self.reading, self.table, Label(click, "muted"), margin=3, gap=3)
         self.body.setStretchFactor(self.table, 1)
@@ -92,7 +93,17 @@ class TableTab(Tab):
 
     def show_figure(self, figure: Figure) -> None:
         self.reading.setText(figure.reading)
-        self.table.show_figure(figure)
+        self._figure = figure
+        self.table.fill(
+            figure.columns,
+            figure.rows,
+            lambda *cell: FigureCell(figure.text(*cell), float(figure.shades[cell])),
+            figure.corner,
+        )
+
+    def _open(self, line: int, place: int) -> None:
+        if self._figure:
+            self.opened.emit(self._figure.behind(line, place))
 
 
 class AgreementTab(TableTab):

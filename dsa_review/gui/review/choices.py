@@ -16,13 +16,15 @@ from dsa_review.gui.widgets import tooltip
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.errors import UserError
 
-_CROP = 56
+_CROP = 72
 _CROPS = 3
 _PAD = theme.GRID
 
 
 @dataclass(frozen=True)
-class Choice:
+class Answer:
+    """Describes one answer that the panel offers."""
+
     answer: str
     key: str
     title: str
@@ -34,7 +36,7 @@ class Choice:
 
 
 class Examples(QObject):
-    """Crops of each class on which all labelers agreed, cut when first wanted."""
+    """Keeps crops of each class on which all labelers agreed. They are cut when first wanted."""
 
     arrived = Signal()
 
@@ -85,16 +87,18 @@ class Examples(QObject):
             self.arrived.emit()
 
 
-class ChoiceButton(QAbstractButton):
+class AnswerButton(QAbstractButton):
+    """Shows an answer with its key, who voted for it, and agreed examples."""
+
     def __init__(self, examples: Examples) -> None:
         super().__init__()
-        self.choice = Choice("", "", "")
+        self.choice = Answer("", "", "")
         self._examples = examples
         examples.arrived.connect(self.update)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setAttribute(Qt.WidgetAttribute.WA_Hover)
 
-    def show_choice(self, choice: Choice) -> None:
+    def show_choice(self, choice: Answer) -> None:
         if choice == self.choice:
             return
         self.choice = choice

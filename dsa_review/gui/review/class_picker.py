@@ -13,6 +13,8 @@ _STEPS = {Qt.Key.Key_Up.value: -1, Qt.Key.Key_Down.value: 1}
 
 
 class ClassPicker(QFrame):
+    """Pops up a list of all classes, which typing narrows."""
+
     picked = Signal(str)
 
     def __init__(self, classes: Sequence[str], below: QWidget) -> None:

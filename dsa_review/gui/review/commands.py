@@ -1,13 +1,11 @@
 """The keys and clicks that change labels."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer
+from PySide6.QtWidgets import QWidget
 
 from dsa_review.editing import edits, nudging
 from dsa_review.editing.editor import BoxRef
@@ -15,37 +13,31 @@ from dsa_review.editing.overlay import usual_box
 from dsa_review.editing.provenance import explain
 from dsa_review.gui.action_table import ARROWS, DIGITS
 from dsa_review.gui.keys import key_text
+from dsa_review.gui.requests import ProposeRules
 from dsa_review.gui.review.class_picker import ClassPicker
 from dsa_review.gui.review.question import OTHER
+from dsa_review.gui.review.stage import Stage
+from dsa_review.gui.review.state import ReviewState
 from dsa_review.model.boxes import Corners
 from dsa_review.project.history import Entry
 from dsa_review.project.items import JOIN, REJECT
-
-if TYPE_CHECKING:
-    from dsa_review.gui.review.page import ReviewPage
 
 _SECONDS_IN_A_RUN = 2.0
 _SAVE_NUDGE_AFTER_MS = 200
 
 
 class Commands(QObject):
-    def __init__(self, page: ReviewPage) -> None:
-        super().__init__(page)
-        self._page, self._session, self._project, self._cursor = page, page.session, page.project, page.place
-        self.is_editing = False
-        """The change that the page is hearing of is its own."""
-        self.is_drawing = False
-        self._class_to_draw = ""
+    """Turns keys and clicks into edits of the labels."""
+
+    def __init__(self, state: ReviewState, stage: Stage, picker_anchor: QWidget) -> None:
+        super().__init__(state)
+        self._state, self._stage, self._picker_anchor = state, stage, picker_anchor
+        self._session, self._project, self._cursor = state.session, state.project, state.cursor
         self.nudged: tuple[BoxRef, Corners] | None = None
         """Where a held arrow key has taken the box. It is saved when the key comes up."""
         self._last_nudge: tuple[Entry | None, float] = None, 0.0
         self._nudge_timer = QTimer(self, singleShot=True, interval=_SAVE_NUDGE_AFTER_MS)
         self._nudge_timer.timeout.connect(self.save_nudge)
-
-    @property
-    def class_to_draw(self) -> str:
-        classes = self._project.classes
-        return self._class_to_draw if self._class_to_draw in classes else classes[0]
 
     def handlers(self) -> dict[str, Callable[[], object]]:
         return {
@@ -67,11 +59,11 @@ class Commands(QObject):
         """To the queue's item if there is one, or else for the selected boxes."""
         project, item, refs = self._project, self._cursor.item, self._cursor.selection
         if answer in project.classes:
-            self._class_to_draw = answer
+            self._state.last_class = answer
         if answer == OTHER:
             self._list_classes()
-        elif self.is_drawing:
-            self._page.show_place()
+        elif self._state.is_drawing:
+            self._state.show()
         elif item:
             said = {REJECT: "Not a defect", JOIN: "Joined"}.get(answer, answer)
             self._edit(
@@ -85,10 +77,10 @@ class Commands(QObject):
             self._edit(partial(edits.reclassify, project, refs, answer), f"Changed to {answer}")
 
     def draw(self, box: Corners) -> None:
-        self.is_drawing = False
-        label = self.class_to_draw
+        self._state.is_drawing = False
+        label = self._state.class_to_draw
         self._edit(
-            lambda: self._page.select(
+            lambda: self._state.select(
                 [edits.draw(self._project, self._cursor.image, box, label)], show=False
             ),
             f"Drew {label}. A digit changes its class",
@@ -121,14 +113,19 @@ class Commands(QObject):
             self._last_nudge = self._project.history.done[-1], time.monotonic()
 
     def _edit(self, change: Callable[[], object], done: str, advance: bool = False) -> bool:
-        self.is_editing = True
+        self._state.is_editing = True
         try:
             saved = self._session.edit(change)
         finally:
-            self.is_editing = False
+            self._state.is_editing = False
         if saved:
             self._session.hint(f"{done}. {key_text('undo')} takes it back.")
-        self._page.after_edit(advance and saved)
+        self._cursor.follow_images()
+        if self._session.is_ready:
+            gone = self._cursor.mend()
+            if advance and saved:
+                self._cursor.advance(0 if gone else 1)
+        self._state.show(frame=advance and saved)
         return saved
 
     def _needs_selection(self) -> bool:
@@ -144,15 +141,17 @@ class Commands(QObject):
             self.answer(self._project.classes[digit - 1])
 
     def _list_classes(self) -> None:
-        picker = ClassPicker(self._project.classes, self._page.question.question)
+        picker = ClassPicker(self._project.classes, self._picker_anchor)
         picker.picked.connect(self.answer)
         picker.show()
 
     def _accept(self) -> None:
-        if self.is_drawing:
-            x1, y1, x2, y2 = self._page.stage.viewport.region
+        if self._state.is_drawing:
+            x1, y1, x2, y2 = self._stage.viewport.region
             self.draw(
-                usual_box(self._project.snapshot().basis, self.class_to_draw, (x1 + x2) / 2, (y1 + y2) / 2)
+                usual_box(
+                    self._project.snapshot().basis, self._state.class_to_draw, (x1 + x2) / 2, (y1 + y2) / 2
+                )
             )
         elif self._cursor.item:
             self.answer(self._cursor.item.suggestion)
@@ -170,8 +169,8 @@ class Commands(QObject):
             self._edit(change, "Restored", advance=bool(item and item.set_aside))
 
     def _switch_drawing(self) -> None:
-        self.is_drawing = not self.is_drawing
-        self._page.show_place()
+        self._state.is_drawing = not self._state.is_drawing
+        self._state.show()
 
     def _join(self) -> None:
         item, refs = self._cursor.item, self._cursor.selection
@@ -182,7 +181,7 @@ class Commands(QObject):
                 f"Select two boxes first: Shift+click the second, or press {key_text('add_nearest')}."
             )
         elif self._edit(partial(edits.join, self._project, refs), "Joined"):
-            self._page.select(refs[:1])
+            self._state.select(refs[:1])
 
     def _except(self) -> None:
         if self._needs_selection():
@@ -196,16 +195,16 @@ class Commands(QObject):
 
     def _ask_for_rule(self) -> None:
         if not self._needs_selection():
-            self._session.ask_for_rule(self._cursor.selection)
+            self._session.send(ProposeRules(self._cursor.selection))
 
     def _nudge(self, dx: int, dy: int, resize: bool) -> None:
-        overlay = self._page.display.scene.overlay
+        overlay = self._state.overlay
         if self._needs_selection() or not overlay:
             return
         ref = self._cursor.selection[0]
         box = self.nudged[1] if self.nudged else overlay.box_of(ref)
         if (moved := nudging.nudged(box, dx, dy, resize, self._project.images[ref.image])) != box:
             self.nudged = ref, moved
-            self._page.stage.canvas.set_editing(moved, False)
-            self._page.has_handles = True
+            self._stage.canvas.set_editing(moved, False)
+            self._state.has_handles = True
             self._nudge_timer.start()

@@ -10,6 +10,8 @@ from dsa_review.gui.widgets import button, holder, slider
 
 
 class ContrastButton(QToolButton):
+    """Opens sliders for the black and white levels."""
+
     changed = Signal()
 
     def __init__(self) -> None:

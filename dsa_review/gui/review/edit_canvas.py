@@ -18,6 +18,8 @@ _REACH = 6
 
 
 class EditCanvas(Canvas):
+    """Lets the mouse draw a box, or move and resize the one that has handles."""
+
     drawn = Signal(object)
     reshaped = Signal(object)
 

@@ -88,6 +88,8 @@ class _Filter(QLineEdit):
 
 
 class ImageList(QWidget):
+    """Lists the images that pass its filter, each with its open items."""
+
     chosen = Signal(int)
     finished = Signal()
     """The keys may go back to the canvas."""

@@ -18,6 +18,8 @@ _PAIRS_UP_TO = 4
 
 
 class Inspector(QWidget):
+    """Explains the selected box, and offers what can be done to it."""
+
     asked_for = Signal(str)
     """The id of an action."""
     member_taken_out = Signal(object)
@@ -94,7 +96,7 @@ def _page(explanation: Explanation, styles: Mapping[str, int]) -> str:
 def _members(members: Sequence[Member], styles: Mapping[str, int]) -> str:
     rows = [[_muted("Labeler"), _muted("Class"), _muted("IoU with fused"), ""]]
     for place, member in enumerate(members[:_MEMBERS_LISTED]):
-        colour = theme.hue(styles.get(member.labeler, 0))
+        colour = theme.labeler_colour(styles.get(member.labeler, 0))
         model = "" if member.score is None else _muted(f" (model {member.score:.2f})")
         rows.append(
             [

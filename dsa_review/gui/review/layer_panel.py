@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
 from dsa_review.gui import theme
 from dsa_review.gui.canvas.layers import pen
 from dsa_review.gui.keys import TAKES_SPACE
-from dsa_review.gui.review.scene import LAYER_COLOURS, LAYER_TITLES, VIEWS, Scene
+from dsa_review.gui.review.image_layers import LAYER_COLOURS, LAYER_TITLES, PREDICTED, VIEWS, ImageLayers
 from dsa_review.gui.session import Predictions
 from dsa_review.gui.widgets import Label, column, slider, tooltip
 
@@ -17,12 +17,13 @@ _KEY = Qt.ItemDataRole.UserRole
 
 
 @cache
-def _swatch(colour: str, dashes: tuple[float, ...] = ()) -> QIcon:
+def _swatch(colours: tuple[str, ...], dashes: tuple[float, ...] = ()) -> QIcon:
     pixmap = QPixmap(56, 24)
     pixmap.fill(Qt.GlobalColor.transparent)
     with QPainter(pixmap) as painter:
-        painter.setPen(pen(colour, 4, dashes))
-        painter.drawLine(0, 12, 56, 12)
+        for place, colour in enumerate(colours):
+            painter.setPen(pen(colour, 4, dashes))
+            painter.drawLine(56 * place // len(colours), 12, 56 * (place + 1) // len(colours), 12)
     return QIcon(pixmap)
 
 
@@ -35,6 +36,8 @@ class _SwitchList(QListWidget):
 
 
 class LayerPanel(QWidget):
+    """Switches the canvas's layers on and off."""
+
     changed = Signal()
 
     def __init__(self) -> None:
@@ -81,18 +84,24 @@ class LayerPanel(QWidget):
             self.on, self.hidden_labelers = self.on | {"labelers"}, set(self._listed) - {self._listed[place]}
         self.changed.emit()
 
-    def chosen_labelers(self, scene: Scene) -> list[int]:
+    def chosen_labelers(self, scene: ImageLayers) -> list[int]:
         return [one for one in scene.listed if scene.evidence.labelers[one] not in self.hidden_labelers]
 
-    def show_scene(self, scene: Scene, predictions: Predictions | None) -> None:
+    def show_scene(self, scene: ImageLayers, predictions: Predictions | None) -> None:
         self._listed = [scene.evidence.labelers[labeler] for labeler in scene.listed]
         rows: list[tuple[str | int, str, QIcon, bool]] = []
         for place, (labeler, name) in enumerate(zip(scene.listed, self._listed, strict=True)):
             shows = "labelers" in self.on and name not in self.hidden_labelers
-            icon = _swatch(theme.hue(place), theme.dashes(place))
+            style = scene.style_of[name]
+            icon = _swatch((theme.labeler_colour(style),), theme.dashes(style))
             rows.append((place, scene.caption(labeler), icon, shows))
-        merged = [key for key in LAYER_COLOURS if predictions or key != "predictions"]
-        rows[:0] = [(key, LAYER_TITLES[key], _swatch(LAYER_COLOURS[key]), key in self.on) for key in merged]
+        for layer, title in reversed(LAYER_TITLES.items()):
+            if predictions or layer != "predictions":
+                colours = (LAYER_COLOURS[layer],) if layer in LAYER_COLOURS else scene.class_colours[:4]
+                rows.insert(
+                    0,
+                    (layer, title, _swatch(colours, PREDICTED * (layer == "predictions")), layer in self.on),
+                )
         while self.list.count() > len(rows):
             self.list.takeItem(len(rows))
         for number, (key, text, icon, shows) in enumerate(rows):
@@ -100,8 +109,8 @@ class LayerPanel(QWidget):
                 self.list.addItem("")
                 self.list.item(number).setFlags(Qt.ItemFlag.ItemIsEnabled)
             item = self.list.item(number)
-            if item.data(_KEY) != key:
-                item.setData(_KEY, key)
+            item.setData(_KEY, key)
+            if item.icon().cacheKey() != icon.cacheKey():
                 item.setIcon(icon)
             item.setText(text)
             item.setToolTip(tooltip(text))

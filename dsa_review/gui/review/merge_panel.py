@@ -56,6 +56,8 @@ _KEEP: dict[Keep, tuple[str, str]] = {
 
 
 class MergePanel(QWidget):
+    """Edits a draft of the merge settings, and counts what it would change."""
+
     previewed = Signal()
     stepped = Signal(int)
     """To the next or previous difference."""

@@ -1,24 +1,19 @@
 """The keys and clicks that move about and select, and change no label."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
-import numpy as np
 from PySide6.QtCore import QObject, QPoint, QPointF, Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMenu
 
 from dsa_review.editing.editor import BoxRef
 from dsa_review.gui.action_table import ARROWS, DIGITS
-from dsa_review.model.boxes import Boxes, Corners
-from dsa_review.model.geometry import covers
+from dsa_review.gui.review.image_list import ImageList
+from dsa_review.gui.review.layer_panel import LayerPanel
+from dsa_review.gui.review.stage import Stage
+from dsa_review.gui.review.state import ReviewState
 from dsa_review.project.items import TITLES, Kind
-
-if TYPE_CHECKING:
-    from dsa_review.gui.review.page import ReviewPage
 
 _CLICK_REACH = 4
 _ZOOM_STEP = 1.5
@@ -30,24 +25,32 @@ _BOX_MENU = (
 
 
 class Navigation(QObject):
-    def __init__(self, page: ReviewPage) -> None:
-        super().__init__(page)
-        self._page, self._cursor, self._stage = page, page.place, page.stage
+    """Moves between images, items and boxes."""
+
+    def __init__(self, state: ReviewState, stage: Stage, images: ImageList, panel: LayerPanel) -> None:
+        super().__init__(state)
+        self._state, self._cursor, self._stage, self._images, self._panel = (
+            state,
+            state.cursor,
+            stage,
+            images,
+            panel,
+        )
         self._difference = -1
 
     def view_handlers(self) -> dict[str, Callable[[], object]]:
         """These work while the labels are still being merged."""
-        page, stage = self._page, self._stage
+        stage = self._stage
         return {
-            **{f"pan_{way}": partial(stage.pan, *step) for way, step in ARROWS.items()},
-            **{f"labeler_{digit}": partial(page.layers.switch_labeler, digit - 1) for digit in DIGITS},
+            **{f"pan_{way}": partial(stage.canvas.pan, *step) for way, step in ARROWS.items()},
+            **{f"labeler_{digit}": partial(self._panel.switch_labeler, digit - 1) for digit in DIGITS},
             "previous_image": partial(self._step_image, -1),
             "next_image": partial(self._step_image, 1),
-            "find_image": partial(page.images.filter.setFocus, Qt.FocusReason.ShortcutFocusReason),
+            "find_image": partial(self._images.filter.setFocus, Qt.FocusReason.ShortcutFocusReason),
             "fit": self._fit,
             "zoom_in": partial(stage.canvas.zoom, _ZOOM_STEP),
             "zoom_out": partial(stage.canvas.zoom, 1 / _ZOOM_STEP),
-            "next_view": page.layers.next_view,
+            "next_view": self._panel.next_view,
             "bare": lambda: stage.set_bare(not stage.canvas.is_bare),
             "auto_contrast": stage.contrast.stretch_or_reset,
             "next_item": partial(self.step, 1),
@@ -64,79 +67,68 @@ class Navigation(QObject):
 
     def go_to_image(self, image: int) -> None:
         self._cursor.go_to_image(image)
-        self._page.show_place()
+        self._state.show()
 
     def go_to_queue(self, kind: Kind) -> None:
         self._cursor.go_to_queue(kind)
-        self._page.show_place(frame=True)
-        self._page.setFocus()
+        self._state.show(frame=True)
+        self._stage.canvas.setFocus()
 
     def step(self, by: int) -> None:
         """Through the queue or, while merge settings are tried, through what they would change."""
-        page = self._page
-        if page.is_merging:
+        if self._state.is_merging:
             self._step_difference(by)
-        elif page.session.is_ready:
+        elif self._state.session.is_ready:
             if not self._cursor.queue:
-                page.session.hint(f"{TITLES[self._cursor.kind]}: nothing is open.")
+                self._state.session.hint(f"{TITLES[self._cursor.kind]}: nothing is open.")
             self._cursor.step(by)
-            page.show_place(frame=True)
+            self._state.show(frame=True)
 
     def click(self, at: QPointF, modifiers: Qt.KeyboardModifier) -> None:
         """Where boxes lie on each other, each click takes the next larger one."""
-        overlay, chosen = self._page.display.scene.overlay, self._cursor.selection
-        if not overlay or not self._page.can_edit:
+        overlay, chosen = self._state.overlay, self._cursor.selection
+        if not overlay or not self._state.can_edit:
             return
         hits = self._under(at)
         if modifiers & _ADDS and hits:
             others = [ref for ref in chosen if not overlay.same(ref, hits[0])]
-            self._page.select(others if len(others) < len(chosen) else [*chosen, hits[0]])
+            self._state.select(others if len(others) < len(chosen) else [*chosen, hits[0]])
         elif not modifiers & _ADDS:
-            again = len(chosen) == 1 and self._page.has_handles
+            again = len(chosen) == 1 and self._state.has_handles
             place = hits.index(chosen[0]) + 1 if again and chosen[0] in hits else 0
-            self._page.select([hits[place % len(hits)]] if hits else [])
+            self._state.select([hits[place % len(hits)]] if hits else [])
 
     def show_menu(self, at: QPointF, on_screen: QPoint) -> None:
-        page, overlay = self._page, self._page.display.scene.overlay
-        if not overlay or not page.can_edit:
+        overlay = self._state.overlay
+        if not overlay or not self._state.can_edit:
             return
         hits = self._under(at)
         if hits and not any(overlay.same(hit, ref) for hit in hits for ref in self._cursor.selection):
-            page.select(hits[:1])
-        menu = QMenu(page)
+            self._state.select(hits[:1])
+        menu = QMenu(self._stage)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         for name in (*(_BOX_MENU if self._cursor.selection else ()), "draw", "fit"):
-            if name and (action := page.window().findChild(QAction, name)):
+            if name and (action := self._stage.window().findChild(QAction, name)):
                 menu.addAction(action)
             else:
                 menu.addSeparator()
         menu.popup(on_screen)
 
-    def focus_box(self) -> Corners | None:
-        """What covers the selection, or the item that has no box of its own yet."""
-        overlay, cursor = self._page.display.scene.overlay, self._cursor
-        if not self._page.can_edit:
-            return None
-        if not (overlay and cursor.selection):
-            return cursor.item.box if cursor.item else None
-        xyxy = np.array([overlay.box_of(ref) for ref in cursor.selection])
-        return Boxes.of(covers(xyxy, np.zeros(len(xyxy), np.int64), 1)).corners(0)
-
     def _under(self, at: QPointF) -> list[BoxRef]:
         overlay, reach = (
-            self._page.display.scene.overlay,
+            self._state.overlay,
             _CLICK_REACH / self._stage.viewport.scale(self._stage.canvas.size()),
         )
-        return overlay.at(self._page.display.clickable, at.x(), at.y(), reach) if overlay else []
+        return overlay.at(self._state.clickable, at.x(), at.y(), reach) if overlay else []
 
     def _step_image(self, by: int) -> None:
-        if (image := self._page.images.neighbour(by)) is None:
-            self._page.session.hint(f"This is the {'last' if by > 0 else 'first'} image in the list.")
+        if (image := self._images.neighbour(by)) is None:
+            self._state.session.hint(f"This is the {'last' if by > 0 else 'first'} image in the list.")
         else:
             self.go_to_image(image)
 
     def _step_difference(self, by: int) -> None:
-        if not (comparison := self._page.comparison) or not len(changes := comparison.changes):
+        if not (comparison := self._state.comparison) or not len(changes := comparison.changes):
             return
         self._difference = (max(self._difference, -(by > 0)) + by) % len(changes)
         self.go_to_image(int(changes.image[self._difference]))
@@ -146,27 +138,27 @@ class Navigation(QObject):
         if kind := self._cursor.next_queue():
             self.go_to_queue(kind)
         else:
-            self._page.session.hint("Nothing is open in any other queue.")
+            self._state.session.hint("Nothing is open in any other queue.")
 
     def _fit(self) -> None:
         viewport = self._stage.viewport
-        if viewport.shows_whole_image and (box := self.focus_box()):
+        if viewport.shows_whole_image and (box := self._state.focus_box()):
             viewport.frame(box)
         else:
             viewport.fit()
 
     def _step_box(self, by: int) -> None:
-        overlay, chosen = self._page.display.scene.overlay, self._cursor.selection
+        overlay, chosen = self._state.overlay, self._cursor.selection
         if overlay and (
-            ref := overlay.in_reading_order(self._page.display.clickable, chosen[-1] if chosen else None, by)
+            ref := overlay.in_reading_order(self._state.clickable, chosen[-1] if chosen else None, by)
         ):
-            self._page.select([ref])
+            self._state.select([ref])
             self._stage.bring_into_view(overlay.box_of(ref))
 
     def _add_nearest(self) -> None:
-        overlay, chosen = self._page.display.scene.overlay, self._cursor.selection
+        overlay, chosen = self._state.overlay, self._cursor.selection
         if not chosen:
             self._step_box(1)
-        elif overlay and (ref := overlay.nearest(self._page.display.clickable, chosen)):
-            self._page.select([*chosen, ref])
-            self._stage.bring_into_view(self.focus_box() or overlay.box_of(ref))
+        elif overlay and (ref := overlay.nearest(self._state.clickable, chosen)):
+            self._state.select([*chosen, ref])
+            self._stage.bring_into_view(self._state.focus_box() or overlay.box_of(ref))

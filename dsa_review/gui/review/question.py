@@ -11,7 +11,8 @@ from dsa_review.editing.provenance import Explanation, reason
 from dsa_review.gui import theme
 from dsa_review.gui.keys import key_text
 from dsa_review.gui.menus import tool_button
-from dsa_review.gui.review.choices import Choice, ChoiceButton, Examples
+from dsa_review.gui.requests import ShowQueue
+from dsa_review.gui.review.choices import Answer, AnswerButton, Examples
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import STRETCH, Label, button, column, literal, row
 from dsa_review.model.wording import counted
@@ -37,6 +38,8 @@ _WITH_EXAMPLES = 4
 
 
 class QuestionPanel(QWidget):
+    """Asks the current item, or says what to do next when there is none."""
+
     answered = Signal(str)
     queue_chosen = Signal(str)
     asked_for = Signal(str)
@@ -53,7 +56,7 @@ class QuestionPanel(QWidget):
         self.queues.setMaxVisibleItems(len(KINDS))
         self.queues.activated.connect(lambda: self.queue_chosen.emit(self.queues.currentData()))
         gallery = tool_button(
-            "go_gallery", lambda: session.open_page("gallery", queue=self.queues.currentData())
+            "go_gallery", lambda: session.send(ShowQueue(self.queues.currentData(), "gallery"))
         )
         gallery.setToolTip("Decide many of this queue at once, in the gallery")
         self.heading, self.question = Label(role="title"), Label(wrap=True)
@@ -64,7 +67,7 @@ class QuestionPanel(QWidget):
         self._pictured: list[str] = []
         self.examples.arrived.connect(self._explain_pictures)
         self._choices = column(gap=1)
-        self.buttons: list[ChoiceButton] = []
+        self.buttons: list[AnswerButton] = []
         self.suggestion, self.reason = Label(role="heading", wrap=True), Label(role="muted", wrap=True)
         self._onward = ["", ""]
         self.onward_buttons = [
@@ -139,7 +142,7 @@ class QuestionPanel(QWidget):
         self,
         heading: str,
         question: str,
-        choices: Sequence[Choice] = (),
+        choices: Sequence[Answer] = (),
         advice: tuple[str, str] = ("", ""),
         onward: Sequence[tuple[str, str]] = (),
     ) -> None:
@@ -148,7 +151,7 @@ class QuestionPanel(QWidget):
         self._pictured = [choice.answer for choice in choices if choice.is_tall]
         self._explain_pictures()
         while len(self.buttons) < len(choices):
-            self.buttons.append(new := ChoiceButton(self.examples))
+            self.buttons.append(new := AnswerButton(self.examples))
             new.clicked.connect(partial(self._answer, new))
             self._choices.addWidget(new)
             self.setTabOrder(self.buttons[-2] if len(self.buttons) > 1 else self._steps[-1], new)
@@ -171,7 +174,7 @@ class QuestionPanel(QWidget):
 
     def _choices_for(
         self, votes: Mapping[str, Sequence[str]], styles: Mapping[str, int], item: Item | None
-    ) -> list[Choice]:
+    ) -> list[Answer]:
         classes, suggested = self._session.project.classes, item.suggestion if item else None
         ranked = sorted(classes, key=lambda name: (name != suggested, -len(votes.get(name, ()))))
         likely = [name for name in ranked if name in votes or name == suggested]
@@ -179,11 +182,11 @@ class QuestionPanel(QWidget):
         # With few classes every row keeps its place from item to item, for the mouse's sake.
         tall = ranked if len(classes) <= _WITH_EXAMPLES else likely[:_WITH_EXAMPLES]
         choices = [
-            Choice(
+            Answer(
                 name,
                 str(digit) if digit <= 9 else "",
                 name,
-                tuple((voter, theme.hue(styles.get(voter, 0))) for voter in votes.get(name, ())),
+                tuple((voter, theme.labeler_colour(styles.get(voter, 0))) for voter in votes.get(name, ())),
                 name == suggested,
                 name in tall and len(self._session.project.labelers) > 1,
             )
@@ -191,12 +194,12 @@ class QuestionPanel(QWidget):
             if name in listed
         ]
         if len(listed) < len(classes):
-            choices.append(Choice(OTHER, key_text("other_class"), "Another class…"))
+            choices.append(Answer(OTHER, key_text("other_class"), "Another class…"))
         if item and item.partner:
-            choices.append(Choice(JOIN, key_text("join"), "One object: join them", is_suggested=True))
+            choices.append(Answer(JOIN, key_text("join"), "One object: join them", is_suggested=True))
         return [
             *choices,
-            Choice(REJECT, key_text("reject"), "Not a defect", is_suggested=suggested == REJECT),
+            Answer(REJECT, key_text("reject"), "Not a defect", is_suggested=suggested == REJECT),
         ]
 
     def _list_queues(self, current: Kind) -> None:
@@ -210,7 +213,7 @@ class QuestionPanel(QWidget):
             self.queues.setItemText(place, f"{TITLES[kind]}: {len(queues[kind]):,} open")
         self.queues.setCurrentIndex(kinds.index(current))
 
-    def _answer(self, pressed: ChoiceButton) -> None:
+    def _answer(self, pressed: AnswerButton) -> None:
         self.answered.emit(pressed.choice.answer)
 
     def _go_onward(self, place: int) -> None:

@@ -18,7 +18,7 @@ from dsa_review.gui.keys import key_text
 from dsa_review.gui.menus import tool_button
 from dsa_review.gui.review.contrast import ContrastButton
 from dsa_review.gui.review.edit_canvas import EditCanvas
-from dsa_review.gui.review.scene import VIEWS
+from dsa_review.gui.review.image_layers import VIEWS
 from dsa_review.gui.widgets import STRETCH, Banner, Label, column, row
 from dsa_review.model.boxes import Corners
 
@@ -28,6 +28,8 @@ _ROOM_FOR_TITLES = 640
 
 
 class Stage(QWidget):
+    """Holds the canvas, the panes beside it, and the tools around them."""
+
     asked_for = Signal(str)
     """The id of an action."""
     view_chosen = Signal(str)
@@ -44,7 +46,7 @@ class Stage(QWidget):
         self.panes: list[Canvas] = []
         self._arrangement = 0, 0
         self._grid = QGridLayout()
-        self._grid.setSpacing(2)
+        self._grid.setSpacing(8)
         self.banner = Banner()
         self.contrast = ContrastButton()
         self.contrast.changed.connect(self._apply_contrast)
@@ -93,9 +95,7 @@ class Stage(QWidget):
         self.title.setText(title)
         self.canvas.show_image(file, size)
 
-    def show_layers(
-        self, merged: Sequence[Layer], panes: Sequence[tuple[str, Sequence[Layer]]], spotlight: Corners | None
-    ) -> None:
+    def show_layers(self, merged: Sequence[Layer], panes: Sequence[tuple[str, Sequence[Layer]]]) -> None:
         """`panes` are captions with their layers, for the side-by-side view."""
         while len(self.panes) < len(panes):
             self.panes.append(self._connected(Canvas(self._images, self.viewport)))
@@ -105,11 +105,11 @@ class Stage(QWidget):
             gone.hide()
             gone.deleteLater()
         self._arrange()
-        self.canvas.set_layers(merged, spotlight)
+        self.canvas.set_layers(merged)
         for pane, (caption, layers) in zip(self.panes, panes, strict=True):
             pane.caption, pane.is_bare = caption, self.canvas.is_bare
             pane.setAccessibleName(caption)
-            pane.set_layers(layers, spotlight)
+            pane.set_layers(layers)
         self._apply_contrast()
 
     def set_bare(self, is_bare: bool) -> None:
@@ -117,10 +117,6 @@ class Stage(QWidget):
         for canvas in self.canvases:
             canvas.is_bare = is_bare
             canvas.update()
-
-    def pan(self, across: int, down: int) -> None:
-        step = min(self.canvas.width(), self.canvas.height()) / 16 / self.viewport.scale(self.canvas.size())
-        self.viewport.pan(across * step, down * step)
 
     def bring_into_view(self, box: Corners) -> None:
         """Leaves the view alone if the box can be seen in it."""

@@ -6,11 +6,13 @@ from functools import partial
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QFormLayout, QWidget
 
-from dsa_review.gui.review.scene import FEW_LABELERS
+from dsa_review.gui.review.image_layers import FEW_LABELERS
 from dsa_review.gui.widgets import Label, tooltip
 
 
 class WeightsForm(QWidget):
+    """Edits each labeler's weight."""
+
     weighed = Signal(str, float)
 
     def __init__(self) -> None:

@@ -22,6 +22,8 @@ _Index = QModelIndex | QPersistentModelIndex
 
 
 class Card(NamedTuple):
+    """Holds the text of one entry in a `CardList`."""
+
     title: str
     text: str
     note: str
@@ -31,6 +33,8 @@ class Card(NamedTuple):
 
 
 class CardList(QListWidget):
+    """Lists cards of wrapped text, which may be ticked and dragged."""
+
     chosen = Signal(int)
     toggled = Signal(int)
     moved = Signal(int, int)

@@ -22,13 +22,13 @@ from dsa_review.editing.rule_preview import (
 from dsa_review.gui.jobs import Latest
 from dsa_review.gui.keys import key_text
 from dsa_review.gui.menus import tool_button
-from dsa_review.gui.rules.fields import MenuButton
-from dsa_review.gui.rules.flow import Flow
 from dsa_review.gui.rules.sentence import SentenceEditor
 from dsa_review.gui.rules.size_chart import SizeChart
 from dsa_review.gui.rules.viewer import DifferenceViewer
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import Label, button, column, literal, row, set_role, tooltip
+from dsa_review.gui.widgets.fields import MenuButton
+from dsa_review.gui.widgets.flow import Flow
 from dsa_review.model.wording import counted
 from dsa_review.project.snapshot import Snapshot
 
@@ -38,6 +38,8 @@ _BOXES_COUNTED_AT_ONCE = 50_000
 
 
 class RuleEditor(QWidget):
+    """Shows one rule's fields, and previews the rule while they change."""
+
     finished = Signal()
     """A field has come to rest, and `rule` may be saved."""
     accepted = Signal()
@@ -203,7 +205,7 @@ class RuleEditor(QWidget):
 
     def _compare(self, image: int) -> tuple[Difference, str] | None:
         snapshot = self._snapshot
-        if snapshot is None or not (self._session.is_ready or "root" in vars(snapshot.basis)):
+        if snapshot is None or not (self._session.is_matched(snapshot)):
             return None  # The boxes are still being matched.
         return image_difference(snapshot, self.rules, self.index, image), self.rule.id if self.rule else ""
 

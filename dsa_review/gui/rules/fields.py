@@ -6,16 +6,17 @@ from typing import Any, NamedTuple
 
 from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent
-from PySide6.QtWidgets import QDoubleSpinBox, QMenu, QPushButton, QSlider, QWidget
+from PySide6.QtWidgets import QDoubleSpinBox, QMenu, QSlider, QWidget
 
 from dsa_review.consensus.rules.sentences import TOUCHING
 from dsa_review.gui.widgets import literal, row
+from dsa_review.gui.widgets.fields import MenuButton
 from dsa_review.model.names import name_key
-
-_LONGEST_TEXT = 240
 
 
 class FieldEditor(QWidget):
+    """Edits one field of a rule's sentence."""
+
     edited = Signal(object)
     finished = Signal()
     confirmed = Signal()
@@ -34,6 +35,8 @@ class FieldEditor(QWidget):
 
 
 class Scale(NamedTuple):
+    """Gives the range and the unit of a numeric field."""
+
     least: float
     most: float
     decimals: int
@@ -57,6 +60,8 @@ SCALES = {
 
 
 class NumberField(FieldEditor):
+    """Edits a number."""
+
     def __init__(self, name: str, kind: str) -> None:
         self._scale = scale = SCALES[kind]
         self._type = int if kind == "count" else float
@@ -121,22 +126,9 @@ class NumberField(FieldEditor):
                 self.slider.setValue(round(self.spin.value()))
 
 
-class MenuButton(QPushButton):
-    def __init__(self, text: str = "", menu: QMenu | None = None) -> None:
-        super().__init__(text)
-        self.choices = menu or QMenu()
-        self.choices.setParent(self, self.choices.windowFlags())
-        self.setMenu(self.choices)
-        self.setAccessibleName(text)
-        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.setStyleSheet("QPushButton { padding-right: 20px; } QMenu { menu-scrollable: 1; }")
-
-    def show_text(self, text: str) -> None:
-        self.setText(literal(self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, _LONGEST_TEXT)))
-        self.setAccessibleDescription(text)
-
-
 class ChoiceField(FieldEditor):
+    """Picks one value from a menu."""
+
     def __init__(self, name: str, options: Mapping[str | None, str]) -> None:
         """`options` gives the text of each value."""
         self.button, self._options = MenuButton(), options
@@ -172,6 +164,8 @@ class _TickMenu(QMenu):
 
 
 class NamesField(FieldEditor):
+    """Picks any number of names from a menu."""
+
     def __init__(self, name: str, known: Sequence[str], nothing: str = "", prefix: str = "") -> None:
         """`nothing` is what no name means. Without it, at least one stays ticked."""
         self.menu = _TickMenu()

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 from PySide6.QtGui import QHideEvent
@@ -14,11 +13,11 @@ from dsa_review.consensus.rules.files import save_rules
 from dsa_review.consensus.rules.kinds import Rule
 from dsa_review.consensus.rules.proposals import Reach, RuleProposal, inserted, position_for, propose
 from dsa_review.editing import rule_edits
-from dsa_review.editing.editor import BoxRef
 from dsa_review.editing.rule_preview import Difference, blank_rules, latest_snapshot
 from dsa_review.gui.action_table import ARROWS
 from dsa_review.gui.jobs import Latest, Work
 from dsa_review.gui.page import Page
+from dsa_review.gui.requests import ProposeRules
 from dsa_review.gui.rules.editor import RuleEditor
 from dsa_review.gui.rules.rule_list import RuleList
 from dsa_review.gui.session import Session
@@ -34,6 +33,8 @@ _WELCOME = (
 
 
 class RulesPage(Page):
+    """Lists the project's rules and the proposed ones, and edits the chosen one."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._snapshot = self.project.snapshot()
@@ -90,8 +91,8 @@ class RulesPage(Page):
             self._is_new = False
         self._start_waiting()
 
-    def receive(self, examples: Sequence[BoxRef] = (), **_others: Any) -> None:
-        if examples:
+    def receive(self, request: ProposeRules) -> None:
+        if examples := request.examples:
             here = [ref.box_id for ref in examples if ref.image == examples[0].image]
             self._hold()
             self.editor.viewer.show_image(examples[0].image, here)
@@ -142,7 +143,7 @@ class RulesPage(Page):
             "fit": viewer.toggle_fit,
             "zoom_in": partial(viewer.canvas.zoom, 1.25),
             "zoom_out": partial(viewer.canvas.zoom, 0.8),
-            **{f"pan_{way}": partial(viewer.pan, *step) for way, step in ARROWS.items()},
+            **{f"pan_{way}": partial(viewer.canvas.pan, *step) for way, step in ARROWS.items()},
         }
 
     def _hold(self, rule_id: str = "", proposal: RuleProposal | None = None) -> None:

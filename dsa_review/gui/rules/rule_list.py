@@ -12,14 +12,16 @@ from dsa_review.gui import theme
 from dsa_review.gui.action_table import ACTION_BY_ID
 from dsa_review.gui.menus import tool_button
 from dsa_review.gui.rules.cards import Card, CardList
-from dsa_review.gui.rules.fields import MenuButton
 from dsa_review.gui.widgets import STRETCH, Label, button, column, row
+from dsa_review.gui.widgets.fields import MenuButton
 from dsa_review.project.snapshot import Snapshot
 
 _TOOLS = "rule_up", "rule_down", "delete_rule"
 
 
 class RuleList(QWidget):
+    """Lists the project's rules above the proposed ones."""
+
     def __init__(self, handlers: Mapping[str, Callable[[], object]]) -> None:
         super().__init__()
         self.rules, self.proposals = CardList("Your rules", movable=True), CardList("Proposed rules")

@@ -9,8 +9,8 @@ from dsa_review.consensus.evidence import Evidence
 from dsa_review.consensus.rules.kinds import Form, Rule
 from dsa_review.consensus.rules.sentences import Field, parts
 from dsa_review.gui.rules.fields import ChoiceField, FieldEditor, NamesField, NumberField
-from dsa_review.gui.rules.flow import Flow
 from dsa_review.gui.widgets import Label, column
+from dsa_review.gui.widgets.flow import Flow
 
 _SPOKEN = {
     "classes": "Classes that the rule changes",
@@ -34,6 +34,8 @@ _SPOKEN = {
 
 
 class SentenceEditor(QWidget):
+    """Lays a rule out as words with fields between them."""
+
     edited = Signal(str, object)
     """A field's name and its value so far."""
     finished = Signal()

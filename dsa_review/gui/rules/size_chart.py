@@ -94,7 +94,9 @@ class SizeChart(QWidget):
 
     def _paint_series(self, painter: QPainter, sizes: Sizes) -> None:
         series = [(f"This rule's {counted(int(sizes.subjects.sum()), 'box')}", sizes.subjects, theme.TEXT)]
-        series += [(name, counts, theme.hue(n)) for n, (name, counts) in enumerate(sizes.others.items())]
+        series += [
+            (name, counts, theme.class_colour(n)) for n, (name, counts) in enumerate(sizes.others.items())
+        ]
         for number, (_, counts, colour) in reversed(list(enumerate(series))):
             self._paint_bars(painter, counts, QColor(colour), is_behind=number > 0)
         left = 8.0

@@ -8,24 +8,26 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QWidget
 
 from dsa_review.consensus.derivation import Derivation
+from dsa_review.editing.overlay import boxes_at
 from dsa_review.editing.rule_preview import ChangedArea, Difference
 from dsa_review.gui import theme
 from dsa_review.gui.canvas.layers import Layer
 from dsa_review.gui.canvas.view import Canvas
-from dsa_review.gui.rules.flow import Flow
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import Label, column, row
+from dsa_review.gui.widgets.flow import Flow
 from dsa_review.model import geometry
 from dsa_review.model.boxes import Flags, Ints
 
-_OLD, _NEW, _SAME, _EXCEPTED = theme.ERROR, theme.GOOD, theme.TEXT, theme.hue(4)
-_SELECTED = theme.hue(0)
+_OLD, _NEW, _SAME, _EXCEPTED = theme.ERROR, theme.GOOD, theme.TEXT, theme.MODEL
+_SELECTED = theme.LINK
 _LEGEND = {"■ affected": _OLD, "■ result": _NEW, "■ unchanged": _SAME, "■ excepted": _EXCEPTED}
 _MOST_SELECTED = 2
-_PAN_STEP = 60
 
 
 class DifferenceViewer(QWidget):
+    """Shows what a rule changes on one image, with one area before and after."""
+
     selection_changed = Signal()
 
     def __init__(self, session: Session, compare: Callable[[int], tuple[Difference, str] | None]) -> None:
@@ -120,10 +122,6 @@ class DifferenceViewer(QWidget):
         viewport = self.canvas.viewport
         viewport.frame(self.place.box) if self.place and viewport.shows_whole_image else viewport.fit()
 
-    def pan(self, right: int, down: int) -> None:
-        step = _PAN_STEP / self.canvas.viewport.scale(self.canvas.size())
-        self.canvas.viewport.pan(right * step, down * step)
-
     def resizeEvent(self, event: QResizeEvent) -> None:
         """In a low strip, the three pictures stand side by side."""
         super().resizeEvent(event)
@@ -165,13 +163,11 @@ class DifferenceViewer(QWidget):
     def _click(self, point: QPointF, modifiers: Qt.KeyboardModifier) -> None:
         if not self.difference:
             return
-        rows, ref = self._selectable(), np.array([point.x(), point.y()] * 2)
-        xyxy = self.difference.before.after_rules.boxes.xyxy[rows]
-        hit = geometry.gap(xyxy, ref) <= 0
-        if hit.any():
+        rows = self._selectable()
+        hits = rows[boxes_at(self.difference.before.after_rules.boxes.xyxy[rows], point.x(), point.y())]
+        if len(hits):
             add = bool(modifiers & (Qt.KeyboardModifier.ShiftModifier | Qt.KeyboardModifier.ControlModifier))
-            smallest = int(rows[hit][geometry.area(xyxy[hit]).argmin()])
-            self._select(smallest, add, frame=self.sender() is self.canvas and not add)
+            self._select(int(hits[0]), add, frame=self.sender() is self.canvas and not add)
         else:
             self.select_nothing()
 

@@ -38,7 +38,7 @@ def test_evaluating_shows_scores_with_and_without_rules_and_a_false_box_can_be_t
     assert set(page.curves.lines) == {"ring", "bar"}
     assert int(page.confusion.text(2, 0)) >= 1
 
-    page.confusion.cellClicked.emit(2, 0)
+    page.confusion.entered_cell.emit(2, 0)
     gallery = empty_window.page
     assert len(gallery.sheet) == int(page.confusion.text(2, 0))
     gallery.grid.select(

@@ -40,14 +40,14 @@ def test_a_cancelled_study_resumes_after_reopening_and_its_cells_open(
 
     tab = open_project(trained, "study").comparison
     table, study = tab.heat_map.table, last_study(trained.snapshot())
-    names = [table.verticalHeaderItem(row).text() for row in range(table.rowCount())]
+    names = table.model().rows
     assert names == ["", "A", "combined", "final", "", "A"]
     assert table.text(5, 2).startswith("1.00")
     tab.heat_map.figure_choice.choose((None, True))
     cell = study.cell("model", study.sources[2], study.sources[0])
     assert table.text(3, 0).startswith(f"{cell.scores.map50_95.value:.2f}")
     table.setFocus()
-    table.setCurrentCell(3, 0)
+    table.set_current(3, 0)
     assert tab.heat_map.classes.text(1, 1) == str(cell.scores.classes["ring"].ap50)
     press("Return")
     wait()

@@ -22,20 +22,22 @@ def manifest(page):
 def test_open_ties_stop_it_with_three_choices(window, page, demo, press, settle):
     ties = demo.queues["tie"]
     images = {tie.image for tie in ties}
-    assert page.stoppers.text() == f"The labels still have {len(ties)} open ties on {len(images)} images."
+    assert (
+        page.prompt.question.text() == f"The labels still have {len(ties)} open ties on {len(images)} images."
+    )
     assert not page.export_button.isVisible()
     page.folder.field.returnPressed.emit()
     assert page.job_bar.job is None
 
-    page.skip_button.click()
+    page.prompt.buttons["skip"].click()
     settle()
     assert set(manifest(page)["split"]["images"]) == {image.path for image in demo.images} - images
     assert f"Skipped {len(ties)} open ties" in page.banner.text()
-    page.suggested_button.click()
+    page.prompt.buttons["suggested"].click()
     settle()
     assert len(manifest(page)["split"]["images"]) == 24 and not demo.history.done
     assert page.summary.text().startswith(f"{manifest(page)['boxes']} boxes on 24 images")
-    page.resolve_button.click()
+    page.prompt.buttons["refuse"].click()
     assert window.page_name == "review"
 
 
@@ -67,18 +69,18 @@ def test_missing_images_are_left_out_only_when_asked(page, demo, settle):
 
 def test_a_refusal_shows_in_place_and_cancel_leaves_nothing(page, demo, settle, tmp_path, monkeypatch):
     page.folder.field.setText(str(demo.image_root))
-    page.suggested_button.click()
+    page.prompt.buttons["suggested"].click()
     settle()
     assert "your images" in page.banner.text()
     page.folder.field.setText(str(tmp_path / "out"))
     clicked, export = threading.Event(), export_page.export
     monkeypatch.setattr(export_page, "export", lambda *given: clicked.wait(10) and export(*given))
-    page.suggested_button.click()
+    page.prompt.buttons["suggested"].click()
     page.job_bar.cancel_button.click()
     clicked.set()
     settle()
     assert page.banner.text().startswith("Cancelled") and not (tmp_path / "out").exists()
-    assert page.suggested_button.isEnabled()
+    assert page.prompt.buttons["suggested"].isEnabled()
 
 
 def test_the_report_is_saved_from_anywhere(window, pick, press, settle, tmp_path):

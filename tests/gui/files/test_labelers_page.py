@@ -140,6 +140,6 @@ def test_problems_are_filtered_and_lead_to_the_image(
     problems.search.setText("AREA mh/")
     assert [row[1:4] for row in cells(problems.table)] == [["C", "C/MH/sim_002.txt", "MH/sim_002.png"]]
     asked = []
-    window.session.page_requested.connect(lambda name, request: asked.append(request["image"]))
+    window.session.page_requested.connect(lambda name, request: asked.append(request.image))
     press("Return")
     assert window.page_name == "review" and asked == [demo.index_of["MH/sim_002.png"]]

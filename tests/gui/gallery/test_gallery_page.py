@@ -6,6 +6,7 @@ from PySide6.QtGui import QImage
 from dsa_review.editing import edits
 from dsa_review.editing.gallery import BoxList, Crop
 from dsa_review.gui.gallery.grid import CropGrid
+from dsa_review.gui.requests import ShowCrops, ShowImage
 from dsa_review.model.errors import UserError
 from dsa_review.project.items import REJECT
 from tests.support.builders import final
@@ -76,20 +77,20 @@ def test_a_class_shows_what_was_drawn_on_another_page_meanwhile(page, window, de
 
 def test_a_sent_list_opens_a_crop_on_the_review_page(window, demo, press, qtbot):
     boxes = demo.evidence.boxes[-3:]
-    page = window.open_page("gallery", {"boxes": BoxList("<b>Sent</b>", boxes, demo.evidence.names)})
+    page = window.open_page("gallery", ShowCrops(BoxList("<b>Sent</b>", boxes, demo.evidence.names)))
     assert page.chooser.currentText() == "<b>Sent</b>"
     press("Space")
     with qtbot.waitSignal(window.session.page_requested) as requested:
         press("O")
     assert requested.args == [
         "review",
-        {"image": boxes.image[1], "box": boxes.corners(1), "box_id": boxes.id[1]},
+        ShowImage(boxes.image[1], boxes.corners(1), boxes.id[1]),
     ]
 
 
 def test_a_sent_list_is_dropped_when_the_projects_contents_change(window, demo):
     sent = BoxList("Sent", demo.evidence.boxes, demo.evidence.names)
-    page = window.open_page("gallery", {"boxes": sent})
+    page = window.open_page("gallery", ShowCrops(sent))
     window.session.edit(lambda: demo.set_findings([]))
     assert page.chooser.findText("Sent") == -1
     assert page.sheet.kind == "tie"

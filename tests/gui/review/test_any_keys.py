@@ -16,7 +16,7 @@ def test_any_keys_and_clicks_raise_nothing_and_can_all_be_undone(page, press, mo
     keys = [action.keys[0] for action in ACTIONS if action.id in ids] + ["N", "Space", "Q", "Ctrl+Z"] * 3
 
     def point():
-        x1, y1, x2, y2 = page.navigation.focus_box() or page.stage.viewport.region
+        x1, y1, x2, y2 = page.state.focus_box() or page.stage.viewport.region
         return chance.uniform(x1 - 4, x2 + 4), chance.uniform(y1 - 4, y2 + 4)
 
     for _ in range(PRESSES):

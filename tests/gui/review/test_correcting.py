@@ -1,6 +1,7 @@
 import pytest
 from PySide6.QtCore import Qt
 
+from dsa_review.gui.requests import ProposeRules
 from dsa_review.project.project import Project
 from tests.support.builders import PAPER_RULES, final
 
@@ -105,7 +106,7 @@ def test_selected_boxes_go_to_the_rules_page(page_of, press, empty_window):
     page, asked = page_of(NESTED), []
     page.session.page_requested.connect(lambda name, request: asked.append((name, request)))
     press("N", "M", "Ctrl+R")
-    assert asked == [("rules", {"examples": page.place.selection})]
+    assert asked == [("rules", ProposeRules(page.place.selection))]
     assert len(page.place.selection) == 2
     assert empty_window.page_name == "rules"
 

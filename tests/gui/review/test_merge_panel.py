@@ -8,7 +8,7 @@ def test_the_other_method_is_previewed_and_then_applied(page_of, press, settle):
     press("N", "Ctrl+Shift+M")
     page.merge.methods["paper"].click()
     settle()
-    assert page.comparison.counts["Final boxes"] == (1, 2)
+    assert page.state.comparison.counts["Final boxes"] == (1, 2)
     assert "1 come and 0 go, on 1 image" in page.merge.summary.text()
     assert "MH comes" in [tag for layer in page.stage.canvas.layers for tag in layer.tags]
     press("X", "Space")
@@ -16,7 +16,7 @@ def test_the_other_method_is_previewed_and_then_applied(page_of, press, settle):
     assert not page.stage.viewport.shows_whole_image
     page.merge.apply_button.click()
     assert final(page.project) == [("MH", BOX), ("MH", SHIFTED)]
-    assert not page.is_merging
+    assert not page.state.is_merging
     press("Ctrl+Z")
     assert page.project.settings.method == "matched"
 
@@ -27,15 +27,15 @@ def test_threshold_weights_and_keep_are_previewed_and_closing_applies_nothing(pa
     merge = page.merge
     merge.weights.fields[1].setValue(2)
     settle()
-    assert page.comparison.counts["Open ties"] == (1, 0)
+    assert page.state.comparison.counts["Open ties"] == (1, 0)
     merge.keep.setCurrentIndex(merge.keep.findData("all"))
     settle()
-    assert page.comparison.counts["Set aside"] == (0, 1)
+    assert page.state.comparison.counts["Set aside"] == (0, 1)
     merge.threshold.setValue(90)
     settle()
-    assert page.comparison.counts["Set aside"] == (0, 3)
+    assert page.state.comparison.counts["Set aside"] == (0, 3)
     press("Esc")
-    assert page.comparison is None
+    assert page.state.comparison is None
     assert not page.project.history.done
     assert page.place.item.kind == "tie"
 
@@ -55,7 +55,7 @@ def test_one_of_a_crowd_is_given_a_weight(page_of, press):
 def test_a_large_project_is_merged_in_the_background(page_of, press, settle, monkeypatch):
     page = page_of({"A": [("MH", BOX)], "B": [("PCH", BOX)]})
     monkeypatch.setattr("dsa_review.gui.session._BOXES_WITHOUT_A_THREAD", 0)
-    monkeypatch.setattr("dsa_review.gui.jobs.Job.start", lambda job: waiting.append(job))
+    monkeypatch.setattr("dsa_review.gui.jobs.JobThread.start", lambda job: waiting.append(job))
     waiting = []
     page.session.edit(lambda: page.project.change_settings("Paper", method="paper"))
     press("1")

@@ -3,6 +3,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from dsa_review.gui.requests import ShowQueue
 from dsa_review.project.contents import Finding
 from dsa_review.project.project import Project
 from tests.support.builders import IMAGE, final
@@ -116,7 +117,7 @@ def test_no_key_fires_in_a_text_field(page, press, window):
     press("Ctrl+E", "Del", "1", "Ctrl+Shift+M")
     assert window.page is page
     assert not page.project.history.done
-    assert not page.is_merging
+    assert not page.state.is_merging
     assert [page.project.images[image].path for image in page.images.shown] == ["MD/sim_001.png"]
     press("Return")
     assert page.stage.canvas.path.as_posix().endswith("MD/sim_001.png")
@@ -150,7 +151,7 @@ def test_one_key_restores_a_box_that_was_set_aside(page_of, press):
 
 def test_enter_joins_a_near_miss(page_of, press):
     page = page_of({"A": [("MH", BOX)], "B": [("MH", (108, 100, 128, 120))]}, method="paper")
-    page.session.show_queue("near_miss")
+    page.session.send(ShowQueue("near_miss"))
     press("Return")
     assert final(page.project) == [("MH", (104, 100, 124, 120))]
 

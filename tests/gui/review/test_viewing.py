@@ -14,7 +14,8 @@ from tests.support.builders import labeler
 from tests.support.shared_data import shared
 
 DRAWN = {"A": [("MH", (100, 100, 300, 300))], "B": [("MH", (130, 130, 330, 330))]}
-A, B = theme.hue(0), theme.hue(1)
+A, B = theme.labeler_colour(0), theme.labeler_colour(1)
+CP, MH = theme.class_colour(0), theme.class_colour(1)
 
 
 def painted(canvas):
@@ -22,7 +23,7 @@ def painted(canvas):
     return np.frombuffer(image.constBits(), np.uint8).reshape(image.height(), -1, 4)[..., :3].copy()
 
 
-def colours(canvas, among=(A, B, theme.GOOD, theme.MODEL)):
+def colours(canvas, among=(A, B, MH, theme.MODEL)):
     pixels = painted(canvas)
     return {name for name in among if (pixels == QColor(name).getRgb()[2::-1]).all(axis=-1).any()}
 
@@ -34,12 +35,12 @@ def test_layers_switch_by_key_and_by_mouse(page_of, press):
     press("Alt+1")
     assert colours(canvas) == {B}
     press("V", "V")
-    assert colours(canvas) == {theme.GOOD}
+    assert colours(canvas) == {MH}
     (row,) = switches.findItems("A: 1 box", Qt.MatchFlag.MatchExactly)
     QTest.mouseClick(
         switches.viewport(), Qt.MouseButton.LeftButton, pos=switches.visualItemRect(row).center()
     )
-    assert colours(canvas) == {A, theme.GOOD}
+    assert colours(canvas) == {A, MH}
 
 
 def test_h_bares_the_image_while_held(page_of):
@@ -53,7 +54,7 @@ def test_h_bares_the_image_while_held(page_of):
 def test_side_by_side_zooms_together_about_the_pointer(page_of, press):
     stage = page_of(DRAWN).stage
     press("B")
-    assert [colours(canvas) for canvas in stage.canvases] == [{A}, {B}, {theme.GOOD}]
+    assert [colours(canvas) for canvas in stage.canvases] == [{A}, {B}, {MH}]
     first, second = stage.panes
     at, before = QPointF(80, 90), second.to_canvas((0, 0, 100, 100)).width()
     under = first.to_image(at)
@@ -93,9 +94,10 @@ def test_predictions_follow_the_confidence_slider(page_of):
     page = page_of(DRAWN)
     boxes = Boxes.of([(400, 400, 450, 450), (600, 600, 650, 650)], label=[0, 1], score=[0.9, 0.3])
     page.session.show_predictions(Predictions("run", boxes, ("CP", "MH")))
-    assert page.stage.canvas.layers[0].tags == ["CP 0.90", "MH 0.30"]
+    assert colours(page.stage.canvas, (CP, MH)) == {CP, MH}
     page.layers.confidence.setValue(50)
     assert page.stage.canvas.layers[0].tags == ["CP 0.90"]
+    assert colours(page.stage.canvas, (CP, MH)) == {CP}
     page.session.show_predictions(None)
     assert theme.MODEL not in colours(page.stage.canvas)
 

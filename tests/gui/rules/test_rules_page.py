@@ -9,6 +9,7 @@ from dsa_review.consensus.rules import kinds
 from dsa_review.consensus.rules.files import load_rules
 from dsa_review.consensus.rules.proposals import same_rule
 from dsa_review.editing.editor import BoxRef
+from dsa_review.gui.requests import ProposeRules
 from dsa_review.model.errors import UserError
 from dsa_review.project.project import Project
 from tests.gui.rules.hands import LEFT, click_box, click_card, click_in_menu, final_labels, type_into
@@ -159,7 +160,7 @@ def test_two_boxes_from_another_page_propose_a_merge(window, demo, settle):
     merged_into = demo.snapshot().whole.after_rules.merged_into[merge.rows]
     pieces = merge.before[merged_into == merged_into[0]][:2]
     window.session.edit(lambda: demo.change_settings("No rules", rules=()))
-    window.session.ask_for_rule([BoxRef(int(pieces.image[0]), int(box_id)) for box_id in pieces.id])
+    window.session.send(ProposeRules([BoxRef(int(pieces.image[0]), int(box_id)) for box_id in pieces.id]))
     settle()
     assert "Merge CP that touch" in [card.text for card in window.page.rule_list.proposals.cards]
     assert window.page.editor.viewer.image == pieces.image[0]
@@ -167,7 +168,7 @@ def test_two_boxes_from_another_page_propose_a_merge(window, demo, settle):
 
 def test_an_open_tie_as_example_is_explained(window, demo, settle):
     tie = demo.queues["tie"][0]
-    window.session.ask_for_rule([BoxRef(tie.image_index, tie.box_id)])
+    window.session.send(ProposeRules([BoxRef(tie.image_index, tie.box_id)]))
     settle()
     assert "open tie" in window.banner.text()
 

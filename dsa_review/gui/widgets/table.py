@@ -19,19 +19,12 @@ TOP = QModelIndex()
 RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _FEWEST_ROWS, _FEWEST_LETTERS = 5, 24
-_STYLE = f"""
-QTableView {{ border: 1px solid {theme.RAISED}; gridline-color: {theme.RAISED}; }}
-QTableView:focus {{ border-color: {theme.ACCENT}; }}
-QTableView::item {{ padding: 0 6px; }}
-QTableView::item:selected {{ background: {theme.LINE}; }}
-QHeaderView {{ background: {theme.FIELD}; }}
-QHeaderView::section {{ background: {theme.RAISED}; border: none; padding: 4px 8px; }}
-QTableCornerButton::section {{ background: {theme.RAISED}; border: none; }}
-"""
 
 
 @dataclass(frozen=True)
 class Column(Generic[Row]):
+    """Says how one column of a `ListTable` shows a row, and what the user may change in it."""
+
     title: str
     text: Callable[[Row], str]
     width: int = 0
@@ -95,14 +88,13 @@ class _Model(QAbstractTableModel, Generic[Row]):
 
 
 class KeyboardTable(QTableView):
-    """Tab leaves it, and Enter opens the current cell on every system."""
+    """Lets Tab leave the table, and Enter open the current cell, on every system."""
 
     entered_cell = Signal(int, int)
 
     def __init__(self, name: str) -> None:
         super().__init__()
         self.setAccessibleName(name)
-        self.setStyleSheet(_STYLE)
         self.setTabKeyNavigation(False)
         self.setWordWrap(False)
         self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
@@ -120,7 +112,9 @@ class KeyboardTable(QTableView):
             self.entered_cell.emit(index.row(), index.column())
 
 
-class Table(KeyboardTable, Generic[Row]):
+class ListTable(KeyboardTable, Generic[Row]):
+    """Shows a list of any length, a row for each element."""
+
     current_changed = Signal()
 
     def __init__(self, name: str, columns: Sequence[Column[Row]], empty: str = "") -> None:

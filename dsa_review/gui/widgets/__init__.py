@@ -1,4 +1,4 @@
-"""Small widgets that every page shares. Whatever they are given stays plain text."""
+"""What several pages share: here the smallest widgets and layouts. Any text they are given stays plain."""
 
 import html
 from collections.abc import Callable
@@ -26,6 +26,8 @@ from dsa_review.gui import theme
 STRETCH = None
 """In `row` and `column`: space that grows."""
 Part = QWidget | QLayout | None
+NextStep = tuple[str, Callable[[], object]]
+"""A button's text, and what it does."""
 _Box = TypeVar("_Box", bound=QBoxLayout)
 
 
@@ -48,6 +50,8 @@ def set_role(widget: QWidget, role: str) -> None:
 
 
 class Label(QLabel):
+    """Shows text that is never taken for HTML. `role` is one of the theme's."""
+
     def __init__(self, text: str = "", role: str = "", wrap: bool = False) -> None:
         super().__init__()
         self.setTextFormat(Qt.TextFormat.PlainText)
@@ -103,6 +107,14 @@ def holder(layout: QLayout) -> QWidget:
     return widget
 
 
+def panel(layout: QLayout, role: str = "card") -> QFrame:
+    """Put a layout on a raised surface. `role` is card or notice."""
+    frame = QFrame()
+    frame.setProperty("role", role)
+    frame.setLayout(layout)
+    return frame
+
+
 def scrolling(content: QWidget) -> QScrollArea:
     """Scrolls up and down only."""
     area = QScrollArea()
@@ -123,7 +135,7 @@ def accept_paths(event: QDropEvent) -> list[Path]:
 
 
 class EmptyState(QWidget):
-    """What an empty page shows: what is missing, and the next step."""
+    """Fills an empty page with what is missing, and the next step."""
 
     def __init__(self, title: str, text: str, *buttons: QPushButton) -> None:
         super().__init__()
@@ -135,7 +147,7 @@ class EmptyState(QWidget):
 
 
 class Banner(QFrame):
-    """A message in place, hidden while there is none. It may offer one next step."""
+    """Shows a message in place, with at most one next step. It hides while there is none."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -153,9 +165,7 @@ class Banner(QFrame):
         self.setLayout(layout)
         self.hide()
 
-    def say(
-        self, text: str, error: bool = False, step: tuple[str, Callable[[], object]] | None = None
-    ) -> None:
+    def say(self, text: str, error: bool = False, step: NextStep | None = None) -> None:
         set_role(self, "failure" if error else "notice")
         self.label.setText(text)
         name, self._step = step or ("", None)

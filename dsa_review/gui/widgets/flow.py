@@ -9,6 +9,8 @@ _GAP = 2 * theme.GRID
 
 
 class Flow(QLayout):
+    """Lays widgets out in a row that wraps like words."""
+
     def __init__(self) -> None:
         super().__init__()
         self._items: list[QLayoutItem] = []

@@ -8,41 +8,39 @@ from typing import Any
 import numpy as np
 
 from dsa_review.consensus.derivation import Derivation
-from dsa_review.consensus.evidence import Evidence
 from dsa_review.editing.comparison import Comparison
 from dsa_review.editing.overlay import Marks, Overlay, labelers_marks, tagged
 from dsa_review.editing.provenance import Member
 from dsa_review.gui import theme
 from dsa_review.gui.canvas.layers import Layer
-from dsa_review.gui.session import Predictions
+from dsa_review.gui.session import Predictions, Session
 from dsa_review.model.boxes import Boxes, Corners, Floats
-from dsa_review.model.geometry import covers
+from dsa_review.model.geometry import covers, iou
 from dsa_review.model.wording import counted
 
 LAYER_TITLES = {
-    "labelers": "Labelers",
     "clusters": "Cluster outlines",
     "combined": "Combined",
     "final": "Final",
     "removed": "Removed",
     "predictions": "Predictions",
 }
-LAYER_COLOURS = {
-    "clusters": theme.MUTED,
-    "combined": theme.TEXT,
-    "final": theme.GOOD,
-    "removed": theme.ERROR,
-    "predictions": theme.MODEL,
-}
+LAYER_COLOURS = {"clusters": theme.MUTED, "combined": theme.TEXT, "removed": theme.ERROR}
+"""The other layers have the colours of their classes."""
 VIEWS = {"Labelers": {"labelers", "clusters"}, "Combined": {"combined"}, "Final": {"final"}}
 FEW_LABELERS = 9
+PREDICTED = (6, 1.5)
 _OUTSIDE = 5
+_SAME_PLACE = 0.2
 
 
-class Scene:
-    def __init__(self, evidence: Evidence, image: int, derivation: Derivation | None) -> None:
+class ImageLayers:
+    """Turns one image's boxes into layers: classes in their own colours, labelers pale and dashed."""
+
+    def __init__(self, session: Session, image: int, derivation: Derivation | None) -> None:
         """Without a derivation, while the labels are being merged, only the labelers' boxes show."""
-        self.evidence, self.image, self.derivation = evidence, image, derivation
+        self._session, self.image, self.derivation = session, image, derivation
+        self.evidence = evidence = session.project.evidence
         self.overlay = Overlay(derivation) if derivation else None
         self.drawn_by = labelers_marks(evidence, image)
         # A crowd has more people than there are strokes, so its members are styled image by image.
@@ -51,7 +49,13 @@ class Scene:
 
     @cached_property
     def style_of(self) -> dict[str, int]:
-        return {self.evidence.labelers[labeler]: place for place, labeler in enumerate(self.listed)}
+        names = [self.evidence.labelers[labeler] for labeler in self.listed]
+        few = len(self.evidence.labelers) <= FEW_LABELERS
+        return {name: self._session.labeler_style(name) if few else place for place, name in enumerate(names)}
+
+    @cached_property
+    def class_colours(self) -> tuple[str, ...]:
+        return tuple(map(self._session.class_colour, self._session.project.classes))
 
     def caption(self, labeler: int) -> str:
         marks = self.drawn_by.get(labeler)
@@ -59,9 +63,9 @@ class Scene:
         return f"{self.evidence.labelers[labeler]}: {work if marks else 'no record'}"
 
     def labeler_layer(self, labeler: int, tags: bool = True) -> Layer:
-        style = self.listed.index(labeler)
+        style = self.style_of[self.evidence.labelers[labeler]]
         marks = self.drawn_by.get(labeler, Marks(Boxes.of(), []))
-        layer = _layer(marks, theme.hue(style), dashes=theme.dashes(style))
+        layer = _layer(marks, theme.labeler_colour(style), dashes=theme.dashes(style))
         return layer if tags else replace(layer, tags=())
 
     def layers(self, on: Collection[str], labelers: Sequence[int]) -> tuple[list[Layer], list[Marks]]:
@@ -74,11 +78,13 @@ class Scene:
 
         if overlay:
             add(overlay.ties, theme.TIE, margin=_OUTSIDE, prominent=True)
-            add(overlay.unresolved, theme.ERROR, dashes=(3, 2), margin=_OUTSIDE, prominent=True)
+            add(overlay.unresolved, theme.TIE, dashes=(3, 2), margin=_OUTSIDE, prominent=True)
             if "final" in on:
-                add(overlay.final, theme.GOOD)
+                layers += self._by_class(overlay.final, self.evidence.names)
+                shown.append(overlay.final)
             elif "combined" not in on:
-                add(overlay.corrected, theme.GOOD, prominent=True)
+                layers += self._by_class(overlay.corrected, self.evidence.names, prominent=True)
+                shown.append(overlay.corrected)
             if "combined" in on:
                 add(overlay.combined, theme.TEXT, width=1 if "final" in on else 2)
             if "clusters" in on:
@@ -111,7 +117,13 @@ class Scene:
             style = self.style_of[member.labeler]
             by_model = np.array([member.score is not None])
             layers.append(
-                Layer(np.array([member.box]), theme.hue(style), theme.dashes(style), flagged=by_model)
+                Layer(
+                    np.array([member.box]),
+                    theme.labeler_colour(style),
+                    theme.dashes(style),
+                    flagged=by_model,
+                    halo=False,
+                )
             )
             voters.setdefault(member.label, {})[member.labeler + " (model)" * (member.score is not None)] = (
                 None
@@ -121,41 +133,60 @@ class Scene:
             key = f"[{keyed.index(label) + 1}] " if label in keyed else ""
             who = ", ".join(names)
             who = who if len(who) <= 20 else counted(len(names), "vote")
-            colour = theme.hue(self.style_of[who]) if who in self.style_of else theme.TEXT
+            colour = theme.labeler_colour(self.style_of[who]) if who in self.style_of else theme.TEXT
             layers.append(
                 Layer(
-                    cover, colour, width=0, tags=[f"{key}{label}: {who}"], margin=_OUTSIDE + 2, prominent=True
+                    cover, colour, width=0, tags=[f"{key}{label}: {who}"], margin=_OUTSIDE + 4, prominent=True
                 )
             )
         return layers
 
+    def prediction_layers(self, predictions: Predictions, confidence: float) -> list[Layer]:
+        boxes = predictions.boxes[predictions.boxes.rows_of_image(self.image)]
+        boxes = boxes[boxes.score >= confidence]
+        tags = [
+            f"{predictions.names[label]} {score:.2f}"
+            for label, score in zip(boxes.label, boxes.score, strict=True)
+        ]
+        return self._by_class(Marks(boxes, tags), predictions.names, dashes=PREDICTED)
 
-def in_background(layers: Sequence[Layer]) -> list[Layer]:
-    """What a question is not about stays in sight, but steps back."""
-    return [replace(layer, width=min(layer.width, 1), tags=(), faint=True) for layer in layers]
+    def _by_class(self, marks: Marks, names: Sequence[str], **stroke: Any) -> list[Layer]:
+        layers = []
+        for label in np.unique(marks.boxes.label).tolist():
+            rows = np.flatnonzero(marks.boxes.label == label)
+            own = Marks(marks.boxes[rows], [marks.tags[row] for row in rows.tolist()])
+            layers.append(_layer(own, self._session.class_colour(names[label]), **stroke))
+        return layers
+
+
+def in_background(layers: Sequence[Layer], asked: Corners) -> list[Layer]:
+    """Fade the boxes around a question, and leave out those on it."""
+    return [
+        Layer(
+            layer.xyxy[iou(layer.xyxy, np.array(asked)) < _SAME_PLACE],
+            layer.colour,
+            layer.dashes,
+            1,
+            halo=False,
+            faint=True,
+        )
+        for layer in layers
+        if layer.width and not (layer.margin and not layer.prominent)
+    ]
 
 
 def selection_layer(boxes: Sequence[Corners], margin: float = _OUTSIDE) -> Layer:
     return Layer(np.array(boxes, float).reshape(-1, 4), theme.TEXT, margin=margin, prominent=True)
 
 
-def tie_layer(box: Corners, members: Sequence[Member]) -> Layer:
-    return Layer(_cover(box, members), theme.TIE, margin=_OUTSIDE, prominent=True)
+def question_layer(boxes: Sequence[Corners], members: Sequence[Member]) -> Layer:
+    xyxy = _cover(boxes[0], members) if len(boxes) == 1 else np.array(boxes)
+    return Layer(xyxy, theme.TIE, margin=_OUTSIDE + 2, prominent=True)
 
 
 def _cover(box: Corners, members: Sequence[Member]) -> Floats:
     xyxy = np.array([box, *(member.box for member in members)])
     return covers(xyxy, np.zeros(len(xyxy), np.int64), 1)
-
-
-def predictions_layer(predictions: Predictions, image: int, confidence: float) -> Layer:
-    boxes = predictions.boxes[predictions.boxes.rows_of_image(image)]
-    boxes = boxes[boxes.score >= confidence]
-    tags = [
-        f"{predictions.names[label]} {score:.2f}"
-        for label, score in zip(boxes.label, boxes.score, strict=True)
-    ]
-    return Layer(boxes.xyxy, theme.MODEL, (6, 1.5), tags=tags, flagged=boxes.model_made)
 
 
 def difference_layers(comparison: Comparison, image: int) -> list[Layer]:
