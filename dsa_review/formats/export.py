@@ -1,7 +1,7 @@
 """A dataset as a YOLO, COCO or Pascal VOC folder, with copies of its images."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import numpy as np
 from dsa_review.formats import label_writers, limits, pixels
 from dsa_review.formats.files import digest, read_file, suffix_of
 from dsa_review.formats.flat_names import flat_stems
-from dsa_review.formats.folder_writer import Content, read_index, write_folder
+from dsa_review.formats.folder_writer import Content, Output, read_index, write_folder
 from dsa_review.formats.label_writers import coco_document, yolo_label_files
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import Progress, UserError, no_progress
@@ -28,8 +28,12 @@ def write_dataset(
     format: str,
     extras: Mapping[str, bytes] = {},
     progress: Progress = no_progress,
+    label_sources: Collection[Path] = (),
 ) -> None:
-    """Write the whole folder or nothing. `extras` are further files for its top."""
+    """Write the whole folder or nothing.
+
+    `extras` are further files for its top. An `out` that would change one of `label_sources` is refused.
+    """
     if format not in FORMATS:
         raise UserError(f"There is no export format {format!r}. Choose one of {', '.join(FORMATS)}.")
     _check_present(dataset)
@@ -39,11 +43,12 @@ def write_dataset(
     else:
         stems = flat_stems([image.path for image in dataset.images], read_index(out).stems)
         files = _yolo_files(dataset, stems) if format == "yolo" else _voc_files(dataset, stems)
-    write_folder(out, {**files, **extras}, progress, dataset.image_root, stems)
+    output = Output("dataset", images=dataset.image_root, label_sources=label_sources)
+    write_folder(out, {**files, **extras}, progress, output, stems)
 
 
 def _check_present(dataset: Dataset) -> None:
-    """Say so at once, and not after copying all the others."""
+    """Refuse a missing image at once, and not after copying all the others."""
     root = f"{dataset.image_root}{os.sep}"
     if missing := [image.path for image in dataset.images if not os.access(root + image.path, os.F_OK)]:
         more = f" and {len(missing) - 1:,} more" if len(missing) > 1 else ""
@@ -96,12 +101,14 @@ def _voc_files(dataset: Dataset, stems: Mapping[str, str]) -> dict[str, Content]
 
 
 def _image_bytes(root: Path, image: ImageInfo, suffix: str, zoom: int = 1) -> bytes:
-    """The file itself, or the viewer's pixels where a trainer would read the file differently."""
+    """Return the file itself, or the viewer's pixels where a trainer would read the file differently."""
     try:
         data = read_file(f"{root}{os.sep}{image.path}", limits.IMAGE_FILE_BYTES)
         if image.digest and digest(data) != image.digest:
             raise UserError("The file has changed since it was added to the project.")
         if image.plain and zoom == 1:
+            if not image.fingerprint:  # It has never been decoded, so it may be damaged.
+                pixels.decode(data)
             return data
         return pixels.encode(pixels.decode(data).repeat(zoom, axis=0).repeat(zoom, axis=1), suffix)
     except UserError as error:

@@ -6,7 +6,6 @@ becomes `arriving`, which is the point of no return, and its entries are renamed
 
 import os
 import shutil
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -58,7 +57,9 @@ def _settle(work: Path, out: Path) -> None:
 
 @contextmanager
 def work_folder(out: Path) -> Iterator[Path]:
-    """A locked, hidden folder on the disk of `out`, cleared of what a killed export left there."""
+    """Lock a hidden folder on the disk of `out`, and clear it of what a killed export left there."""
+    from filelock import FileLock, Timeout
+
     out.parent.mkdir(parents=True, exist_ok=True)
     inside, beside = out / _WORK, out.parent / f"{_WORK}-{digest(os.fsencode(out.name))}"
     can_leave = not out.exists() or (os.access(out.parent, os.W_OK) and not os.path.ismount(out))
@@ -70,11 +71,10 @@ def work_folder(out: Path) -> Iterator[Path]:
             raise
         work = inside
         work.mkdir(exist_ok=True)
-    lock = (work / "lock").open("ab")
+    lock = FileLock(work / "lock")
     try:
-        _hold(lock.fileno())
-    except (BlockingIOError, PermissionError) as error:
-        lock.close()
+        lock.acquire(blocking=False)
+    except Timeout as error:
         raise UserError(f"Another export to {out} is running. Wait for it to finish.") from error
     except OSError:  # A network share without locks.
         pass
@@ -83,19 +83,9 @@ def work_folder(out: Path) -> Iterator[Path]:
         yield work
     finally:
         with suppress(OSError, UserError):  # The next export sees to what cannot go now.
-            with lock:
+            try:
                 _settle(work, out)
-            (work / "lock").unlink()
+            finally:
+                lock.release()
+            (work / "lock").unlink(missing_ok=True)
             work.rmdir()
-
-
-def _hold(descriptor: int) -> None:
-    """Take a lock that the system gives back when the process ends, however it ends."""
-    if sys.platform == "win32":
-        import msvcrt
-
-        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-    else:
-        import fcntl
-
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -9,14 +9,20 @@ from dsa_review.model.errors import UserError
 
 
 def write_whole(file: Path, content: bytes) -> None:
+    """Replace `file` in one step, so that a reader or a crash never meets a part of it."""
     draft = file.with_name(f".{file.name}.{os.getpid()}.part")
     try:
-        with draft.open("wb") as stream:
-            stream.write(content)
-            stream.flush()
-            os.fsync(stream.fileno())
+        write_flushed(draft, content)
         draft.replace(file)
     except OSError as error:
         with suppress(OSError):
             draft.unlink()
         raise UserError(f"Cannot write {file}: {cause(error)}.") from error
+
+
+def write_flushed(file: Path | str, content: bytes, mode: str = "wb") -> None:
+    """Write a file and wait until it is on the disk."""
+    with open(file, mode) as stream:  # noqa: PTH123  (Making a Path costs as much as writing a label file.)
+        stream.write(content)
+        stream.flush()
+        os.fsync(stream.fileno())

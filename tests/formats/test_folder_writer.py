@@ -1,4 +1,5 @@
 import errno
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -6,13 +7,13 @@ from pathlib import Path
 import pytest
 
 from dsa_review.formats.files import EXPORT_INDEX
-from dsa_review.formats.folder_writer import write_folder
+from dsa_review.formats.folder_writer import Output, check_folder, write_folder
 from dsa_review.model.errors import Cancelled, UserError
 from tests.formats.samples import contents, write, write_all
 
 OLD = {"data.yaml": b"old", "labels/train/a.txt": b"old", "labels/val/b.txt": b"old", "images/a.png": b"old"}
 NEW = {"data.yaml": b"new", "labels/train/a.txt": b"new", "images/a.png": b"new"}
-USERS = {"notes.txt": b"mine", "labels/train.cache": b"mine", "runs/best.pt": b"mine"}
+USERS = {"notes.txt": b"mine", "labels/train.txt": b"mine", "runs/best.pt": b"mine"}
 
 KILLED_AT_A_RENAME = f"""
 import os, pathlib, sys
@@ -44,7 +45,7 @@ def test_an_earlier_export_is_replaced_and_the_users_files_stay(out):
     (out / "labels" / "mine").mkdir()
     write_folder(out, NEW)
     assert visible(out) == NEW | USERS
-    assert sorted(path.name for path in (out / "labels").iterdir()) == ["mine", "train", "train.cache"]
+    assert sorted(path.name for path in (out / "labels").iterdir()) == ["mine", "train", "train.txt"]
     assert list(out.parent.iterdir()) == [out]
 
 
@@ -92,7 +93,7 @@ def test_no_name_leads_outside(tmp_path, name):
         write_folder(tmp_path / "out", {name: b""})
 
 
-def test_a_ledger_cannot_claim_files_outside(tmp_path):
+def test_an_index_cannot_claim_files_outside(tmp_path):
     write_all(tmp_path, {"x": b"mine", f"out/{EXPORT_INDEX}": {"files": {"../x": "0", "": "0"}}})
     write_folder(tmp_path / "out", NEW)
     assert (tmp_path / "x").read_bytes() == b"mine"
@@ -131,6 +132,7 @@ def test_a_rename_that_fails_is_undone(out, monkeypatch, failing):
     assert contents(out.parent) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("renames", range(9))
 def test_a_kill_leaves_no_half_export_that_passes_and_the_next_one_mends_it(out, renames):
     run = subprocess.run(
@@ -151,3 +153,54 @@ def test_two_exports_to_one_folder_do_not_mix(out):
 
     write_folder(out, NEW | {"data.yaml": meanwhile})
     assert visible(out) == NEW | USERS
+
+
+def test_ultralytics_caches_go_with_the_labels_that_they_hold(out):
+    write_all(out, {"labels/train.cache": b"old", "images/a.npy": b"old", "images/mine.npy": b"mine"})
+    write_folder(out, NEW)
+    assert visible(out) == NEW | USERS | {"images/mine.npy": b"mine"}
+
+
+def test_every_file_is_on_the_disk_before_the_swap(out, monkeypatch):
+    flushed = []
+    monkeypatch.setattr(os, "fsync", lambda _: flushed.append((out / "data.yaml").read_bytes()))
+    write_folder(out, NEW)
+    assert flushed == [b"old"] * (len(NEW) + 1)
+
+
+def test_only_results_of_the_same_kind_and_lot_are_replaced(out, tmp_path):
+    results, lot = {"predictions.json": b"1"}, tmp_path / "lot"
+    write_folder(lot, results, output=Output("predictions", "abc"))
+    write_folder(lot, results, output=Output("predictions", "abde"))
+    before = contents(tmp_path)
+    with pytest.raises(UserError, match="holds an exported dataset"):
+        write_folder(out, results, output=Output("predictions", "abc"))
+    with pytest.raises(UserError, match="holds predictions"):
+        write_folder(lot, NEW)
+    with pytest.raises(UserError, match="another lot"):
+        check_folder(lot, results, Output("predictions", "axyz"))
+    assert contents(tmp_path) == before
+    (lot / "predictions.json").unlink()
+    write_folder(lot, results, output=Output("predictions", "xyz"))
+
+
+def test_an_index_that_names_no_kind_is_known_by_its_files(tmp_path):
+    write_all(tmp_path, {"predictions.json": b"", EXPORT_INDEX: {"files": {"predictions.json": "0"}}})
+    with pytest.raises(UserError, match="holds predictions"):
+        write_folder(tmp_path, NEW)
+
+
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [("anna", "anna"), ("anna", "anna/day1"), ("out", "out"), ("out/labels", "out"), ("out/data.yaml", "out")],
+)
+def test_a_labelers_files_are_never_written_to(out, tmp_path, source, target):
+    before = contents(write_all(tmp_path, {"anna/day1/a.xml": b"hers"}))
+    with pytest.raises(UserError, match="Labels were imported from"):
+        write_folder(tmp_path / target, NEW, output=Output(label_sources=[tmp_path / source]))
+    assert contents(tmp_path) == before
+
+
+def test_an_export_may_lie_beside_a_labelers_file(tmp_path):
+    write_folder(tmp_path, NEW, output=Output(label_sources=[write(tmp_path / "anna.json", b"hers")]))
+    assert visible(tmp_path) == NEW | {"anna.json": b"hers"}
