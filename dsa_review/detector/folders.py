@@ -15,7 +15,8 @@ from dsa_review.detector.prediction import (
 from dsa_review.detector.runs import Run
 from dsa_review.detector.sources import project_images
 from dsa_review.detector.tables import confident, not_in
-from dsa_review.formats.export import coco_document, write_folder, yolo_label_files
+from dsa_review.formats.export import coco_document, yolo_label_files
+from dsa_review.formats.folder_writer import Output, check_folder, write_folder
 from dsa_review.formats.spreadsheet import csv_bytes
 from dsa_review.importing.sources import read_image_folder
 from dsa_review.jobs.dispatch import UNWATCHED, Machines, Watch, Work, dispatch
@@ -97,19 +98,14 @@ def save_predictions(
     files = {f"labels/{name}": content for name, content in yolo_label_files(kept).items()}
     files["predictions.json"] = coco_document(kept)
     files["defects.csv"] = _defects_per_image(kept, predictions.problems)
-    write_folder(out, files, progress, kept.image_root)
+    write_folder(out, files, progress, Output("predictions", [one.digest for one in kept.images], kept.image_root))
     return kept
 
 
 def check_destination(out: Path, images: Path) -> None:
     """Refuse now what `save_predictions` would refuse after a long prediction. Nothing is written."""
-
-    def give_up() -> bytes:
-        raise Cancelled
-
-    with suppress(Cancelled):
-        names = "predictions.json", "defects.csv", "labels/classes.txt"
-        write_folder(out, dict.fromkeys(names, give_up), originals=images)
+    names = "predictions.json", "defects.csv", "labels/classes.txt"
+    check_folder(out, names, Output("predictions", images=images))
 
 
 def _defects_per_image(found: Dataset, problems: tuple[Problem, ...]) -> bytes:
