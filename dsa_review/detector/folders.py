@@ -1,6 +1,5 @@
 """Running a model over a folder of new images, and saving what it finds."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,7 +23,7 @@ from dsa_review.jobs.protocol import Event, Unreadable
 from dsa_review.jobs.storage import read_table
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.dataset import Dataset
-from dsa_review.model.errors import Cancelled, Problem, Progress, UserError, no_progress
+from dsa_review.model.errors import Problem, Progress, UserError, no_progress
 from dsa_review.model.images import Split
 from dsa_review.project.snapshot import Snapshot
 
@@ -98,7 +97,9 @@ def save_predictions(
     files = {f"labels/{name}": content for name, content in yolo_label_files(kept).items()}
     files["predictions.json"] = coco_document(kept)
     files["defects.csv"] = _defects_per_image(kept, predictions.problems)
-    write_folder(out, files, progress, Output("predictions", [one.digest for one in kept.images], kept.image_root))
+    write_folder(
+        out, files, progress, Output("predictions", [one.digest for one in kept.images], kept.image_root)
+    )
     return kept
 
 

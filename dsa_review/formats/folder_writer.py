@@ -83,7 +83,7 @@ def write_folder(
     out: Path,
     files: Mapping[str, Content],
     progress: Progress = no_progress,
-    output: Output = Output(),  # noqa: B008
+    output: Output = Output(),
     stems: Mapping[str, str] = {},
 ) -> None:
     """Make `out` hold `files` in place of an earlier output of the same kind and lot.
@@ -134,7 +134,7 @@ def _stays_inside(name: str) -> bool:
 
 
 def _keep_clear_of_inputs(out: Path, names: Collection[str], output: Output) -> None:
-    """An output may have a folder of its own among the inputs, since no input is looked for there afterwards."""
+    """An output may have a folder of its own among the inputs: none is looked for there afterwards."""
     written = read_index(out).files
     tops = {name.partition("/")[0].casefold() for name in (*names, *written)}
 

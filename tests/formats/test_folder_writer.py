@@ -192,7 +192,13 @@ def test_an_index_that_names_no_kind_is_known_by_its_files(tmp_path):
 
 @pytest.mark.parametrize(
     ("source", "target"),
-    [("anna", "anna"), ("anna", "anna/day1"), ("out", "out"), ("out/labels", "out"), ("out/data.yaml", "out")],
+    [
+        ("anna", "anna"),
+        ("anna", "anna/day1"),
+        ("out", "out"),
+        ("out/labels", "out"),
+        ("out/data.yaml", "out"),
+    ],
 )
 def test_a_labelers_files_are_never_written_to(out, tmp_path, source, target):
     before = contents(write_all(tmp_path, {"anna/day1/a.xml": b"hers"}))

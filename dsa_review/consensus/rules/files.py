@@ -10,6 +10,7 @@ import tomli_w
 
 from dsa_review.consensus.rules.kinds import Rule
 from dsa_review.consensus.rules.sentences import sentence
+from dsa_review.formats.whole_file import write_whole
 from dsa_review.model.assets import RESOURCES
 from dsa_review.model.errors import UserError
 
@@ -56,12 +57,7 @@ def save_rules(rules: Sequence[Rule], path: Path) -> None:
         fields = _without_defaults(msgspec.to_builtins(rule))
         comment = "".join(letter if letter.isprintable() else " " for letter in sentence(rule))
         sections.append(f"# {comment}\n[[rule]]\n" + _toml(fields))
-    draft = path.with_name(f".{path.name}.part")
-    try:
-        draft.write_text("\n".join(sections), encoding="utf-8")
-        draft.replace(path)
-    except OSError as error:
-        raise UserError(f"Cannot write {path}: {error.strerror}.") from None
+    write_whole(path, "\n".join(sections).encode())
 
 
 def _without_defaults(fields: dict[str, Any]) -> dict[str, Any]:
