@@ -23,7 +23,20 @@ def _bar_height(grey: NDArray[np.uint8], repeats: NDArray[np.float64]) -> int:
     """Count the rows from the top of a bar to the bottom of the image, or return 0."""
     height = len(grey)
     usual = np.quantile(repeats[height // 3 : 2 * height // 3], 0.9)
-    for start in 2 * height // 3 + np.flatnonzero(repeats[2 * height // 3 : 1 - _LOWEST_BAR] > _DRAWN):
-        if np.median(repeats[start:]) > max(0.5, usual + 0.15) and repeats[start - 1] < repeats[start] - 0.2:
-            return int(height - start)
+    drawn = np.flatnonzero((repeats[1:] > _DRAWN) & (repeats[1:] > repeats[:-1] + 0.2)) + 1
+    for start in drawn[(drawn >= 2 * height // 3) & (drawn <= height - _LOWEST_BAR)].tolist():
+        if np.median(repeats[start:]) > max(0.5, usual + 0.15):
+            return height - _upper_edge(grey, start)
     return 0
+
+
+def _upper_edge(grey: NDArray[np.uint8], drawn: int) -> int:
+    """Follow a bar's colour upwards from a drawn row, through text that JPEG has surrounded with ripples."""
+    first = drawn - len(grey) // 20 - _LOWEST_BAR
+    rows = grey[first : drawn + _LOWEST_BAR].astype(np.int16)
+    alike = (np.abs(rows - np.median(rows[-_LOWEST_BAR:])) <= 8).mean(axis=1)
+    edges = range(4, drawn - first + 1)
+    steps = np.array(
+        [min(alike[edge:].mean(), alike[edge]) - alike[edge - 4 : edge].mean() for edge in edges]
+    )
+    return first + edges[steps.argmax()] if steps.max() > steps[-1] + 0.05 and steps.max() > 0.3 else drawn

@@ -110,16 +110,21 @@ def fit_grid(points: Points, period: float) -> Grid | None:
     return Grid(points[keep], fold, pitch, skew, step[keep], float(ordered.mean()))
 
 
-def empty_sites(grid: Grid, width: int, height: int) -> Points:
-    """Find the sites without an open hole, by growing the lattice into its voids from all sides."""
+def empty_sites(grid: Grid, width: int, height: int) -> tuple[Points, Points]:
+    """Find the sites without an open hole, by growing the lattice into its voids from all sides.
+
+    Return those, and the places beside another grain that are sites only if a hole shows there.
+    """
     pitch, fold = grid.pitch, grid.fold
     room, cell = _room_for_sites(grid, width, height)
     turns = np.exp(2j * np.pi * np.arange(fold) / fold)
     holes = grid.level(grid.points)
     tree = tree_of(holes)
     sites, steps = holes[grid.step != 0], grid.step[grid.step != 0]
+    some = slice(None, None, len(sites) // 60 + 1)
+    usual = max(float(np.median(_misfit(sites[some], steps[some], holes, tree, fold)[1])), 0.05)
     added = np.empty(0, np.complex128)
-    proposed, proposed_step = added, added
+    proposed, proposed_step, doubtful = added, added, added
     while len(sites):
         new = (sites[:, None] + steps[:, None] * turns).ravel()
         x, y = as_xy(grid.unlevel(new)).T
@@ -134,7 +139,11 @@ def empty_sites(grid: Grid, width: int, height: int) -> Points:
         if not len(proposed):
             break
         sites, steps, votes = _pool(proposed, proposed_step, pitch, fold)
-        fits = _fit_surroundings(sites, steps, votes, holes, tree, fold)
+        clearance, wide, near = _misfit(sites, steps, holes, tree, fold)
+        clear = clearance > 0.75
+        # Around a grain boundary's gap, the holes lie on no one lattice.
+        fits = clear & ((wide < 1.8 * usual) | ((near < 1.2 * usual) & (clearance < 1.3)))
+        doubtful = sites[clear & ~fits]
         # The best supported go first, so that a patch closes in evenly and errors do not add up.
         fits &= votes >= min(2, votes[fits].max(initial=0))
         sites, steps, votes = sites[fits], steps[fits], votes[fits]
@@ -143,7 +152,8 @@ def empty_sites(grid: Grid, width: int, height: int) -> Points:
         keep[i[(votes[i] < votes[j]) | ((votes[i] == votes[j]) & (i > j))]] = False
         sites, steps = sites[keep], steps[keep]
         added = np.concatenate([added, sites])
-    return grid.unlevel(added)
+    doubtful = doubtful if len(proposed) else proposed
+    return grid.unlevel(added), grid.unlevel(doubtful)
 
 
 def _cells(position: Floats, cell: float, count: int) -> Ints:
@@ -169,7 +179,9 @@ def _room_for_sites(grid: Grid, width: int, height: int) -> tuple[Flags, float]:
     mostly_open = (on_border > 0.9 * on_holes) & (on_border > 6 * _CELLS_PER_PITCH)
     outside = (area > np.where(on_border, _LARGEST_PATCH_AT_BORDER, _LARGEST_PATCH)) | spans | mostly_open
     outside[0] = False
-    barred = cv2.dilate(np.pad(outside[label], rim, "edge").astype(np.uint8), np.ones((5, 5), np.uint8))
+    count, whole = cv2.connectedComponents((clearance > 0.8).astype(np.uint8))
+    beyond = np.bincount(whole[rim:-rim, rim:-rim][outside[label]], minlength=count) > 0
+    barred = cv2.dilate(beyond[whole].astype(np.uint8), np.ones((5, 5), np.uint8))
     return (clearance > 0.65) & (barred == 0), cell
 
 
@@ -182,18 +194,22 @@ def _pool(proposed: Points, steps: Points, pitch: float, fold: int) -> tuple[Poi
     return sum_by(group, proposed, len(votes)) / votes, length * np.exp(1j * direction), votes
 
 
-def _fit_surroundings(
-    sites: Points, steps: Points, votes: Ints, holes: Points, tree: cKDTree, fold: int
-) -> Flags:
-    """Mark the sites whose nearest holes all lie on their lattice. In a grain boundary's gap, some do not."""
+def _misfit(sites: Points, steps: Points, holes: Points, tree: cKDTree, fold: int) -> Floats:
+    """Return, in pitches, each site's distance from the nearest hole, and how far the holes around it lie
+    off its lattice: those within two rows, and those next to it.
+    """
     pitch = np.abs(steps)[:, None]
-    distance, nearest = tree.query(as_xy(sites), min(8, len(holes)), distance_upper_bound=1.5 * pitch.max())
+    distance, nearest = tree.query(as_xy(sites), min(20, len(holes)), distance_upper_bound=2.3 * pitch.max())
+    distance /= pitch
     offset = (holes[np.minimum(nearest, len(holes) - 1)] - sites[:, None]) / steps[:, None]
     second = np.exp(2j * np.pi / fold)
     row = np.rint(offset.imag / second.imag)
-    miss = np.abs(offset - row * second - np.rint(offset.real - row * second.real))
-    foreign = ((distance < 1.5 * pitch) & (miss > 0.25)).sum(axis=1)
-    return (distance[:, 0] > 0.78 * pitch[:, 0]) & ((foreign == 0) | (votes >= 5))
+    miss = np.square(np.abs(offset - row * second - np.rint(offset.real - row * second.real)))
+    wide, near = (
+        np.sqrt((miss * around).sum(axis=1) / np.maximum(around.sum(axis=1), 1))
+        for around in (distance < 2.3, distance < 1.55)
+    )
+    return np.stack([distance[:, 0], wide, near])
 
 
 def placement_error(points: Points, pitch: float) -> float | None:

@@ -1,12 +1,10 @@
 """Find the plainly open holes of a lattice, by their likeness to the image's own typical hole."""
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from dsa_review.lattice.grid import Grid, Points, fit_grid
+from dsa_review.lattice.grid import Grid, Points, as_xy, fit_grid, tree_of
 from dsa_review.lattice.spectrum import Plane, guess_periods, resized
 
 _PERIOD = 8.0
@@ -48,20 +46,30 @@ def _holes_at(grey: NDArray[np.uint8], period: float) -> Grid | None:
     plane -= plane.mean()
     size = (2 * _HALF - 1,) * 2
     spread = np.sqrt(np.maximum(cv2.sqrBoxFilter(plane, -1, size) - np.square(cv2.blur(plane, size)), 1e-2))
-    likeness = response / spread
+    likeness = np.asarray(response / spread, np.float32)
     y, x = _peaks(likeness, 3)
     if not len(y):
         return None
     like, strength = likeness[y, x], response[y, x]
-    alike = like > 0.55 * np.quantile(like, 0.9)
-    if not alike.any():
-        return None
-    keep = alike & (strength > 0.3 * np.median(strength[like >= np.quantile(like[alike], 0.5)]))
-    points = _refined(likeness, y[keep], x[keep])
-    grid = fit_grid(points, _PERIOD)
-    return grid and replace(
-        grid, points=grid.points / scale, step=grid.step / scale, pitch=grid.pitch / scale
+    # Weighted, since noise outnumbers the holes where the array fills little of the frame.
+    typical_like, typical_strength = (_weighted_median(values, like**6) for values in (like, strength))
+    keep = (like > 0.5 * typical_like) & (
+        strength > np.where(like > 0.85 * typical_like, 0.08, 0.3) * typical_strength
     )
+    points = _refined(likeness, y[keep], x[keep]) / scale
+    grid = fit_grid(points, period)
+    if grid is None or grid.order < _PLAIN_ORDER:
+        # A narrow hole's bright rim can cancel the first ring of the spectrum, so `period` is a harmonic.
+        clearest = (like > 0.8 * typical_like) & (strength > 0.6 * typical_strength)
+        points = points[clearest[keep]]
+        if len(points) > 1:
+            spacing = float(np.median(tree_of(points).query(as_xy(points), [2])[0]))
+            grid = (spacing > 1.3 * period and fit_grid(points, 0.93 * spacing)) or grid
+    return grid
+
+
+def _weighted_median(values: Plane, weights: Plane) -> float:
+    return float(np.quantile(values, 0.5, weights=weights.astype(float) + 1e-30, method="inverted_cdf"))
 
 
 def _blurred(plane: Plane, sigma: float) -> Plane:
@@ -100,7 +108,7 @@ def _typical_hole(plane: Plane, band: Plane) -> NDArray[np.float64] | None:
         if len(y) < 4:
             continue
         strength = signed[y, x]
-        strong = np.flatnonzero(strength > 0.4 * np.quantile(strength, 0.9))
+        strong = np.flatnonzero(strength > 0.4 * _weighted_median(strength, strength**2))
         strong = strong[:: len(strong) // 300 + 1]
         patches = plane[y[strong, None] + _Y.ravel(), x[strong, None] + _X.ravel()][:, disc]
         patches -= patches.mean(axis=1, keepdims=True)

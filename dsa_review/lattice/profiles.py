@@ -1,71 +1,121 @@
 """Measure each site by its radial profile: the mean grey at each distance from its centre."""
 
-from dataclasses import dataclass
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from dsa_review.lattice.grid import Points, as_xy, tree_of
-from dsa_review.lattice.measurement import CLOSED_BELOW
 from dsa_review.lattice.spectrum import Plane, resized
-from dsa_review.model.boxes import Floats
+from dsa_review.model.boxes import Flags, Floats
 
-_RADII = np.linspace(0, 0.55, 14)
+_RADII = np.linspace(0, 0.52, 13)
 """In pitches."""
-_TURNS = np.exp(2j * np.pi * (np.arange(12) + 0.5 * (np.arange(len(_RADII))[:, None] % 2)) / 12)
+_WEIGHTS = (_RADII + 0.03) / (_RADII + 0.03).sum()
+_TURNS = np.exp(2j * np.pi * np.arange(16) / 16)
+_SIZES = np.arange(0.15, 1.46, 0.05)
+"""The diameters that a site is tried against, as shares of the typical one."""
 _LARGEST_PITCH = 40
 _SITES_AT_ONCE = 30_000
 """OpenCV samples fewer than 32,767 rows in one call."""
-_NEIGHBOURS = 12
-_FULL_DEPTH = 0.6
-"""A hole of at least this share of its neighbours' depth is judged by its width alone."""
-_NO_DEPTH = 0.12
+_NEIGHBOURS = 16
+_NO_DEPTH, _FULL_DEPTH = 0.15, 0.6
+"""As shares of the neighbours' depth. A hole of full depth is judged by its width alone."""
 
 
-@dataclass(frozen=True, eq=False)
-class SiteSizes:
-    """The refined centres, diameters in pixels and openness of N sites."""
+class Gauge:
+    """Measures sites against the typical hole of one image.
 
-    points: Points
-    diameter: Floats
-    openness: Floats
-    bright: bool
+    A site's profile is fitted with the typical one, its wall moved in or out and its depth scaled.
+    """
 
+    def __init__(self, grey: NDArray[np.uint8], holes: Points, pitch: float) -> None:
+        self._scale = 1.0
+        while pitch * self._scale > _LARGEST_PITCH:
+            self._scale /= 2
+        self._pitch = pitch * self._scale
+        plane = cv2.GaussianBlur(resized(grey, self._scale), (5, 5), max(0.03 * self._pitch, 0.3))
+        self._plane = np.asarray(plane, np.float32)
+        some = _profiles(self._samples(holes[:: len(holes) // 300 + 1]))
+        typical = np.nanmedian(some - (some @ _WEIGHTS)[:, None], axis=0)
+        wall = int(np.abs(np.diff(typical) * _RADII[1:] ** 0.5).argmax())
+        self.bright = bool(typical[: max(wall // 2, 2)].mean() > typical[wall + 1 : wall + 3].mean())
+        if self.bright:
+            self._plane, typical = -self._plane, -typical
+        self._contrast = max(float(np.ptp(typical)), 1e-3)
+        radius, blur = _wall(typical)
+        # Blur pulls the wall of a round hole inwards, and a narrow one's most.
+        self._radius, self._blur = radius, 1.4 * blur
+        self._diameter = 2 * np.hypot(radius, self._blur) * pitch
+        shapes = np.interp(_RADII + radius * (1 - _SIZES[:, None]), _RADII, typical)
+        shapes -= (shapes @ _WEIGHTS)[:, None]
+        self._norms = np.maximum(np.sqrt(np.square(shapes) @ _WEIGHTS), 1e-6)
+        self._filters = (shapes * _WEIGHTS / self._norms[:, None]).T.astype(np.float32)
+        # A wall that is moved out of the profile leaves nothing to fit.
+        self._filters[:, radius * _SIZES > max(0.5, radius * 1.03)] = 0
 
-def measure_sites(grey: NDArray[np.uint8], holes: Points, empty: Points, pitch: float) -> SiteSizes:
-    """Measure the open holes and then the empty sites of an (H, W) image."""
-    scale = 1.0
-    while pitch * scale > _LARGEST_PITCH:
-        scale /= 2
-    pitch *= scale
-    plane = np.asarray(cv2.GaussianBlur(resized(grey, scale), (5, 5), max(0.03 * pitch, 0.3)), np.float32)
-    points, count = np.concatenate([holes, empty]) * scale, len(holes)
+    def fit(self, points: Points, rounds: int) -> tuple[Points, Floats]:
+        """Centre each point on its hole, if it has one, in so many small steps.
 
-    typical = np.median(_profiles(_samples(plane, points[: count : count // 200 + 1], pitch)), axis=0)
-    edge = int(np.abs(np.diff(typical[:-1])).argmax())
-    bright = bool(typical[:3].mean() > typical[edge + 1 :].mean())
-    if bright:
-        plane, typical = -plane, -typical
-    contrast = max(float(typical.max() - typical[:3].mean()), 1e-3)
-    floor_rings = max(2, int(np.argmax(typical > typical[:3].mean() + contrast / 2)) // 2)
+        Return the centres, and (4, N) readings: size and depth as shares of the typical hole's, and the
+        grey of the floor and of the rim.
+        """
+        for _ in range(rounds):
+            samples = self._samples(points)
+            size, depth = self._size_and_depth(_profiles(samples))
+            shift = (
+                _centring(samples, self._radius * np.where(size < 0.6, size, 1)) * self._pitch / self._scale
+            )
+            points = points + shift * (depth * np.minimum(2 * size, 1) > 0.25)
+        profiles = _profiles(self._samples(points))
+        return points, np.stack(
+            [*self._size_and_depth(profiles), profiles[:, :4].mean(axis=1), profiles.max(axis=1)]
+        )
 
-    points[:count] += _centring(_samples(plane, points[:count], pitch), pitch)
-    for _ in range(2):
-        samples = _samples(plane, points[count:], pitch)
-        points[count:] += _centring(samples, pitch) * (_depth(_profiles(samples), 2) > 0.25 * contrast)
-    profiles = _profiles(_samples(plane, points, pitch))
-    depth = _depth(profiles, floor_rings)
-    diameter = 2 * pitch * _radius(profiles, depth)
+    def judge(self, points: Points, readings: Floats, plain: Flags) -> tuple[Floats, Floats]:
+        """Return each site's diameter in pixels and its openness against the `plain` holes around it."""
+        size, depth, floor, _ = readings
+        sound = plain & (size >= 0.82 * np.nanquantile(size[plain], 0.7))
+        pitch = self._pitch / self._scale
+        usual_size, usual_depth, _, usual_rim = _among_neighbours(
+            points, np.flatnonzero(sound), pitch, readings
+        )
+        share = size / usual_size
+        # Charging dims a hole's neighbours with it, but an edge that glows says nothing of the next hole.
+        depth = depth / np.clip(usual_depth, 1e-3, 1)
+        # Blur makes a narrow hole look shallow.
+        full = _FULL_DEPTH * np.minimum(0.5 + 0.5 * share, 1)
+        openness = share * np.clip((depth - _NO_DEPTH) / (full - _NO_DEPTH), 0, 1)
+        if not self.bright:
+            # Dust is brighter than any rim. Deep in a patch, the lighting may have changed on the way.
+            glare = (floor - usual_rim) / self._contrast
+            specks = np.flatnonzero(glare > 0.3)
+            away = tree_of(points[sound]).query(as_xy(points[specks]))[0] / pitch
+            openness[specks[glare[specks] > 0.3 * away]] = np.nan
+        return size * self._diameter, openness
 
-    usual = (depth[:count] > 0.5 * np.median(depth[:count])) & (
-        diameter[:count] >= 0.85 * np.quantile(diameter[:count], 0.7)
-    )
-    sound = np.flatnonzero(usual) if usual.any() else np.arange(count)
-    usual_depth, usual_diameter = _among_neighbours(points, sound, pitch, np.stack([depth, diameter]))
-    deep = (depth / np.maximum(usual_depth, 1e-3) - _NO_DEPTH) / (_FULL_DEPTH - _NO_DEPTH)
-    openness = diameter / np.maximum(usual_diameter, 1e-3) * np.clip(deep, 0, 1)
-    return SiteSizes(points / scale, np.where(openness < CLOSED_BELOW, 0, diameter / scale), openness, bright)
+    def local_depth(self, points: Points, readings: Floats) -> Floats:
+        """Return the depth of holes as a share of their neighbours', where that is the kinder measure."""
+        depth = readings[1].copy()
+        shallow = np.flatnonzero(depth < _FULL_DEPTH)
+        _, nearest = tree_of(points).query(
+            as_xy(points[shallow]), range(1, min(_NEIGHBOURS, len(points)) + 1)
+        )
+        depth[shallow] /= np.clip(np.quantile(readings[1][nearest], 0.75, axis=1), 1e-3, 1)
+        return depth
+
+    def _size_and_depth(self, profiles: Plane) -> tuple[Floats, Floats]:
+        match = profiles @ self._filters
+        rows, best = np.arange(len(match)), match.argmax(axis=1)
+        middle = np.clip(best, 1, len(_SIZES) - 2)
+        before, at, after = (match[rows, middle + step] for step in (-1, 0, 1))
+        between = np.clip((after - before) / np.maximum(4 * at - 2 * (before + after), 1e-9), -1, 1)
+        radius = self._radius * (_SIZES[middle] + between * (_SIZES[1] - _SIZES[0]))
+        return np.hypot(radius, self._blur) / np.hypot(self._radius, self._blur), match[
+            rows, best
+        ] / self._norms[best]
+
+    def _samples(self, points: Points) -> Plane:
+        return _samples(self._plane, points * self._scale, self._pitch)
 
 
 def _samples(plane: Plane, points: Points, pitch: float) -> Plane:
@@ -77,7 +127,7 @@ def _samples(plane: Plane, points: Points, pitch: float) -> Plane:
         rows = slice(start, start + _SITES_AT_ONCE)
         where = (centres[rows, None] + offsets).view(np.float32).reshape(-1, len(offsets), 2)
         samples[rows] = cv2.remap(plane, where, None, cv2.INTER_LINEAR, borderValue=np.nan)  # type: ignore[call-overload]
-    return samples.reshape(-1, *_TURNS.shape)
+    return samples.reshape(-1, len(_RADII), len(_TURNS))
 
 
 def _profiles(samples: Plane) -> Plane:
@@ -89,41 +139,37 @@ def _profiles(samples: Plane) -> Plane:
     return profiles
 
 
-def _depth(profiles: Plane, floor_rings: int) -> Plane:
-    """Return the rise from each site's floor to the highest ring around it."""
-    weights = np.arange(floor_rings + 1, dtype=np.float32) + 0.5
-    floor = np.minimum(
-        profiles[:, : floor_rings + 1] @ (weights / weights.sum()), profiles[:, :3].mean(axis=1)
-    )
-    return np.maximum(profiles[:, 2:].max(axis=1) - floor, 0)
+def _wall(profile: Floats) -> tuple[float, float]:
+    """Return where a profile rises through half its depth, and that wall's blur, in pitches."""
+    rim = 2 + int(profile[2:].argmax())
+    floor = profile[: max(rim // 3, 1)].mean()
+    level = (floor + profile[rim]) / 2
+    last = int(np.flatnonzero(profile[:rim] <= level).max(initial=0))
+    rise = max(profile[last + 1] - profile[last], 1e-6)
+    radius = last + np.clip((level - profile[last]) / rise, 0, 1)
+    blur = (profile[rim] - floor) / max(np.diff(profile).max(), 1e-6) / np.sqrt(2 * np.pi)
+    return float(radius * _RADII[1]), float(blur * _RADII[1])
 
 
-def _radius(profiles: Plane, depth: Plane) -> Floats:
-    """Return where each profile last rises through half its depth on the way to its rim, in pitches."""
-    rim = 2 + profiles[:, 2:].argmax(axis=1)
-    rows = np.arange(len(profiles))
-    level = profiles[rows, rim] - depth / 2
-    below = (profiles < level[:, None]) & (np.arange(len(_RADII)) < rim[:, None])
-    last = np.where(below, np.arange(len(_RADII)), 0).max(axis=1)
-    inner, outer = profiles[rows, last], profiles[rows, last + 1]
-    return (last + np.clip((level - inner) / np.maximum(outer - inner, 1e-6), 0, 1)) * _RADII[1]
+def _centring(samples: Plane, radius: Floats) -> Points:
+    """Return the shift, in pitches, that makes each hole's wall equally far away in all directions.
 
-
-def _centring(samples: Plane, pitch: float) -> Points:
-    """Return the shift that makes each hole's wall equally far away in all directions."""
-    slope = np.maximum(np.gradient(_profiles(samples), pitch * _RADII[1], axis=1), 0)
-    slope[:, -2:] = 0
-    weight = slope * slope * _RADII
-    lean = np.einsum("nrt,rt->nr", samples, _TURNS.real.astype(np.float32))
-    lean = lean + 1j * np.einsum("nrt,rt->nr", samples, _TURNS.imag.astype(np.float32))
-    pull = np.where(weight > 0, weight * lean, 0).sum(axis=1) * (-2 / _TURNS.shape[1])
-    shift = np.nan_to_num(pull) / np.fmax((weight * slope).sum(axis=1), 1e-9)
-    return shift / np.maximum(np.abs(shift) / (0.08 * pitch), 1)
+    Each ray finds the wall by its own slope, so a side that glows counts for no more than the others.
+    """
+    between = (_RADII[1:] + _RADII[:-1]) / 2 - radius[:, None]
+    window = np.exp(-np.square(between / 0.16))
+    rise = np.square(np.fmax(np.diff(samples, axis=1), 0))
+    sums = np.stack([window, window * between], axis=1).astype(np.float32) @ rise
+    seen = ~np.isnan(samples[:, -3])
+    beyond = sums[:, 1] / (sums[:, 0] + 0.02 * sums[:, 0].mean(axis=1, keepdims=True) + 1e-9) * seen
+    beyond -= beyond.sum(axis=1, keepdims=True) / np.maximum(seen.sum(axis=1, keepdims=True), 1) * seen
+    x, y = (beyond @ as_xy(_TURNS).astype(np.float32) * (2.2 / len(_TURNS))).T
+    return x + 1j * y
 
 
 def _among_neighbours(points: Points, sound: NDArray[np.intp], pitch: float, values: Floats) -> Floats:
     """Return, for each row of (K, N) values, its median over the sound holes nearest to each site."""
-    # Sites that share a cell of two pitches share their neighbours, which spares three quarters of the search.
+    # Sites in one cell of two pitches share their neighbours, which spares most of the search.
     cell = (points.real // (2 * pitch)) * 2**20 + points.imag // (2 * pitch)
     _, first, own = np.unique(cell, return_index=True, return_inverse=True)
     middles = (as_xy(points[first]) // (2 * pitch) + 0.5) * 2 * pitch
