@@ -6,11 +6,13 @@ from typing import Annotated, Any
 import typer
 
 from dsa_review.cli.console import ProjectArgument, listed, progress_bar, say, show
-from dsa_review.consensus.rules.files import load_rules, save_rules
+from dsa_review.consensus.rules.files import save_rules
 from dsa_review.consensus.settings import Keep, Method
+from dsa_review.editing.rule_edits import loaded_rules
 from dsa_review.importing import updates
 from dsa_review.importing.class_plan import renaming
 from dsa_review.importing.sources import Source
+from dsa_review.importing.splitting import parse_shares
 from dsa_review.model.errors import UserError
 from dsa_review.project.project import Project
 from dsa_review.reports.status import rule_notes
@@ -31,19 +33,36 @@ def update(
         list[str] | None, typer.Option(metavar="NAME", help="Read a labeler's files again.")
     ] = None,
     remove: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Remove a labeler.")] = None,
-    rescan: Annotated[bool, typer.Option("--rescan", help="Take in new and changed images.")] = False,
+    rescan: Annotated[
+        bool, typer.Option("--rescan", help="Take in new, renamed and re-saved images.")
+    ] = False,
+    remove_missing: Annotated[
+        bool, typer.Option("--remove-missing", help="Remove the images that are missing or damaged.")
+    ] = False,
+    split: Annotated[
+        str | None, typer.Option(metavar="TRAIN:VAL:TEST", help="Split all images anew.")
+    ] = None,
     apply: Annotated[
         bool, typer.Option("--apply", help="Make the change. Without it, only show it.")
     ] = False,
 ) -> None:
     """Add, re-import or remove labelers, and add images. With no option, read everything again."""
     opened = Project.open(project)
-    if not (labels or reimport or remove or rescan):
-        reimport, rescan = [labeler.name for labeler in opened.labelers if labeler.source], True
-    sources = [Source.parse(text) for text in labels or ()]
+    everything = not (labels or reimport or remove or rescan or remove_missing or split)
     with progress_bar() as progress:
-        change = updates.plan_change(opened, sources, remove or (), reimport or (), rescan, progress=progress)
+        change = updates.plan_change(
+            opened.snapshot(),
+            add=[Source.parse(text) for text in labels or ()],
+            remove=remove or (),
+            reimport=None if everything else reimport or (),
+            rescan=rescan or everything,
+            remove_missing=remove_missing,
+            shares=parse_shares(split) if split else None,
+            progress=progress,
+        )
     show("\n".join(change.lines) or "Nothing has changed.")
+    for note in change.notes:
+        say(note)
     if change.lines and apply:
         updates.apply_change(opened, change)
     elif change.lines:
@@ -92,9 +111,9 @@ def set_settings(
     if classes is not None:
         fields["classes"] = listed(classes)
     if rename:
-        fields |= renaming(opened, _pairs(rename), fields.get("classes", opened.classes))
+        fields |= renaming(opened.snapshot(), _pairs(rename), fields.get("classes", opened.classes))
     if rules:
-        fields["rules"] = () if rules == "none" else load_rules(rules)
+        fields["rules"] = () if rules == "none" else loaded_rules(opened, rules)
     if checked_everything is not None:
         fields["checked_everything"] = tuple(_labeler(opened, name) for name in listed(checked_everything))
     try:
@@ -110,7 +129,7 @@ def set_settings(
 
 
 def undo(project: ProjectArgument) -> None:
-    """Take back the last decision or change of settings."""
+    """Take back the last decision, update or change of settings."""
     show(f"Undone: {act.title}" if (act := Project.open(project).undo()) else "Nothing to undo.")
 
 

@@ -119,7 +119,13 @@ def export(
     """Write a dataset, with its manifest and the decision log."""
     with progress_bar() as progress:
         headline, *notes = export_dataset(
-            Project.open(project), out, dataset, format, open_ties, skip_missing, progress
+            Project.open(project, progress).snapshot(),
+            out,
+            dataset,
+            format,
+            open_ties,
+            skip_missing,
+            progress,
         ).lines
     show(headline)
     for note in notes:

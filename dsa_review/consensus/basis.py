@@ -26,7 +26,6 @@ class Basis:
     def __init__(self, evidence: Evidence, settings: Settings) -> None:
         self.evidence = evidence
         self.method, self.overlap = settings.method, settings.overlap
-        self.renames = settings.renames
         self.vote_weight: Floats = np.array([settings.weights.get(name, 1.0) for name in evidence.labelers])
         self._sizes: dict[tuple[Statistic, bytes], Floats] = {}
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
-import msgspec
 import numpy as np
 
 from dsa_review.consensus.basis import Basis
@@ -17,10 +17,12 @@ from dsa_review.consensus.rules.kinds import Rule
 from dsa_review.consensus.settings import Keep
 from dsa_review.model.boxes import Boxes, Flags, Floats, Ints
 from dsa_review.model.decisions import Decision
-from dsa_review.model.geometry import area
-from dsa_review.model.groups import distinct_pairs, minima, renumbered
+from dsa_review.model.geometry import area, iou, pairs_between
+from dsa_review.model.groups import distinct_pairs, marked, minima, renumbered
 from dsa_review.model.names import name_key
 
+SAME_OBJECT = 0.4
+"""The IoU from which a drawn box and a cluster mark one object."""
 FEW_PEOPLE = 3
 """Up to this many on an image, nothing is set aside unasked."""
 
@@ -39,8 +41,6 @@ class Clusters:
         first = int(np.searchsorted(basis.evidence.boxes.image, images.start))
         self._label_of = {name_key(name): label for label, name in enumerate(evidence.names)}
 
-        if basis.renames:
-            decisions = [(image, self._renamed(decision)) for image, decision in decisions]
         draws = [(image, decision) for image, decision in decisions if decision.kind == "draw"]
         drawn = Boxes.of(
             [decision.box for _, decision in draws], [image for image, _ in draws], OPEN,
@@ -73,14 +73,17 @@ class Clusters:
         self.placed: Floats = self.fused.xyxy.copy()
         """The fused box, or where the expert moved it."""
         self.part_of: Ints = np.arange(count)
-        """For the pieces of a merged box that the expert then moved: the row that stands for it."""
+        """The row that stands for each: itself, but for covered clusters and the pieces of a moved box."""
         self.excepted: dict[str, Flags] = {}
         for placed in self.placed_decisions:
             self._follow(placed)
         self.confirmed: Flags = self.answered | self.moved | self.drawn
-        self.set_aside: Flags = self._lacks_support(keep) & ~self.confirmed & ~self.rejected & ~self.stale
+        self.covered: Flags = self._cover()
+        """The expert drew a box over this cluster, and that box stands for it in the final labels."""
+        decided = self.confirmed | self.rejected | self.stale | self.covered
+        self.set_aside: Flags = self._lacks_support(keep) & ~decided
         self.kept: Flags = ~(self.rejected | self.set_aside | self.stale)
-        self.ties: Flags = self.kept & (self.fused.label == OPEN)
+        self.ties: Flags = self.kept & (self.fused.label == OPEN) & ~self.covered
 
     def __len__(self) -> int:
         return len(self.fused)
@@ -112,13 +115,6 @@ class Clusters:
             area(self.fused.xyxy[rows]),
         )
 
-    def _renamed(self, decision: Decision) -> Decision:
-        """An answer follows its class to a new name."""
-        key = name_key(decision.label)
-        if self._label_of.get(key, len(self._label_of)) < self.evidence.class_count:
-            return decision
-        return msgspec.structs.replace(decision, label=self.basis.renames.get(key) or decision.label)
-
     def _follow(self, placed: PlacedDecision) -> None:
         decision, rows = placed.decision, list(placed.clusters)
         if placed.state == "stale":
@@ -135,6 +131,20 @@ class Clusters:
             self.grouped[rows] = True
         elif decision.kind == "except":
             self.excepted.setdefault(decision.rule, np.zeros(len(self), bool))[rows] = True
+
+    def _cover(self) -> Flags:
+        """Make each cluster under a drawn box part of it, so that boxes arriving later double nothing."""
+        stands = ~(self.rejected | self.stale)
+        if not len(drawn := np.flatnonzero(self.drawn & stands)):
+            return np.zeros(len(self), bool)
+        image, label = self.fused.image, self.fused.label
+        rows = np.flatnonzero(~self.drawn & stands & np.isin(image, image[drawn]))
+        i, j = pairs_between(self.placed[rows], image[rows], self.placed[drawn], image[drawn])
+        i, j = rows[i], drawn[j]
+        overlap = iou(self.placed[i], self.placed[j]) * (~self.answered[i] | (label[i] == label[j]))
+        close = np.argsort(overlap, kind="stable")[np.count_nonzero(overlap < SAME_OBJECT) :]
+        self.part_of[i[close]] = j[close]
+        return marked(i[close], len(self))
 
     def _lacks_support(self, keep: Keep) -> Flags:
         seen_by = self.evidence.people[self.fused.image]
@@ -167,11 +177,12 @@ class Derivation:
                 clusters.ties | (plain.strays[plain.after_rules.merged_into] & clusters.kept)
             )
             self.label[unsettled] = self.suggestions(unsettled)[0]
-        self._open = clusters.kept & (self.label == OPEN)
+        self._open = clusters.kept & (self.label == OPEN) & ~clusters.covered
         score = np.where(clusters.moved, np.nan, clusters.fused.score)
         # A moved box whose pieces were answered differently since is several boxes again.
         lead = clusters.part_of
-        lead = np.where(clusters.kept[lead] & (self.label[lead] == self.label), lead, np.arange(len(lead)))
+        together = clusters.covered | (clusters.kept[lead] & (self.label[lead] == self.label))
+        lead = np.where(together, lead, np.arange(len(lead)))
         self._subjects = Subjects(
             boxes=clusters.fused.with_columns(xyxy=clusters.placed, label=self.label, score=score),
             group=clusters.fused.image,
@@ -204,6 +215,23 @@ class Derivation:
     def ties(self) -> Flags:
         """Open ties that need the expert."""
         return self._open & ~self.moot
+
+    @cached_property
+    def needless(self) -> Flags:
+        """Flag the set-aside clusters that the rules would remove if the expert kept them."""
+        clusters, subjects = self.clusters, self._subjects
+        if not (self.rules and len(rows := np.flatnonzero(clusters.set_aside))):
+            return np.zeros(len(clusters), bool)
+        label = self.label.copy()
+        label[rows] = np.where(label[rows] == OPEN, self.suggestions(rows)[0], label[rows])
+        trial = replace(
+            subjects,
+            boxes=subjects.boxes.with_columns(label=label),
+            present=subjects.present | clusters.set_aside,
+            acts=~clusters.set_aside,
+        )
+        result = RuleResult(trial, self._context, self.rules)
+        return clusters.set_aside & ~result.alive[result.merged_into]
 
     @cached_property
     def combined_label(self) -> Ints:

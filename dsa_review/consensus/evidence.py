@@ -20,6 +20,8 @@ from dsa_review.model.names import name_key
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
+    """Holds all labelers' boxes as one table, and says who looked at which image."""
+
     boxes: Boxes
     """Sorted by image, then by corners."""
     names: tuple[str, ...]
@@ -65,8 +67,13 @@ def spellings(labelers: Iterable[Labeler], renames: dict[str, str]) -> dict[str,
 
 
 def box_ids(labeler: Labeler) -> Ints:
-    """Ids from content: image, labeler, class as written, corners to 0.1 px, and which repeat it is."""
+    """Return the ids that a project gave the boxes, or else make them from their content.
+
+    That is the image, the labeler, the class as written, the corners to 0.1 px, and which repeat it is.
+    """
     boxes = labeler.boxes
+    if boxes.id.all():
+        return boxes.id
     ids = hash_columns(_hashes(labeler.images)[boxes.image], _hashes([labeler.name]))
     ids = hash_columns(ids, _hashes(map(name_key, labeler.class_names))[boxes.label])
     for edge in boxes.xyxy.T:

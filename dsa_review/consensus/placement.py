@@ -18,6 +18,8 @@ State = Literal["applied", "flagged", "stale"]
 
 @dataclass(slots=True)
 class PlacedDecision:
+    """Pairs a decision with the clusters that hold its boxes today, and says whether it still fits."""
+
     decision: Decision
     image: int
     rows: list[int]
@@ -32,7 +34,7 @@ class PlacedDecision:
 
 
 def find_boxes(decisions: Sequence[tuple[int, Decision]], ids: Ints) -> list[PlacedDecision]:
-    """A landing for each (image, decision) that bears on labels, with the rows of `ids` that it names."""
+    """Find the rows of `ids` that each (image, decision) names, for those that bear on labels."""
     bearing = [(image, decision) for image, decision in decisions if decision.kind != "dismiss"]
     if not bearing:
         return []
@@ -41,10 +43,12 @@ def find_boxes(decisions: Sequence[tuple[int, Decision]], ids: Ints) -> list[Pla
     present = np.flatnonzero(np.isin(ids, wanted))
     row_of = dict(zip(ids[present].tolist(), present.tolist(), strict=True))
     rows = (row_of.get(box) for box in wanted.tolist())
-    return [
+    found = (
         PlacedDecision(decision, image, [row for row in islice(rows, len(boxes)) if row is not None])
         for (image, decision), boxes in zip(bearing, named, strict=True)
-    ]
+    )
+    # A rejection whose boxes are gone leaves nothing to ask. It applies again if they come back.
+    return [one for one in found if one.rows or one.decision.kind in ("answer", "move")]
 
 
 def regrouped(root: Ints, boxes: Boxes, placed_decisions: Sequence[PlacedDecision]) -> Ints:
@@ -63,7 +67,7 @@ def regrouped(root: Ints, boxes: Boxes, placed_decisions: Sequence[PlacedDecisio
 
 
 def judge(placed_decisions: Sequence[PlacedDecision], cluster: Ints, classes: Sequence[str]) -> None:
-    """Set each landing's clusters and state."""
+    """Set each decision's clusters and state."""
     if not placed_decisions:
         return
     members = np.bincount(cluster)

@@ -1,10 +1,12 @@
 """Everything but boxes and decisions that shapes a project's labels."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
 
 from dsa_review.consensus.rules.kinds import Rule
+from dsa_review.model.names import name_key
 
 Method = Literal["matched", "paper"]
 Keep = Literal["automatic", "any", "majority", "all"]
@@ -12,10 +14,17 @@ DEFAULT_THRESHOLDS: dict[Method, float] = {"matched": 0.27, "paper": 0.5}
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    """Says how imported boxes become labels. The log stores each version, so changes can be undone."""
+
     classes: tuple[str, ...] = ()
     """In the order of the digit keys and of an export's class numbers. Any other name is stray."""
     renames: dict[str, str] = {}
     """A labeler's class name, as its `name_key`, to the name it stands for; to "" to leave its boxes out."""
+    class_names: dict[str, str] = {}
+    """Today's name for the key of every class there has been. Decisions and runs refer to classes by key.
+
+    A key starts as the class's `name_key`, and is never given to another. Merged classes share a name.
+    """
     method: Method = "matched"
     threshold: float | None = None
     """The overlap that makes a cluster. None is the method's own."""
@@ -31,3 +40,29 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def overlap(self) -> float:
         return self.threshold or DEFAULT_THRESHOLDS[self.method]
+
+    def class_key(self, name: str) -> str:
+        return key_of_class(self.class_names, name) or name_key(name)
+
+    def class_name(self, key: str) -> str:
+        """Find today's name of a class by its key, or by the name under which format 1 stored it."""
+        return self.class_names.get(name_key(key), key)
+
+
+def key_of_class(class_names: dict[str, str], name: str) -> str | None:
+    """Find the key of the class that has this name today. Of merged classes, prefer the one it came from."""
+    keys = [key for key, own in class_names.items() if name_key(own) == name_key(name)]
+    return name_key(name) if name_key(name) in keys else next(iter(keys), None)
+
+
+def with_keys_for(class_names: dict[str, str], classes: Sequence[str]) -> dict[str, str]:
+    """Give a key to each class that has none, and spell the others' names as `classes` does."""
+    spelled = {name_key(name): name for name in classes}
+    result = {key: spelled.get(name_key(name), name) for key, name in class_names.items()}
+    for key, name in spelled.items():
+        if name not in result.values():
+            # A class that was merged into another takes its key back. A renamed one keeps it.
+            while key in result and key_of_class(result, result[key]) == key:
+                key += "+"
+            result[key] = name
+    return result

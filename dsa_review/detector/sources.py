@@ -40,7 +40,9 @@ def project_images(snapshot: Snapshot) -> Dataset:
 def require_images(snapshot: Snapshot, dataset: Dataset, progress: Progress = no_progress) -> None:
     """Refuse a dataset with a missing, overwritten or damaged image, as an export does."""
     used = {image.path for image in dataset.images}
-    if troubles := [problem for problem in image_troubles(snapshot, progress) if problem.image in used]:
+    if troubles := [
+        problem for problem in image_troubles(snapshot.contents.catalog, progress) if problem.image in used
+    ]:
         raise UserError(
             f"Cannot use {counted(len(troubles), 'image')} in {snapshot.image_root}, "
             f"such as {troubles[0].image}. {troubles[0].message}"

@@ -10,7 +10,7 @@ from dsa_review.consensus.derivation import Derivation
 from dsa_review.consensus.settings import Settings
 from dsa_review.model.boxes import Boxes, Ints
 from dsa_review.model.errors import Progress, no_progress
-from dsa_review.model.geometry import iou, pairs_between
+from dsa_review.model.geometry import iou, pair_off, pairs_between
 from dsa_review.model.groups import marked
 from dsa_review.project.snapshot import Snapshot
 
@@ -42,7 +42,7 @@ def compare(now: Snapshot, settings: Settings, progress: Progress = no_progress)
     trial = now.with_settings(settings)
     totals: tuple[Counter[str], Counter[str]] = Counter(), Counter()
     lost, gained = [], []
-    for span in spans(now, _BOXES_AT_ONCE):
+    for span in now.spans(_BOXES_AT_ONCE):
         progress("Comparing", span.start, len(now.images))
         before = now.span(span)
         after = before if settings == now.settings else trial.span(span)
@@ -59,23 +59,9 @@ def differing(a: Boxes, b: Boxes) -> tuple[Boxes, Boxes]:
     """The boxes of each table that are left over when equal ones are paired off, closest first."""
     i, j = pairs_between(a.xyxy, a.image, b.xyxy, b.image)
     overlap = iou(a.xyxy[i], b.xyxy[j]) * (a.label[i] == b.label[j])
-    order = np.argsort(-overlap, kind="stable")[: (overlap >= _SAME_BOX).sum()]
-    i, j = i[order], j[order]
-    left_a, left_b = np.ones(len(a), bool), np.ones(len(b), bool)
-    while len(i):
-        best = marked(np.unique(i, return_index=True)[1], len(i)) & marked(
-            np.unique(j, return_index=True)[1], len(j)
-        )
-        left_a[i[best]], left_b[j[best]] = False, False
-        free = left_a[i] & left_b[j]
-        i, j = i[free], j[free]
-    return a[left_a], b[left_b]
-
-
-def spans(snapshot: Snapshot, boxes: int) -> list[range]:
-    """All images, in runs that hold about this many imported boxes."""
-    cuts = sorted({0, *snapshot.evidence.boxes.image[::boxes].tolist()})
-    return [range(*ends) for ends in zip(cuts, [*cuts[1:], len(snapshot.images)], strict=True)]
+    alike = overlap >= _SAME_BOX
+    i, j = pair_off(i[alike], j[alike], overlap[alike])
+    return a[~marked(i, len(a))], b[~marked(j, len(b))]
 
 
 def _counts(derivation: Derivation) -> dict[str, int]:

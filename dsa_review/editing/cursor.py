@@ -8,7 +8,7 @@ import msgspec
 from dsa_review.editing.editor import BoxRef
 from dsa_review.editing.edits import ref_of
 from dsa_review.model.boxes import Corners
-from dsa_review.project.history import Entry
+from dsa_review.project.history import LogEntry
 from dsa_review.project.items import BLOCKING, KINDS, Item, Kind, id_text
 from dsa_review.project.project import Project
 
@@ -31,7 +31,7 @@ class Cursor:
         """The question that a key would answer."""
         self.selection: list[BoxRef] = []
         self._last_item: Item | None = None
-        self.image, self._path = 0, project.images[0].path
+        self.image, self._key = 0, project.images[0].key
 
     @property
     def queue(self) -> list[Item]:
@@ -51,7 +51,7 @@ class Cursor:
         return [self.queue[(start + step) % len(self.queue)] for step in range(min(count, len(self.queue)))]
 
     def go_to_image(self, image: int) -> None:
-        self.image, self._path = image, self._project.images[image].path
+        self.image, self._key = image, self._project.images[image].key
         self.item, self.selection = None, []
 
     def go_to_item(self, item: Item) -> None:
@@ -99,10 +99,10 @@ class Cursor:
         elif item := self._find(self.kind, id_text(int(clusters.fused.id[row]))):
             self.go_to_item(item)
 
-    def go_to_act(self, act: Entry) -> Corners:
+    def go_to_act(self, act: LogEntry) -> Corners:
         """To the place of an act that was undone or redone. Returns the box to show."""
         decision = next((one for one in act.decisions if one.kind != "dismiss"), act.decisions[0])
-        self.go_to_image(self._project.index_of[decision.image])
+        self.go_to_image(self._project.contents.index_of_key.get(decision.image, self.image))
         reopened = (self._find(kind, id_text(decision.item)) for kind in KINDS if kind == decision.queue)
         if item := next(reopened, None):
             self.go_to_item(item)
@@ -112,7 +112,7 @@ class Cursor:
 
     def follow_images(self) -> None:
         """After images were added, which renumbers them."""
-        if (image := self._project.index_of.get(self._path, 0)) != self.image:
+        if (image := self._project.contents.index_of_key.get(self._key, 0)) != self.image:
             self.go_to_image(image)
 
     def mend(self) -> bool:
@@ -129,14 +129,14 @@ class Cursor:
     def remember(self) -> None:
         """The place is saved with the next change, and when the project closes."""
         selection = [(ref.box_id, ref.merged) for ref in self.selection]
-        place = _Place(self._path, self.kind, self._last_item, self.item is not None, selection)
+        place = _Place(self._key, self.kind, self._last_item, self.item is not None, selection)
         self._project.place["cursor"] = msgspec.to_builtins(place)
 
     def resume(self) -> bool:
         """True if that is exactly where the expert left. A new project starts at its first question."""
         with suppress(KeyError, msgspec.ValidationError):
             place = msgspec.convert(self._project.place["cursor"], _Place)
-            self.go_to_image(self._project.index_of[place.image])
+            self.go_to_image(self._project.contents.index_of_key[place.image])
             self.kind, self._last_item = place.queue, place.last_item
             self.item = place.last_item if place.at_item else None
             self.selection = [BoxRef(self.image, *ref) for ref in place.selection]

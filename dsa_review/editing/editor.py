@@ -17,7 +17,7 @@ VERDICTS: tuple[DecisionKind, ...] = ("answer", "reject")
 
 
 class BoxRef(NamedTuple):
-    """A cluster, by the id of any box in it. With `merged`, the whole final box that it is part of."""
+    """Names a cluster by the id of any box in it, or with `merged` the final box that it is part of."""
 
     image: int
     box_id: int
@@ -25,10 +25,13 @@ class BoxRef(NamedTuple):
 
 
 class Editor:
-    """Collects `decisions`. Rows are those of the image's derivation; `stamp` goes on each decision."""
+    """Collects the decisions of one edit. Rows are those of the image's derivation.
+
+    `stamp` holds fields that go on each decision.
+    """
 
     def __init__(self, project: Project | Snapshot, image: int, **stamp: Any) -> None:
-        self._image, self.stamp = project.images[image], stamp
+        self._image, self._settings, self.stamp = project.images[image], project.settings, stamp
         self._derivation = project.image(image)
         self.clusters = self._derivation.clusters
         self.decisions: list[Decision] = []
@@ -59,8 +62,10 @@ class Editor:
         if rows:
             x1, y1, x2, y2 = self.clusters.placed[rows[0]].tolist()
             fields = {"boxes": self.box_ids(rows), "box": (x1, y1, x2, y2)} | fields
+        if label := fields.get("label"):
+            fields["class_key"] = self._settings.class_key(label)
         number = secrets.randbits(62) + 1
-        self.decisions.append(Decision(id=number, kind=kind, image=self._image.path, **self.stamp, **fields))
+        self.decisions.append(Decision(id=number, kind=kind, image=self._image.key, **self.stamp, **fields))
         return number
 
     def settle(self, rows: Sequence[int], label: str | None, firm: bool = False) -> None:
@@ -131,7 +136,7 @@ class Editor:
         self.add("move", rows, box=box, clusters=len(rows), replaces=self.earlier(rows, ("move",)))
 
     def _mend(self, rows: Sequence[int]) -> None:
-        """Say again, of the clusters as they are now, what no longer fits and is not being replaced."""
+        """Re-issue stale or flagged decisions against the current clusters."""
         moved = False
         for placed in reversed(self.clusters.placed_decisions):
             old = placed.decision

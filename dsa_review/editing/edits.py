@@ -1,16 +1,19 @@
 """What the expert can do to boxes. Each function is one act, which one undo takes back."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
+from msgspec.structs import replace
 
+from dsa_review.consensus.rules.kinds import Rule
+from dsa_review.consensus.rules.proposals import with_proposed
 from dsa_review.editing.editor import VERDICTS, BoxRef, Editor
 from dsa_review.model.boxes import Corners
 from dsa_review.model.decisions import Decision
 from dsa_review.model.errors import Progress, UserError, no_progress
 from dsa_review.model.names import name_key
-from dsa_review.project.items import JOIN, KINDS, REJECT, Item, id_text
+from dsa_review.project.items import ACCEPT, JOIN, KINDS, REJECT, Item, id_text, rule_id
 from dsa_review.project.project import Project
 from dsa_review.project.snapshot import Snapshot
 
@@ -22,20 +25,34 @@ def ref_of(item: Item) -> BoxRef:
 
 
 def decide(project: Project, answers: Sequence[tuple[Item, str]]) -> None:
-    """Answer queue items with a class, REJECT or, for a near miss, JOIN. All are saved, or none."""
+    """Answer queue items with a class, REJECT, JOIN for a near miss or ACCEPT for a rule.
+
+    All answers are saved, or none. A rejected rule joins the list switched off, and is not proposed again.
+    """
+    given = {item.id: answer for item, answer in answers}
+    if twice := [item.id for item, answer in answers if answer != given[item.id]]:
+        raise UserError(f"{twice[0]} has two different answers. Nothing was saved.")
+    about_boxes, changes = [(item, answer) for item, answer in answers if item.kind != "rule"], {}
+    if len(about_boxes) < len(answers):
+        changes["rules"] = with_proposed(project.settings.rules, _answered_rules(project.snapshot(), given))
     if answers:
         title = f"Answer {answers[0][1]}" if len(answers) == 1 else f"{len(answers)} answers"
-        project.record(title, decisions_for(project, answers))
+        project.record(title, decisions_for(project, about_boxes), False, **changes)
+
+
+def _answered_rules(snapshot: Snapshot, given: Mapping[str, str]) -> Iterator[Rule]:
+    for proposal in snapshot.proposals:
+        if (answer := given.get(rule_id(proposal.rule))) is not None:
+            if name_key(answer) not in (ACCEPT, REJECT):
+                raise UserError(f"A proposed rule is answered with {ACCEPT} or {REJECT}. Nothing was saved.")
+            yield replace(proposal.rule, enabled=name_key(answer) == ACCEPT)
 
 
 def decisions_for(
     project: Project | Snapshot, answers: Sequence[tuple[Item, str]], progress: Progress = no_progress
 ) -> list[Decision]:
-    """What `decide` would record. From a snapshot, another thread can work out thousands."""
-    by_id = {item.id: (item, given) for item, given in answers}
-    if twice := [item.id for item, given in answers if given != by_id[item.id][1]]:
-        raise UserError(f"{twice[0]} has two different answers. Nothing was saved.")
-    latest = by_id.values()
+    """Work out what `decide` records for items about boxes. Given a snapshot, any thread may do this."""
+    latest = {item.id: (item, given) for item, given in answers}.values()
     editors: dict[int, Editor] = {}
     decisions: list[Decision] = []
     for done, (item, given) in enumerate(sorted(latest, key=lambda answer: answer[0].image_index)):
@@ -46,7 +63,17 @@ def decisions_for(
         editor = editors[item.image_index]
         editor.stamp, editor.decisions = {"queue": item.kind, "item": int(item.id, 16)}, decisions
         if not item.box_id:
-            editor.add("dismiss", box=item.box, replaces=(int(item.id, 16),) if item.kind == "stale" else ())
+            # Rejecting the boxes of a stale decision keeps them out, should they come back.
+            stale = [
+                one.decision
+                for one in editor.clusters.placed_decisions
+                if id_text(one.decision.id) == item.id
+            ]
+            replaces = tuple(one.id for one in stale)
+            if stale and answer is None:
+                editor.add("reject", box=item.box, boxes=stale[0].boxes, replaces=replaces)
+            else:
+                editor.add("dismiss", box=item.box, replaces=replaces)
             if answer is not None:
                 editor.draw(item.box, answer)
         elif given == JOIN and item.partner:
@@ -155,15 +182,15 @@ def join(project: Project, refs: Sequence[BoxRef]) -> None:
     project.record("Join clusters", editor.decisions)
 
 
-def except_from(project: Project, ref: BoxRef, rule_id: str, excepted: bool = True) -> None:
+def except_from(project: Project, ref: BoxRef, rule: str, excepted: bool = True) -> None:
     """Make one rule leave this box alone, or apply to it again."""
     editor = Editor(project, ref.image)
     rows = editor.rows(ref)
     if excepted:
         for row in rows:
-            editor.add("except", [row], rule=rule_id)
+            editor.add("except", [row], rule=rule)
     else:
-        earlier = tuple(made.id for made in editor.made(rows, ("except",)) if made.rule == rule_id)
+        earlier = tuple(made.id for made in editor.made(rows, ("except",)) if made.rule == rule)
         editor.add("dismiss", rows, replaces=earlier)
     project.record("Except from a rule" if excepted else "End an exception", editor.decisions)
 

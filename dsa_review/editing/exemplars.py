@@ -3,7 +3,6 @@
 import numpy as np
 
 from dsa_review.consensus.derivation import Derivation
-from dsa_review.editing.comparison import spans
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.errors import Progress, no_progress
 from dsa_review.model.geometry import area
@@ -17,7 +16,7 @@ _ENOUGH = 20
 def exemplars(snapshot: Snapshot, count: int, progress: Progress = no_progress) -> dict[str, Boxes]:
     """Up to `count` per class: of the usual size, and from different images where there are enough."""
     classes, found = snapshot.settings.classes, Boxes.of()
-    parts = spans(snapshot, _BOXES_AT_ONCE)
+    parts = snapshot.spans(_BOXES_AT_ONCE)
     # Images are sorted by partition, and so often by class: sample all over, and stop early.
     for done, part in enumerate(np.random.default_rng(0).permutation(len(parts))):
         progress("Choosing examples", done, len(parts))

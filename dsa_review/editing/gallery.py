@@ -190,7 +190,7 @@ class BoxSheet:
         return any((made.id, made.item) == (box_id, self._key(row)) for made in self._made_on_image(row))
 
     def _made_on_image(self, row: int) -> tuple[Decision, ...]:
-        return self._project.history.live(self._images[self._boxes.image[row]].path)
+        return self._project.snapshot().decisions.get(int(self._boxes.image[row]), ())
 
 
 Sheet = QueueSheet | BoxSheet

@@ -3,12 +3,8 @@
 from dsa_review.editing.editor import BoxRef, Editor
 from dsa_review.model.boxes import Corners
 from dsa_review.model.images import ImageInfo
-from dsa_review.project.history import Entry
+from dsa_review.project.history import LogEntry
 from dsa_review.project.project import Project
-
-_FIRST, _FURTHER = "Nudge a box", "Nudge a box further"
-_LONGEST_RUN = 30
-"""Undoing writes a line per step, and must not keep the expert waiting."""
 
 
 def nudged(box: Corners, dx: float, dy: float, resize: bool, image: ImageInfo) -> Corners:
@@ -20,24 +16,9 @@ def nudged(box: Corners, dx: float, dy: float, resize: bool, image: ImageInfo) -
     return x1 + dx, y1 + dy, x2 + dx, y2 + dy
 
 
-def nudge(project: Project, ref: BoxRef, box: Corners, continues: Entry | None) -> None:
+def nudge(project: Project, ref: BoxRef, box: Corners, continues: LogEntry | None) -> None:
     """`continues` is the act of the previous step, if this is one of a run."""
     editor, done = Editor(project, ref.image), project.history.done
     editor.move(editor.rows(ref), box)
     in_run = bool(done) and done[-1] is continues and done[-1].decisions[0].boxes == editor.decisions[0].boxes
-    has_room = any(act.title != _FURTHER for act in done[-_LONGEST_RUN:])
-    project.record(_FURTHER if in_run and has_room else _FIRST, editor.decisions)
-
-
-def undo(project: Project) -> Entry | None:
-    act = project.undo()
-    while act and act.title == _FURTHER:
-        act = project.undo()
-    return act
-
-
-def redo(project: Project) -> Entry | None:
-    act = project.redo()
-    while project.history.undone and project.history.undone[-1].title == _FURTHER:
-        project.redo()
-    return act
+    project.record("Nudge a box", editor.decisions, continues=in_run)

@@ -36,15 +36,18 @@ def delete_rule(project: Project, rule: Rule) -> None:
 
 
 def replace_rules(project: Project, source: str | Path) -> None:
-    """Take the rules of a preset or a file. One that the project already has keeps its exceptions."""
+    project.change_settings(f"Load the rules of {Path(source).name}", rules=loaded_rules(project, source))
+
+
+def loaded_rules(project: Project, source: str | Path) -> tuple[Rule, ...]:
+    """Read a preset or a file. A rule that the project already has keeps its id, and so its exceptions."""
     loaded = load_rules(source)
     if not loaded:
         raise UserError(f"{source} holds no rule. The project's rules were kept.")
-    rules = tuple(
+    return tuple(
         replace(rule, id=next((own.id for own in project.settings.rules if same_rule(own, rule)), ""))
         for rule in loaded
     )
-    project.change_settings(f"Load the rules of {Path(source).name}", rules=rules)
 
 
 def _index_of(project: Project, rule: Rule) -> int:

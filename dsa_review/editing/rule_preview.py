@@ -20,7 +20,6 @@ from dsa_review.model.boxes import Corners, Flags, Floats, Ints
 from dsa_review.model.groups import marked
 from dsa_review.model.names import name_key
 from dsa_review.model.wording import counted
-from dsa_review.project.project import Project
 from dsa_review.project.snapshot import Snapshot
 
 _BINS = 60
@@ -144,18 +143,6 @@ class Preview:
     reaches: tuple[Reach, ...]
     """Of each rule in the list."""
     final_boxes: int
-
-
-def latest_snapshot(project: Project, earlier: Snapshot) -> Snapshot:
-    """The project now. Where only its settings have changed, what `earlier` worked out is kept."""
-    now = project.snapshot()
-    if (
-        now.basis is not earlier.basis
-        or now.contents is not earlier.contents
-        or now.decisions != earlier.decisions
-    ):
-        return now
-    return earlier if now.settings == earlier.settings else earlier.with_settings(now.settings)
 
 
 def rule_difference(clusters: Clusters, rules: Sequence[Rule], index: int) -> Difference:

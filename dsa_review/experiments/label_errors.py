@@ -63,7 +63,7 @@ def _about_labels(labels: Dataset, beliefs: Floats, trusted: Flags) -> Iterator[
         name, seen = labels.classes[truth.label[row]], labels.classes[favourite[row]]
         yield Finding(
             kind="misclassified" if misclassified[row] else "false",
-            image=labels.images[truth.image[row]].path,
+            image=labels.images[truth.image[row]].key,
             box=truth.corners(row),
             priority=float(priority[row]),
             box_id=int(truth.id[row]),
@@ -84,7 +84,7 @@ def _missed(labels: Dataset, found: Boxes, belief: Floats) -> Iterator[Finding]:
         name = labels.classes[found.label[row]]
         yield Finding(
             kind="missed",
-            image=labels.images[found.image[row]].path,
+            image=labels.images[found.image[row]].key,
             box=found.corners(row),
             priority=priority,
             label=name,

@@ -101,14 +101,14 @@ def adopt(
 ) -> tuple[str, ...]:
     """Plan the adoption, apply it, and return what changed."""
     project.refresh()
-    change = plan_adoption(project, stand_ins, despite_warning)
+    change = plan_adoption(project.snapshot(), stand_ins, despite_warning)
     if change.lines:
         apply_change(project, change)
     return change.lines
 
 
 def plan_adoption(
-    project: Project,
+    snapshot: Snapshot,
     stand_ins: Sequence[StandIn],
     despite_warning: Collection[str],
     progress: Progress = no_progress,
@@ -121,8 +121,8 @@ def plan_adoption(
         if one.labeler and (one.recommended or name_key(one.person) in insisted)
     ]
     earlier = {_model_name(one.person) for one in stand_ins} - {labeler.name for labeler in ready}
-    remove = [labeler.name for labeler in project.labelers if labeler.is_model and labeler.name in earlier]
-    return plan_change(project, remove=remove, ready=ready, progress=progress)
+    remove = [labeler.name for labeler in snapshot.labelers if labeler.is_model and labeler.name in earlier]
+    return plan_change(snapshot, remove=remove, ready=ready, progress=progress)
 
 
 def _model_name(person: str) -> str:

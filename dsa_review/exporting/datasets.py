@@ -1,13 +1,13 @@
 """The final, the combined and each labeler's dataset."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from dsa_review.consensus.derivation import Derivation
 from dsa_review.consensus.fusion import OPEN
+from dsa_review.consensus.rules.proposals import with_proposed
 from dsa_review.model.boxes import Boxes, Flags
 from dsa_review.model.dataset import MERGED_DATASETS, Dataset
 from dsa_review.model.errors import UserError
@@ -22,7 +22,7 @@ OpenTies = Literal["refuse", "suggested", "skip"]
 
 @dataclass(frozen=True, eq=False)
 class Blockers:
-    """What stops a combined or final dataset."""
+    """Counts the open items that stop a combined or final dataset, and flags the images that they are on."""
 
     ties: int
     strays: int
@@ -30,18 +30,26 @@ class Blockers:
     images: Flags
     moot: int = 0
     """Of the ties, those that matter to combined alone."""
+    rules: int = 0
 
     def __bool__(self) -> bool:
-        return bool(self.ties or self.strays or self.stale)
+        return bool(self.ties or self.strays or self.stale or self.rules)
 
     def __str__(self) -> str:
-        counts = ((self.ties, "open tie"), (self.strays, "stray-class box"), (self.stale, "stale decision"))
+        counts = (
+            (self.ties, "open tie"),
+            (self.strays, "stray-class box"),
+            (self.stale, "stale decision"),
+            (self.rules, "proposed rule"),
+        )
         listed = " and ".join(counted(number, noun) for number, noun in counts if number)
         moot = f" ({self.moot:,} of them in the queue `moot`)" if self.moot else ""
         return f"{listed}{moot} on {counted(int(self.images.sum()), 'image')}"
 
 
 class Unsettled(UserError):
+    """Refuses a dataset that has open items."""
+
     def __init__(self, blockers: Blockers) -> None:
         super().__init__(
             f"The labels still have {blockers}.\nResolve them (`queue`, `decide`), take the suggestions "
@@ -65,7 +73,11 @@ def blockers(project: Project | Snapshot, name: str) -> Blockers:
     images = marked(clusters.fused.image[ties | strays], len(snapshot.images))
     images[[placed.image for placed in stale]] = True
     stale_items = int(clusters.stale.sum()) + sum(not placed.clusters for placed in stale)
-    return Blockers(int(ties.sum()), int(strays.sum()), stale_items, images, int((ties & whole.moot).sum()))
+    proposals = snapshot.proposals if name == "final" else ()
+    for proposal in proposals:
+        images[proposal.changed.image] = True
+    moot = int((ties & whole.moot).sum())
+    return Blockers(int(ties.sum()), int(strays.sum()), stale_items, images, moot, len(proposals))
 
 
 def build_dataset(
@@ -86,7 +98,8 @@ def build_dataset(
     if open_items and open_ties == "suggested":
         stale = [placed.decision for placed in snapshot.clusters.placed_decisions if placed.state == "stale"]
         clusters = snapshot.without(stale).clusters if stale else snapshot.clusters
-        derivation = Derivation(clusters, snapshot.settings.rules, suggested=True)
+        proposed = [proposal.rule for proposal in snapshot.proposals] if open_items.rules else []
+        derivation = Derivation(clusters, with_proposed(snapshot.settings.rules, proposed), suggested=True)
     boxes = derivation.final if name == "final" else derivation.combined
     included[boxes.image] = True
     if open_ties == "skip":
@@ -115,7 +128,8 @@ def _dataset(
     snapshot: Snapshot, name: str, classes: tuple[str, ...], boxes: Boxes, included: Flags
 ) -> Dataset:
     catalog = snapshot.contents.catalog
-    whole = Dataset(name, classes, Path(catalog.image_root), catalog.images, catalog.splits, boxes)
+    keys = tuple(map(snapshot.settings.class_key, classes))
+    whole = Dataset(name, classes, snapshot.image_root, catalog.images, catalog.splits, boxes, keys)
     return whole.select(included.tolist())
 
 

@@ -16,21 +16,21 @@ from dsa_review.model.dataset import MERGED_DATASETS, Dataset
 from dsa_review.model.errors import Progress, UserError, no_progress
 from dsa_review.model.images import SPLITS
 from dsa_review.model.wording import counted
-from dsa_review.project.history import Entry
 from dsa_review.project.items import id_text
-from dsa_review.project.project import Project
 from dsa_review.project.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
 class Exported:
+    """Tells where an export went and what it holds."""
+
     folder: Path
     lines: tuple[str, ...]
     """What was written and what was left out, in plain sentences."""
 
 
 def export(
-    project: Project,
+    snapshot: Snapshot,
     out: Path,
     name: str = "final",
     format: str = "yolo",
@@ -38,14 +38,15 @@ def export(
     skip_missing: bool = False,
     progress: Progress = no_progress,
 ) -> Exported:
-    """Safe in another thread: it exports the project as it is when called."""
-    snapshot, log = project.snapshot(), list(project.history.log)
+    """Write one of the project's datasets to the folder `out`."""
     progress("Merging the labels", 0, 1)
     dataset, open_items = build_dataset(snapshot, name, open_ties), blockers(snapshot, name)
     notes = []
     if open_items:
         notes.append(f"{'Skipped' if open_ties == 'skip' else 'Took the suggestions for'} {open_items}.")
-    if skip_missing and (troubled := {problem.image for problem in image_troubles(snapshot, progress)}):
+    if skip_missing and (
+        troubled := {problem.image for problem in image_troubles(snapshot.contents.catalog, progress)}
+    ):
         dataset = dataset.select([image.path not in troubled for image in dataset.images])
         notes.append(f"Left out {counted(len(troubled), 'missing or changed image')}.")
     if not dataset.images:
@@ -64,7 +65,7 @@ def export(
 
     manifest = _manifest(snapshot, dataset, format, open_ties, set_aside, notes)
     write_dataset(
-        dataset, out, format, {"manifest.json": manifest, "decisions.csv": log_csv(log, snapshot)}, progress
+        dataset, out, format, {"manifest.json": manifest, "decisions.csv": log_csv(snapshot)}, progress
     )
     sizes = Counter(dataset.splits)
     headline = (
@@ -74,16 +75,23 @@ def export(
     return Exported(out, (headline, *notes))
 
 
-def log_csv(log: list[Entry], snapshot: Snapshot) -> bytes:
+def log_csv(snapshot: Snapshot) -> bytes:
     """Every line of the log, undone ones too. `stands` says which decisions shape the labels now."""
     live = {decision.id for made in snapshot.decisions.values() for decision in made}
+    path_of = {image.key: image.path for image in snapshot.images}
     rows: list[tuple[object, ...]] = []
-    for line, entry in enumerate(log, 1):
+    for line, entry in enumerate(snapshot.log, 1):
         start = line, entry.when, entry.who, entry.action, entry.title
         rows += [
             (
                 *start,
-                *(one.kind, one.image, one.label, *(round(edge, 2) for edge in one.box), one.queue),
+                *(
+                    one.kind,
+                    path_of.get(one.image, one.image),
+                    one.label,
+                    *(round(edge, 2) for edge in one.box),
+                    one.queue,
+                ),
                 " ".join(f"#{id_text(box)}" for box in one.boxes),
                 "yes" if one.id in live else "no",
             )

@@ -14,6 +14,8 @@ from dsa_review.project.snapshot import Snapshot
 
 @dataclass(frozen=True, eq=False)
 class ExportPreview:
+    """Tells what an export would hold, and what stands in its way."""
+
     open_items: Blockers
     missing: int
     """Of the dataset's images, those that are missing or changed."""
@@ -23,7 +25,7 @@ class ExportPreview:
 
 def preview_export(snapshot: Snapshot, name: str, progress: Progress = no_progress) -> ExportPreview:
     dataset = build_dataset(snapshot, name, "suggested")
-    troubled = {problem.image for problem in image_troubles(snapshot, progress)}
+    troubled = {problem.image for problem in image_troubles(snapshot.contents.catalog, progress)}
     sizes = Counter(dataset.splits)
     summary = (
         f"{counted(len(dataset.boxes), 'box')} on {counted(len(dataset.images), 'image')}: "

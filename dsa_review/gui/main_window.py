@@ -11,7 +11,6 @@ from PySide6.QtGui import QCloseEvent, QDesktopServices
 from PySide6.QtWidgets import QApplication, QFileDialog, QMainWindow, QStackedWidget, QWidget
 
 from dsa_review import __version__
-from dsa_review.editing import nudging
 from dsa_review.gui import theme
 from dsa_review.gui.action_table import ACTION_BY_ID, ACTIONS
 from dsa_review.gui.crashes import CrashReporter, log_file
@@ -222,7 +221,7 @@ class MainWindow(QMainWindow):
             self._hint("Nothing to undo." if back else "Nothing to redo.")
             return
         act = acts[-1]
-        if self.session.edit(partial(nudging.undo if back else nudging.redo, project)):
+        if self.session.edit(project.undo if back else project.redo):
             self._hint(f"{'Undone' if back else 'Redone'}: {act.title}")
             # Those two pages show the place themselves, and a change of settings has none.
             if act.decisions and self.page_name not in ("gallery", "rules"):

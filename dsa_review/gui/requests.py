@@ -8,7 +8,7 @@ from typing import ClassVar, Protocol
 from dsa_review.editing.editor import BoxRef
 from dsa_review.editing.gallery import BoxList
 from dsa_review.model.boxes import Corners
-from dsa_review.project.history import Entry
+from dsa_review.project.history import LogEntry
 from dsa_review.project.items import Item, Kind
 
 
@@ -42,7 +42,7 @@ class ShowAct:
     """Goes to where an act was done, undone or redone."""
 
     page: ClassVar[str] = "review"
-    act: Entry
+    act: LogEntry
 
 
 @dataclass(frozen=True)

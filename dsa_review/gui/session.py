@@ -87,7 +87,7 @@ class Session(QObject):
         return self.is_ready or snapshot.basis is self._matched
 
     def open(self, path: Path) -> None:
-        self.open_with("Opening the project", lambda _progress: Project.open(path))
+        self.open_with("Opening the project", partial(Project.open, path))
 
     def open_with(self, what: str, make: Callable[[Progress], Project]) -> None:
         """Make or open a project in the background, and then show it."""

@@ -11,11 +11,12 @@ import msgspec
 
 from dsa_review.consensus.evidence import spellings
 from dsa_review.consensus.rules.kinds import Rule
+from dsa_review.consensus.settings import Settings, with_keys_for
 from dsa_review.importing.creation import class_counts, propose_classes
 from dsa_review.model.errors import UserError
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.names import name_key
-from dsa_review.project.project import Project
+from dsa_review.project.snapshot import Snapshot
 
 Role = Literal["class", "stray", "same", "out"]
 _CLASS_FIELDS = ("classes", "containers", "to", "larger", "otherwise", "size")
@@ -23,6 +24,8 @@ _CLASS_FIELDS = ("classes", "containers", "to", "larger", "otherwise", "size")
 
 @dataclass(frozen=True)
 class Name:
+    """Says what one class name is taken for, and who uses it."""
+
     text: str
     role: Role
     boxes: int = 0
@@ -32,15 +35,16 @@ class Name:
 
 @dataclass(frozen=True)
 class ClassPlan:
-    """Each change returns a new plan. `classes` and `renames` are the settings of those names."""
+    """Holds the settings about classes while the user changes them. Each change returns a new plan."""
 
     found: Mapping[str, Name]
     """By key: the names in the files."""
     classes: tuple[str, ...]
     renames: dict[str, str]
+    class_names: dict[str, str]
 
     @classmethod
-    def of(cls, labelers: Sequence[Labeler], classes: Sequence[str], renames: Mapping[str, str]) -> ClassPlan:
+    def of(cls, labelers: Sequence[Labeler], settings: Settings) -> ClassPlan:
         boxes: Counter[str] = Counter()
         users: defaultdict[str, dict[str, None]] = defaultdict(dict)
         for labeler in labelers:
@@ -49,7 +53,9 @@ class ClassPlan:
                 users[name_key(name)][labeler.name] = None
         spelled = spellings(labelers, {})
         found = {key: Name(text, "stray", boxes[key], tuple(users[key])) for key, text in spelled.items()}
-        return cls(found, tuple(classes), dict(renames))
+        return cls(
+            found, settings.classes, settings.renames, with_keys_for(settings.class_names, settings.classes)
+        )
 
     def names(self) -> list[Name]:
         """The classes in the order of their keys, with their synonyms' boxes, then all other names."""
@@ -70,48 +76,89 @@ class ClassPlan:
         return listed
 
     def as_class(self, name: str) -> ClassPlan:
-        """Also adds a class that no labeler has used, for the expert to draw."""
+        """Make the name a class. One that no labeler has used is for the expert to draw."""
         if not name_key(name):
             raise UserError("A class needs a name.")
-        known = name_key(name) in map(name_key, self.classes)
-        return self if known else replace(self.as_stray(name), classes=(*self.classes, name.strip()))
+        if self._is_class(name):
+            return self
+        classes = (*self.classes, name.strip())
+        return replace(
+            self.as_stray(name), classes=classes, class_names=with_keys_for(self.class_names, classes)
+        )
 
     def as_stray(self, name: str) -> ClassPlan:
         key = name_key(name)
-        classes = tuple(text for text in self.classes if name_key(text) != key)
-        return replace(self, classes=classes, renames={k: to for k, to in self.renames.items() if k != key})
+        if self._is_class(name):
+            return replace(self, classes=tuple(text for text in self.classes if name_key(text) != key))
+        return replace(self, renames={own: to for own, to in self.renames.items() if own != key})
 
     def same_as(self, name: str, target: str) -> ClassPlan:
-        """The name's synonyms follow it. An empty target leaves its boxes out."""
-        key, plan = name_key(name), self.as_stray(name)
-        renames = {other: target if name_key(to) == key else to for other, to in plan.renames.items()}
-        # A name that no file has is mapped too: the expert's decisions may use it.
-        return replace(plan, renames=renames | {key: target})
+        """Count the name's boxes, and its synonyms', as `target`. An empty target leaves them out."""
+        key = name_key(name)
+        if not self._is_class(name) and key in self.renames:
+            return replace(self, renames=self.renames | {key: target})
+        plan = self.as_stray(name)._following({key: target})
+        return plan if target else replace(plan, class_names=self.class_names)
 
-    def renamed(self, name: str, new: str) -> ClassPlan:
-        """A class under another name, on the same key. Onto an existing class, the two are joined."""
-        old_key, new_key, new = name_key(name), name_key(new), new.strip()
-        if not new:
+    def renamed(self, names: Mapping[str, str]) -> ClassPlan:
+        """Give classes new names all at once, so that two can swap. Those that end up alike are merged."""
+        moves = {name_key(old): new.strip() for old, new in names.items()}
+        if not all(moves.values()):
             raise UserError("A class needs a name.")
-        if new_key != old_key and new_key in map(name_key, self.classes):
-            return self.same_as(name, new)
-        classes = tuple(new if name_key(text) == old_key else text for text in self.classes)
-        return replace(self.same_as(name, new).as_stray(new), classes=classes)
+        staying = {name_key(text): text for text in self.classes if name_key(text) not in moves}
+        moves = {old: staying.get(name_key(new), new) for old, new in moves.items()}
+        # Decisions on a class that was left out must not pass to the one that takes its name.
+        in_use = {name_key(name.text) for name in self.names() if name.role in ("class", "stray")}
+        free = set(map(name_key, moves.values())) - in_use
+        keys = {
+            key: f"{name} (former)" if name_key(name) in free else name
+            for key, name in self.class_names.items()
+        }
+        texts = (moves.get(name_key(text), text) for text in self.classes)
+        kept = (
+            text
+            for text, old in zip(texts, self.classes, strict=True)
+            if text == old or name_key(text) not in staying
+        )
+        classes = tuple({name_key(text): text for text in kept}.values())
+        return replace(self, classes=classes, class_names=keys)._following(moves)
+
+    def _is_class(self, name: str) -> bool:
+        return name_key(name) in map(name_key, self.classes)
+
+    def _following(self, moves: Mapping[str, str]) -> ClassPlan:
+        """Redirect all that is called one of the old names today. The old names come as keys."""
+        renames = dict(moves) | {key: moves.get(name_key(to), to) for key, to in self.renames.items()}
+        return replace(
+            self,
+            renames={key: to for key, to in renames.items() if name_key(to) != key},
+            class_names={key: moves.get(name_key(name), name) for key, name in self.class_names.items()},
+        )
 
     def moved(self, name: str, step: int) -> ClassPlan:
         classes = [text for text in self.classes if text != name]
         classes.insert(max(self.classes.index(name) + step, 0), name)
         return replace(self, classes=tuple(classes))
 
-    def rules_following(self, rules: Sequence[Rule], earlier: Sequence[str]) -> tuple[Rule, ...]:
-        """The rules, with each of the `earlier` classes that has merely been renamed under its new name.
+    def changes_to(self, settings: Settings) -> dict[str, Any]:
+        """Give the fields of `settings` as this plan has them, with the rules following each rename.
 
-        A class that was joined with another is left alone: its rules would reach boxes they never meant.
+        Rules do not follow a class that was merged with another: they would reach boxes they never meant.
         """
-        targets = {name_key(name): self.renames.get(name_key(name), name) for name in earlier}
+        targets = {
+            name_key(name): self.class_names.get(settings.class_key(name), name) for name in settings.classes
+        }
         arrivals = Counter(map(name_key, targets.values()))
-        renamed = {key: to for key, to in targets.items() if to and arrivals[name_key(to)] == 1}
-        return tuple(msgspec.convert(_renamed(msgspec.to_builtins(rule), renamed), Rule) for rule in rules)
+        renamed = {key: to for key, to in targets.items() if arrivals[name_key(to)] == 1}
+        rules = tuple(
+            msgspec.convert(_renamed(msgspec.to_builtins(rule), renamed), Rule) for rule in settings.rules
+        )
+        return {
+            "classes": self.classes,
+            "renames": self.renames,
+            "class_names": self.class_names,
+            "rules": rules,
+        }
 
     def for_labelers(self, labelers: Sequence[Labeler], earlier: Sequence[Labeler]) -> ClassPlan:
         """After a change of labelers: what the user chose stays, and the rest is proposed anew."""
@@ -122,20 +169,24 @@ class ClassPlan:
         reordered = [text for text in self.classes if text in was] != [
             text for text in was if text in self.classes
         ]
-        return ClassPlan.of(labelers, classes if reordered else sorted(classes, key=name_key), self.renames)
+        ordered = tuple(classes if reordered else sorted(classes, key=name_key))
+        return ClassPlan.of(
+            labelers, Settings(classes=ordered, renames=self.renames, class_names=self.class_names)
+        )
 
 
-def renaming(project: Project, pairs: Sequence[tuple[str, str]], classes: Sequence[str]) -> dict[str, Any]:
-    """The settings that give each old name its new one. An empty new name leaves the boxes out."""
-    plan = ClassPlan.of(project.labelers, classes, project.settings.renames)
-    for old, new in pairs:
-        is_class = name_key(old) in map(name_key, plan.classes)
-        if not is_class and name_key(old) not in plan.found:
+def renaming(snapshot: Snapshot, pairs: Sequence[tuple[str, str]], classes: Sequence[str]) -> dict[str, Any]:
+    """Work out the settings that give each old name its new one. An empty new name leaves the boxes out."""
+    plan = replace(ClassPlan.of(snapshot.labelers, snapshot.settings), classes=tuple(classes))
+    is_class = {name_key(name) for name in classes}
+    at_once = {old: new for old, new in pairs if name_key(old) in is_class and new.strip()}
+    # The other old names go first, or they would catch the boxes of a class that is taking their name.
+    for old, new in (pair for pair in pairs if pair[0] not in at_once):
+        if name_key(old) not in (name_key(name.text) for name in plan.names()):
             known = ", ".join(name.text for name in plan.names())
             raise UserError(f"There is no class called {old}. The project has {known}.")
-        plan = plan.renamed(old, new) if is_class and new.strip() else plan.same_as(old, new.strip())
-    rules = plan.rules_following(project.settings.rules, project.classes)
-    return {"classes": plan.classes, "renames": plan.renames, "rules": rules}
+        plan = plan.same_as(old, new.strip())
+    return plan.renamed(at_once).changes_to(snapshot.settings)
 
 
 def _renamed(value: Any, names: Mapping[str, str]) -> Any:

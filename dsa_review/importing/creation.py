@@ -7,18 +7,21 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from dsa_review.consensus.evidence import spellings
-from dsa_review.consensus.settings import Settings
+from dsa_review.consensus.evidence import gather, spellings
+from dsa_review.consensus.settings import DEFAULT_THRESHOLDS, Settings
 from dsa_review.importing.sources import ImageFolder
-from dsa_review.importing.splitting import assign_splits
+from dsa_review.importing.splitting import with_splits
 from dsa_review.model.errors import UserError
+from dsa_review.model.geometry import best_overlap
+from dsa_review.model.images import ImageInfo
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.names import name_key
-from dsa_review.project.checks import checked_settings, refuse_piles
+from dsa_review.project.box_ids import with_box_ids
+from dsa_review.project.checks import refuse_piles
 from dsa_review.project.contents import Catalog, Contents
-from dsa_review.project.history import Entry, signature
 from dsa_review.project.project import Project
-from dsa_review.project.store import Store
+
+_OFTEN = 0.25
 
 
 def class_counts(labeler: Labeler) -> dict[str, int]:
@@ -29,12 +32,35 @@ def class_counts(labeler: Labeler) -> dict[str, int]:
 def propose_classes(
     labelers: Sequence[Labeler], renames: Mapping[str, str] | None = None
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The names that start as classes, and as strays: among three or more labelers, those only one uses."""
-    names = spellings(labelers, dict(renames or {}))
-    users = Counter(key for labeler in labelers for key in spellings([labeler], dict(renames or {})))
-    shared = [key for key in names if users[key] > 1]
-    classes = shared if shared and len(labelers) >= 3 else list(names)
-    return tuple(names[key] for key in classes), tuple(names[key] for key in names if key not in classes)
+    """Sort the names in use into classes and strays.
+
+    Among three or more labelers, a name is stray if only one uses it and the others call those places
+    something else.
+    """
+    renames = dict(renames or {})
+    names = spellings(labelers, renames)
+    users = Counter(key for labeler in labelers for key in spellings([labeler], renames))
+    private = [key for key in names if users[key] == 1]
+    strays = (
+        _contradicted(labelers, renames, private) if len(labelers) >= 3 and len(private) < len(names) else []
+    )
+    return tuple(names[key] for key in names if key not in strays), tuple(names[key] for key in strays)
+
+
+def _contradicted(labelers: Sequence[Labeler], renames: dict[str, str], keys: Sequence[str]) -> list[str]:
+    """Of these names, those whose boxes often lie on another labeler's box."""
+    if not keys:
+        return []
+    images = [ImageInfo(path, 1, 1) for path in sorted({path for one in labelers for path in one.images})]
+    evidence = gather(images, labelers, Settings(renames=renames))
+    boxes, found = evidence.boxes, []
+    for key in keys:
+        own = boxes[(boxes.label == evidence.label_of(key)) & (evidence.voters(boxes.image) > 1)]
+        others = boxes[np.isin(boxes.image, own.image) & ~np.isin(boxes.labeler, own.labeler)]
+        named = best_overlap(own.xyxy, own.image, others.xyxy, others.image) >= DEFAULT_THRESHOLDS["matched"]
+        if named.any() and named.mean() >= _OFTEN:
+            found.append(key)
+    return found
 
 
 def refuse_same_names(labelers: Sequence[Labeler]) -> None:
@@ -59,8 +85,6 @@ def create_project(
     """Where `settings` names no classes, the proposed ones are taken."""
     if not labelers:
         raise UserError("A project needs at least one labeler's boxes.")
-    if not (min(split_shares) >= 0 and split_shares[0] > 0 and np.isfinite(split_shares).all()):
-        raise UserError("A split is three shares for train, val and test, such as 70:15:15.")
     refuse_same_names(labelers)
     refuse_piles(labelers)
     if not settings.classes:
@@ -69,15 +93,12 @@ def create_project(
     catalog = Catalog(
         image_root=images.root.as_posix(),
         images=images.images,
-        splits=assign_splits(images.images, {}, labelled, split_shares, split_seed),
+        splits=(),
         split_shares=split_shares,
         split_seed=split_seed,
         image_problems=images.problems,
         simulated=simulated,
         home=folder.resolve().as_posix(),
     )
-    contents = Contents(catalog, tuple(labelers), checked_settings(settings))
-    who, when = signature()
-    return Project(
-        Store.create(folder, contents.parts(), Entry(action="import", title="Create", who=who, when=when))
-    )
+    imports = with_box_ids(labelers, (), catalog, ())
+    return Project.create(folder, Contents(with_splits(catalog, {}, labelled), imports), settings)

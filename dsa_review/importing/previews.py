@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,12 @@ from dsa_review.consensus.evidence import spellings
 from dsa_review.consensus.rules.sentences import class_names
 from dsa_review.consensus.settings import Settings
 from dsa_review.importing.draft import free_name
-from dsa_review.importing.sources import read_labelers
-from dsa_review.importing.updates import Change, plan_change
-from dsa_review.model.errors import Progress, UserError, no_progress
+from dsa_review.importing.rereading import read_by_picture
+from dsa_review.importing.sources import Source, read_sources
+from dsa_review.model.errors import Progress, no_progress
 from dsa_review.model.labelers import Labeler
 from dsa_review.project.checks import checked_settings
 from dsa_review.project.contents import Contents
-from dsa_review.project.project import Project
 from dsa_review.project.snapshot import Snapshot
 
 
@@ -32,24 +32,19 @@ def plan_settings(snapshot: Snapshot, fields: Mapping[str, Any]) -> list[str]:
 def read_newcomers(
     contents: Contents, paths: Sequence[Path], progress: Progress = no_progress
 ) -> list[Labeler]:
-    """The labelers in these sources, named so that each replaces only one who came from the same place."""
+    """Read the labelers in these sources, named so that each replaces only one from the same place."""
     newcomers: list[Labeler] = []
-    readings = [read_labelers(path, contents.catalog.images, progress) for path in paths]
-    for path, found in (pair for reading in readings for pair in reading.items()):
-        if isinstance(found, UserError):
-            raise found
-        earlier = [one.name for one in contents.labelers if one.source == found[0].source]
+    for path in paths:
+        before = [one for one in contents.imports if one.source == path.resolve().as_posix()]
+        found = read_by_picture(partial(read_sources, [Source(path)], progress=progress), contents, before)
         for one in found:
+            earlier = [other.name for other in contents.imports if other.source == one.source]
+            alone = len(earlier) == sum(other.source == one.source for other in found) == 1
             taken = [other.name for other in (*contents.labelers, *newcomers) if other.name not in earlier]
-            name = earlier[0] if len(earlier) == len(found) == 1 else free_name(one.name, path, taken)
-            newcomers.append(replace(one, name=name))
+            newcomers.append(
+                replace(one, name=earlier[0] if alone else free_name(one.name, Path(one.source), taken))
+            )
     return newcomers
-
-
-def plan_new_images(project: Project, progress: Progress = no_progress) -> Change:
-    """The labelers' files may hold boxes for the new images, so those that are still there are read again."""
-    present = [one.name for one in project.labelers if one.source and Path(one.source).exists()]
-    return plan_change(project, reimport=present, rescan=True, progress=progress)
 
 
 def _mappings(snapshot: Snapshot, new: Settings) -> list[str]:

@@ -9,17 +9,18 @@ from dsa_review.formats.image_folder import scan_images
 from dsa_review.model.errors import Problem, Progress, no_progress
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.wording import counted
+from dsa_review.project.contents import Catalog
 from dsa_review.project.snapshot import Snapshot
 
 
 def all_problems(snapshot: Snapshot, progress: Progress = no_progress) -> list[Problem]:
     """The gravest first. This looks at the image folder, so the window calls it in a thread."""
     contents = snapshot.contents
-    troubles = image_troubles(snapshot, progress)
+    troubles = image_troubles(contents.catalog, progress)
     if images_are_gone(snapshot):
         message = f"None of the {counted(len(troubles), 'image')} is here. If they moved, locate them."
         troubles = [Problem(contents.catalog.image_root, message, kind="rejected")]
-    imported = [problem for labeler in contents.labelers for problem in labeler_problems(labeler)]
+    imported = [problem for labeler in contents.imports for problem in labeler_problems(labeler)]
     found = [
         *troubles,
         *_contradictions(snapshot),
@@ -35,18 +36,18 @@ def images_are_gone(snapshot: Snapshot) -> bool:
     return not any((root / image.path).exists() for image in images[:: len(images) // 20 + 1])
 
 
-def image_troubles(snapshot: Snapshot, progress: Progress = no_progress) -> list[Problem]:
-    """The project's images that are missing, changed or no longer readable."""
-    root = Path(snapshot.contents.catalog.image_root)
-    found, problems = scan_images(root, snapshot.images, progress) if root.is_dir() else ([], [])
+def image_troubles(catalog: Catalog, progress: Progress = no_progress) -> list[Problem]:
+    """List the images that are missing, changed or no longer readable."""
+    root = Path(catalog.image_root)
+    found, problems = scan_images(root, catalog.images, progress) if root.is_dir() else ([], [])
     digests = {image.path: image.digest for image in found}
     causes = {problem.image: problem.message for problem in problems}
     troubles = []
-    for image in snapshot.images:
+    for image in catalog.images:
         if image.path not in digests:
-            cause = causes.get(image.path, "The image is missing.")
+            cause = causes.get(image.path, "The image is missing. If it was renamed, an update finds it.")
         elif digests[image.path] != image.digest:
-            cause = "The image has changed since it was imported: put it back, or rescan to accept it."
+            cause = "The image has changed since it was imported: put it back, or update the project."
         else:
             continue
         troubles.append(

@@ -3,9 +3,41 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
+import numpy as np
 import xxhash
+from msgspec.structs import replace
 
+from dsa_review.formats.copies import copy_groups
+from dsa_review.model.errors import UserError
 from dsa_review.model.images import SPLITS, ImageInfo, Split
+from dsa_review.project.contents import Catalog
+
+
+def with_splits(catalog: Catalog, settled: Mapping[str, Split], labelled: Collection[str]) -> Catalog:
+    """Find the copies among the catalog's images, and deal those whose key is not in `settled`."""
+    if not (min(shares := catalog.split_shares) >= 0 and shares[0] > 0 and np.isfinite(shares).all()):
+        raise UserError("A split is three shares for train, val and test, such as 70:15:15.")
+    first: dict[int, str] = {}
+    images = tuple(
+        replace(image, picture=first.setdefault(group, image.key))
+        for image, group in zip(catalog.images, copy_groups(catalog.images).tolist(), strict=True)
+    )
+    # Where copies turn out to lie in two splits, the one that models may have trained on wins.
+    of_picture: dict[str, Split] = {}
+    for split in reversed(SPLITS):
+        of_picture |= {image.picture: split for image in images if settled.get(image.key) == split}
+    kept = {image.path: of_picture[image.picture] for image in images if image.picture in of_picture}
+    return replace(
+        catalog, images=images, splits=assign_splits(images, kept, labelled, shares, catalog.split_seed)
+    )
+
+
+def parse_shares(text: str) -> tuple[float, float, float]:
+    try:
+        train, val, test = map(float, text.split(":"))
+    except ValueError:
+        raise UserError(f"The split {text} is not three shares such as 70:15:15.") from None
+    return train, val, test
 
 
 def assign_splits(
@@ -17,14 +49,10 @@ def assign_splits(
 ) -> tuple[Split, ...]:
     """A split for each image. Those in `settled` keep theirs, and copies of one picture stay together."""
     result = dict(settled)
-    of_picture = {_picture(image): settled[image.path] for image in images if image.path in settled}
     copies: defaultdict[str, list[ImageInfo]] = defaultdict(list)
     for image in images:
         if image.path not in settled:
-            if (split := of_picture.get(_picture(image))) is not None:
-                result[image.path] = split
-            else:
-                copies[_picture(image)].append(image)
+            copies[image.picture or image.key].append(image)
     # Labelled images are dealt by themselves, so that an export of them has the shares too.
     for wanted in (True, False):
         groups = [group for group in copies.values() if any(one.path in labelled for one in group) == wanted]
@@ -38,10 +66,6 @@ def assign_splits(
         for group, split in zip(groups, _deal([len(group) for group in groups], have, shares), strict=True):
             result |= dict.fromkeys((image.path for image in group), split)
     return tuple(result[image.path] for image in images)
-
-
-def _picture(image: ImageInfo) -> str:
-    return image.picture or image.digest or image.path
 
 
 def _deal(sizes: Sequence[int], have: Counter[Split], shares: Sequence[float]) -> list[Split]:

@@ -1,25 +1,28 @@
 """Changing a project's labelers and images: first see what would change, then apply it."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from dsa_review.consensus.evidence import box_ids
-from dsa_review.formats.image_folder import scan_images
-from dsa_review.importing.creation import refuse_same_names
+from dsa_review.importing.creation import propose_classes, refuse_same_names
 from dsa_review.importing.problems import image_troubles
+from dsa_review.importing.rereading import keeping_lost_records, read_by_picture
+from dsa_review.importing.rescan import rescan as rescan_images
 from dsa_review.importing.sources import Source, read_source, read_sources
-from dsa_review.importing.splitting import assign_splits
+from dsa_review.importing.splitting import with_splits
 from dsa_review.model.errors import Progress, UserError, no_progress
+from dsa_review.model.geometry import best_overlap
 from dsa_review.model.images import Split
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.names import name_key
 from dsa_review.model.wording import counted
-from dsa_review.project.checks import refuse_piles
+from dsa_review.project.box_ids import with_box_ids
+from dsa_review.project.checks import checked_settings, refuse_piles
 from dsa_review.project.contents import Catalog, Contents
 from dsa_review.project.project import Project
 from dsa_review.project.snapshot import Snapshot
@@ -27,84 +30,216 @@ from dsa_review.project.snapshot import Snapshot
 
 @dataclass(frozen=True, eq=False)
 class Change:
-    before: Contents
+    """Holds a project as an update would leave it."""
+
+    before: Snapshot
     after: Snapshot
     lines: tuple[str, ...]
     """What would change, in plain sentences. Empty if nothing would."""
+    notes: tuple[str, ...] = ()
+    """What was passed over."""
+
+
+class Update:
+    """Plans a change step by step. The project is untouched until `apply_change` gets the result."""
+
+    def __init__(self, snapshot: Snapshot, progress: Progress = no_progress) -> None:
+        self._before, self._progress = snapshot, progress
+        self._catalog, self._settings = snapshot.contents.catalog, snapshot.settings
+        self._imports = list(snapshot.contents.imports)
+        self._earlier = list(self._imports)
+        """The imports as they were, under today's paths and names."""
+        self._splits = dict(zip((one.key for one in snapshot.images), self._catalog.splits, strict=True))
+        self._splits |= {image.key: split for image, split in self._catalog.removed}
+        self._lines: list[str] = []
+        self._notes: list[str] = []
+
+    def rescan(self) -> None:
+        """Take in new, renamed and re-saved images."""
+        found = rescan_images(self._catalog, self._progress)
+        self._catalog = found.catalog
+        self._lines += found.lines
+        if found.moves:
+            self._imports = [one.with_paths(found.moves) for one in self._imports]
+            self._earlier = [one.with_paths(found.moves) for one in self._earlier]
+            self._follow_partitions(found.partitions)
+
+    def remove_missing(self) -> None:
+        """Remove the images that are missing, changed or damaged. One that comes back is taken in again."""
+        catalog = self._catalog
+        gone = {problem.image for problem in image_troubles(catalog, self._progress)}
+        if len(gone) == len(catalog.images):
+            raise UserError(f"None of the images is in {catalog.image_root}. Locate their folder.")
+        if gone:
+            removed = tuple((one, self._splits[one.key]) for one in catalog.images if one.path in gone)
+            images = tuple(one for one in catalog.images if one.path not in gone)
+            self._catalog = msgspec.structs.replace(catalog, images=images, removed=catalog.removed + removed)
+            self._lines.append(
+                f"{counted(len(gone), 'missing image')} removed, such as {min(map(str, gone))}."
+            )
+
+    def deal_anew(self, shares: tuple[float, float, float]) -> None:
+        """Split all images again, by other shares."""
+        if shares != self._catalog.split_shares:
+            self._catalog, self._splits = msgspec.structs.replace(self._catalog, split_shares=shares), {}
+            self._lines.append(
+                "All images are split anew. A run is never tested on an image that it has seen."
+            )
+
+    def remove(self, name: str) -> None:
+        own = self._imports_of(name)
+        self._imports = [one for one in self._imports if one not in own]
+        self._lines.append(
+            f"{own[0].name} is removed, with {counted(sum(len(one.boxes) for one in own), 'box')}."
+        )
+
+    def read(self, source: Source) -> list[Labeler]:
+        """Read a source's labelers, for `put`."""
+        earlier = [one for one in self._earlier if one.source == source.path.resolve().as_posix()]
+        read = partial(read_sources, [source], progress=self._progress)
+        return read_by_picture(read, self._contents(), earlier)
+
+    def put(self, labelers: Sequence[Labeler]) -> None:
+        """Add labelers. Each takes the place of the one with its name."""
+        refuse_same_names(labelers)
+        for new in labelers:
+            own = [one for one in self._imports if name_key(one.name) == name_key(new.name)]
+            self._imports = [one for one in self._imports if one not in own]
+            new = replace(new, name=own[0].name) if own else new
+            for old in (one for one in own if one.source == new.source):
+                new = keeping_lost_records(new, old, self._contents())
+            self._imports.append(new)
+
+    def reimport(self, names: Collection[str] | None = None) -> None:
+        """Read labelers again from where they came. Without names: all whose files are still there."""
+        chosen = (
+            list(self._imports)
+            if names is None
+            else [one for name in names for one in self._imports_of(name)]
+        )
+        read: dict[str, list[Labeler]] = {}
+        for old in dict.fromkeys(chosen):
+            if names is None and not (old.source and Path(old.source).exists()):
+                self._notes += [f"{old.source} is gone, so {old.name}'s boxes stay as they are."] * bool(
+                    old.source
+                )
+                continue
+            if not old.source:
+                raise UserError(f"{old.name} was made by a model here, so there is no file to read again.")
+            if old.source not in read:
+                read[old.source] = self._read_again(old)
+            new = keeping_lost_records(_successor(old, read[old.source]), old, self._contents())
+            self._imports[self._imports.index(old)] = new
+
+    def finish(self) -> Change:
+        before, catalog = self._before, self._catalog
+        if not self._imports:
+            raise UserError("A project needs at least one labeler. Add another before removing this one.")
+        refuse_piles(self._imports)
+        if catalog is not before.contents.catalog:
+            catalog = with_splits(
+                catalog, self._splits, {path for one in self._imports for path in one.images}
+            )
+            self._lines += _leaks_mended(catalog, self._splits)
+        made = [decision for own in before.decisions.values() for decision in own]
+        after = Contents(
+            catalog, with_box_ids(self._imports, self._earlier, catalog, made), before.contents.findings
+        )
+        was = {one.name: one for one in Contents(catalog, tuple(self._earlier)).labelers}
+        lines = [
+            *self._lines,
+            *(line for new in after.labelers for line in _differences(was.get(new.name), new)),
+        ]
+        if not lines:
+            return Change(before, before, (), tuple(self._notes))
+        lines += self._adopt_classes(after)
+        keys = ((before.images[image].key, own) for image, own in before.decisions.items())
+        decisions = {after.index_of_key[key]: own for key, own in keys if key in after.index_of_key}
+        trial = Snapshot(after, checked_settings(self._settings), decisions)
+        lines += _fate_of_decisions(trial)
+        self._progress("Merging", 1, 1)  # Heeds a Cancel that came during the merge.
+        return Change(before, trial, tuple(lines), tuple(self._notes))
+
+    def _contents(self) -> Contents:
+        return Contents(self._catalog, tuple(self._earlier))
+
+    def _imports_of(self, name: str) -> list[Labeler]:
+        if not (own := [one for one in self._imports if name_key(one.name) == name_key(name)]):
+            known = ", ".join(sorted({one.name for one in self._imports}))
+            raise UserError(f"There is no labeler called {name}. The project has {known}.")
+        return own
+
+    def _read_again(self, old: Labeler) -> list[Labeler]:
+        read = partial(read_source, Source(Path(old.source)), progress=self._progress)
+        return read_by_picture(
+            read, self._contents(), [one for one in self._earlier if one.source == old.source]
+        )
+
+    def _follow_partitions(self, renamed: Mapping[str, str]) -> None:
+        """Keep each rule on the images that it was limited to, and on any new ones under the old name."""
+        by_key = {name_key(old): new for old, new in renamed.items()}
+        refilled = {name_key(one.partition) for one in self._catalog.images} - set(
+            map(name_key, renamed.values())
+        )
+
+        def followed(names: Sequence[str]) -> tuple[str, ...]:
+            moved = [by_key.get(name_key(name), name) for name in names]
+            return tuple(dict.fromkeys([*moved, *(name for name in names if name_key(name) in refilled)]))
+
+        rules = (
+            msgspec.structs.replace(one, partitions=followed(one.partitions)) for one in self._settings.rules
+        )
+        self._settings = msgspec.structs.replace(self._settings, rules=tuple(rules))
+
+    def _adopt_classes(self, after: Contents) -> list[str]:
+        """Treat the names that no labeler had used before as a new project would."""
+        settings, known = self._settings, self._before.evidence
+        classes, strays = (
+            [name for name in names if known.label_of(name) is None]
+            for names in propose_classes(after.labelers, settings.renames)
+        )
+        self._settings = msgspec.structs.replace(settings, classes=(*settings.classes, *classes))
+        said = {"New classes": classes, "New stray classes, which the others call something else": strays}
+        return [f"{what}: {', '.join(names)}." for what, names in said.items() if names]
 
 
 def plan_change(
-    project: Project,
+    snapshot: Snapshot,
     add: Sequence[Source] = (),
     remove: Collection[str] = (),
-    reimport: Collection[str] = (),
+    reimport: Collection[str] | None = (),
     rescan: bool = False,
     ready: Sequence[Labeler] = (),
+    remove_missing: bool = False,
+    shares: tuple[float, float, float] | None = None,
     progress: Progress = no_progress,
 ) -> Change:
-    """A source in `add`, or a labeler in `ready`, takes the place of the labeler with its name.
-
-    `reimport` reads labelers again from where they came. `rescan` takes in new and changed images.
-    """
-    snapshot = project.snapshot()
-    before = snapshot.contents
-    labelers = {name_key(labeler.name): labeler for labeler in before.labelers}
-    for name in (*remove, *reimport):
-        if name_key(name) not in labelers:
-            known = ", ".join(labeler.name for labeler in before.labelers)
-            raise UserError(f"There is no labeler called {name}. The project has {known}.")
-    catalog, lines = _rescanned(before.catalog, progress) if rescan else (before.catalog, [])
-
-    arrivals = [*ready, *read_sources(add, catalog.images, progress)]
-    read: dict[str, list[Labeler]] = {}
-    for old in (labelers[name_key(name)] for name in reimport):
-        if not old.source:
-            raise UserError(f"{old.name} was made by a model here, so there is no file to read again.")
-        if old.source not in read:
-            read[old.source] = read_source(Source(Path(old.source)), catalog.images, progress)
-        arrivals.append(_successor(old, read[old.source]))
-    refuse_same_names(arrivals)
+    """Plan several steps of an `Update` in the order that they need. `ready` labelers are read already."""
+    update = Update(snapshot, progress)
+    if rescan or remove_missing:  # A renamed image is not missing.
+        update.rescan()
+    if remove_missing:
+        update.remove_missing()
+    if shares:
+        update.deal_anew(shares)
     for name in remove:
-        old = labelers.pop(name_key(name))
-        lines.append(f"{old.name} is removed, with {counted(len(old.boxes), 'box')}.")
-    for new in arrivals:
-        earlier = labelers.get(name_key(new.name))
-        labelers[name_key(new.name)] = new = replace(new, name=earlier.name) if earlier else new
-        lines += _differences(earlier, new)
-    if not labelers:
-        raise UserError("A project needs at least one labeler. Add another before removing this one.")
-    refuse_piles(list(labelers.values()))
-
-    if catalog is not before.catalog:
-        settled = _settled_splits(before.catalog, catalog)
-        labelled = {path for labeler in labelers.values() for path in labeler.images}
-        splits = assign_splits(catalog.images, settled, labelled, catalog.split_shares, catalog.split_seed)
-        catalog = msgspec.structs.replace(catalog, splits=splits)
-    after = replace(before, catalog=catalog, labelers=tuple(labelers.values()))
-    index_of = {image.path: index for index, image in enumerate(catalog.images)}
-    decisions = {index_of[snapshot.images[image].path]: made for image, made in snapshot.decisions.items()}
-    trial = Snapshot(after, snapshot.settings, decisions)
-    change = Change(before, trial, (*lines, *_consequences(snapshot, trial)) if lines else ())
-    progress("Merging", 1, 1)  # Heeds a Cancel that came during the merge.
-    return change
+        update.remove(name)
+    update.reimport(reimport)
+    update.put([*ready, *(one for source in add for one in update.read(source))])
+    return update.finish()
 
 
 def apply_change(project: Project, change: Change) -> None:
-    if project.contents is not change.before:
+    if project.contents is not change.before.contents or project.settings != change.before.settings:
         raise UserError("The project has changed since this was planned. Look at the change again.")
-    project.replace_contents(
-        " ".join(change.lines)[:2000] or "Re-import", change.after.contents, change.after
-    )
+    if change.lines:
+        project.replace_contents(change.lines[0].partition(". ")[0].removesuffix(".")[:200], change.after)
 
 
 def plan_locate(snapshot: Snapshot, root: Path, progress: Progress = no_progress) -> Change:
     """Point the project at its images' new folder."""
-    before, images = snapshot.contents, len(snapshot.images)
-    after = replace(
-        before, catalog=msgspec.structs.replace(before.catalog, image_root=root.resolve().as_posix())
-    )
-    trial = Snapshot(after, snapshot.settings, snapshot.decisions, snapshot.basis)
-    absent = len(image_troubles(trial, progress))
+    catalog = msgspec.structs.replace(snapshot.contents.catalog, image_root=root.resolve().as_posix())
+    absent, images = len(image_troubles(catalog, progress)), len(catalog.images)
     if absent == images:
         first = snapshot.images[0].path
         raise UserError(f"{root} holds none of this project's images. Choose the folder with {first}.")
@@ -113,64 +248,37 @@ def plan_locate(snapshot: Snapshot, root: Path, progress: Progress = no_progress
     ]
     if absent:
         lines.append(f"Missing or different there: {absent:,}. Their labels and decisions are kept.")
-    return Change(before, trial, tuple(lines))
+    after = replace(snapshot.contents, catalog=catalog)
+    return Change(
+        snapshot, Snapshot(after, snapshot.settings, snapshot.decisions, snapshot.basis), tuple(lines)
+    )
 
 
-def _rescanned(catalog: Catalog, progress: Progress) -> tuple[Catalog, list[str]]:
-    if not Path(catalog.image_root).is_dir():
-        raise UserError(f"The image folder {catalog.image_root} is gone. Locate it first.")
-    found, problems = scan_images(Path(catalog.image_root), catalog.images, progress)
-    old = {image.path: image for image in catalog.images}
-    new = {image.path: image for image in found}
-    lines = []
-    resized = [
-        path
-        for path, image in new.items()
-        if path in old and (image.width, image.height) != (old[path].width, old[path].height)
-    ]
-    if resized:
-        lines.append(
-            f"Not accepted, since their boxes would not fit: "
-            f"{counted(len(resized), 'image')} of another size, "
-            f"such as {resized[0]}. Put the old one back, and add the new one under another name."
-        )
-        new = {path: image for path, image in new.items() if path not in resized}
-    if added := len(new.keys() - old.keys()):
-        lines.append(f"{counted(added, 'new image')} added. No earlier image changes its split.")
-    if changed := sum(old[path].digest != image.digest for path, image in new.items() if path in old):
-        lines.append(f"{counted(changed, 'changed image')} accepted. Their boxes stay where they are.")
-    # A missing image stays listed, so that its labels and decisions are kept.
-    images = tuple(image for _, image in sorted((old | new).items()))
-    # The scan does not read unchanged files again, so what was found in them still holds.
-    unchanged = {path for path, image in new.items() if path in old and old[path].digest == image.digest}
-    standing = [problem for problem in catalog.image_problems if problem.image in unchanged]
-    lost = old.keys() - new.keys()
-    problems = list(dict.fromkeys(standing + [one for one in problems if one.image not in lost]))
-    return msgspec.structs.replace(catalog, images=images, image_problems=tuple(problems)), lines
-
-
-def _settled_splits(old: Catalog, new: Catalog) -> dict[str, Split]:
-    """The splits that stay. An image that has become a copy of another must follow it, or it would leak."""
-    settled = dict(zip((image.path for image in old.images), old.splits, strict=True))
-    digests = {image.path: image.digest for image in old.images}
-    copies = Counter(image.picture for image in new.images if image.path in settled)
-    for image in new.images:
-        if digests.get(image.path, image.digest) != image.digest and copies[image.picture] > 1:
-            del settled[image.path]
-    return settled
+def _leaks_mended(catalog: Catalog, settled: Mapping[str, Split]) -> list[str]:
+    moved = sum(
+        settled.get(one.key, split) != split
+        for one, split in zip(catalog.images, catalog.splits, strict=True)
+    )
+    return [f"{counted(moved, 'image')} moved to the split of a copy of the same picture."] if moved else []
 
 
 def _successor(old: Labeler, read: Sequence[Labeler]) -> Labeler:
-    """Among the labelers in a source, the one that was imported under this name."""
+    """Among the labelers in a source, find the one that was imported under this name."""
     named = [one for one in read if old.name == one.name or old.name.endswith(f"/{one.name}")]
     candidates = [replace(one, name=old.name) for one in named or read]
     if len(candidates) == 1:
         return candidates[0]
     # The user gave another name than the file does: know the labeler by their boxes.
-    shared = [len(np.intersect1d(box_ids(old), box_ids(one))) for one in candidates]
+    shared = [_boxes_in_common(old, one, least_iou=0.8) for one in candidates]
     if 2 * max(shared) <= len(old.boxes):
         raise UserError(f"{old.source} no longer holds the labeler {old.name}.")
     return candidates[shared.index(max(shared))]
+
+
+def _boxes_in_common(old: Labeler, new: Labeler, least_iou: float) -> int:
+    number_of = {path: number for number, path in enumerate(old.images)}
+    image = np.array([number_of.get(path, len(number_of)) for path in new.images], np.int64)[new.boxes.image]
+    return int((best_overlap(old.boxes.xyxy, old.boxes.image, new.boxes.xyxy, image) >= least_iou).sum())
 
 
 def _differences(old: Labeler | None, new: Labeler) -> list[str]:
@@ -180,28 +288,25 @@ def _differences(old: Labeler | None, new: Labeler) -> list[str]:
             f"{new.name} is added, with {counted(len(new.boxes), 'box')} "
             f"on {counted(len(new.images), 'image')}{problems}."
         ]
-    same = len(np.intersect1d(box_ids(old), box_ids(new)))
-    if same == len(old.boxes) == len(new.boxes) and set(old.images) == set(new.images):
-        return (
-            []
-            if (old.source, old.problems) == (new.source, new.problems)
-            else [f"{new.name} has the same boxes."]
-        )
+    _, was, now = np.intersect1d(old.boxes.id, new.boxes.id, return_indices=True)
+    names = [
+        np.array(one.class_names, object)[one.boxes.label[rows]] for one, rows in ((old, was), (new, now))
+    ]
+    altered = int(((old.boxes.xyxy[was] != new.boxes.xyxy[now]).any(axis=1) | (names[0] != names[1])).sum())
+    if len(was) - altered == len(old.boxes) == len(new.boxes) and set(old.images) == set(new.images):
+        unchanged = (old.source, old.problems, old.reading) == (new.source, new.problems, new.reading)
+        return [] if unchanged else [f"{new.name} has the same boxes."]
     return [
-        f"{new.name}: {counted(len(new.boxes) - same, 'box')} new, {len(old.boxes) - same:,} gone, "
-        f"{same:,} the same; "
+        f"{new.name}: {counted(len(new.boxes) - len(was), 'box')} new, {len(old.boxes) - len(was):,} gone, "
+        f"{altered:,} altered, {len(was) - altered:,} the same; "
         f"{counted(len(new.images), 'image')} (was {len(old.images):,})."
     ]
 
 
-def _consequences(snapshot: Snapshot, trial: Snapshot) -> list[str]:
-    lines = []
-    strays = trial.evidence.names[trial.evidence.class_count :]
-    if new_names := [name for name in strays if snapshot.evidence.label_of(name) is None]:
-        lines.append(f"New names start as stray classes: {', '.join(new_names)}.")
-    if states := Counter(placed.state for placed in trial.clusters.placed_decisions):
-        lines.append(
-            f"Of your {counted(states.total(), 'decision')}, {states['applied']:,} will fit as before, "
-            f"{states['flagged']:,} will be flagged and {states['stale']:,} stale. None is dropped."
-        )
-    return lines
+def _fate_of_decisions(trial: Snapshot) -> list[str]:
+    if not (states := Counter(placed.state for placed in trial.clusters.placed_decisions)):
+        return []
+    return [
+        f"Of your {counted(states.total(), 'decision')}, {states['applied']:,} will fit as before, "
+        f"{states['flagged']:,} will be flagged and {states['stale']:,} stale. None is dropped."
+    ]

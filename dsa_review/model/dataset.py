@@ -16,6 +16,8 @@ MERGED_DATASETS = ("final", "combined")
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """Holds images, their splits and their boxes."""
+
     name: str
     classes: tuple[str, ...]
     image_root: Path
@@ -25,6 +27,8 @@ class Dataset:
     """For each of `images`."""
     boxes: Boxes
     """Sorted by image. `image` points into `images` and `label` into `classes`."""
+    class_keys: tuple[str, ...] = ()
+    """For each of `classes`, the key that outlives a rename. Empty where no project made the dataset."""
 
     def select(self, keep: Sequence[bool]) -> Dataset:
         """The images for which `keep` is true, with their boxes."""

@@ -21,12 +21,15 @@ class Decision(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc
     id: int
     kind: DecisionKind
     image: str
+    """The image's key."""
     box: Corners
     """The new corners for draw and move; otherwise where the cluster was, to show it if its boxes go."""
     boxes: tuple[int, ...] = ()
     clusters: int = 1
     """How many clusters `boxes` made up. More than one for a merged box."""
     label: str = ""
+    class_key: str = ""
+    """The key of the class `label`, by which the decision follows a rename."""
     firm: bool = False
     """The answer corrects a final box directly, so no rule may change that box."""
     rule: str = ""

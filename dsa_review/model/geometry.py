@@ -94,6 +94,28 @@ def pairs_between(a: Floats, a_group: Ints, b: Floats, b_group: Ints) -> tuple[I
     return np.concatenate(firsts), np.concatenate(seconds)
 
 
+def pair_off(i: Ints, j: Ints, overlap: Floats) -> tuple[Ints, Ints]:
+    """Choose among the candidate pairs (i, j), largest overlap first, using each row at most once."""
+    order = np.argsort(-overlap, kind="stable")
+    i, j = i[order], j[order]
+    firsts, seconds = [i[:0]], [j[:0]]
+    while len(i):
+        best = np.intersect1d(np.unique(i, return_index=True)[1], np.unique(j, return_index=True)[1])
+        firsts.append(i[best])
+        seconds.append(j[best])
+        free = ~np.isin(i, i[best]) & ~np.isin(j, j[best])
+        i, j = i[free], j[free]
+    return np.concatenate(firsts), np.concatenate(seconds)
+
+
+def best_overlap(a: Floats, a_group: Ints, b: Floats, b_group: Ints) -> Floats:
+    """For each row of `a`, find its highest IoU with a row of `b` in the same group, or 0."""
+    i, j = pairs_between(a, a_group, b, b_group)
+    best = np.zeros(len(a))
+    np.maximum.at(best, i, iou(a[i], b[j]))
+    return best
+
+
 def components(count: int, i: Ints, j: Ints) -> Ints:
     """For each of `count` rows, the first row that the links (i, j) connect it with."""
     root = np.arange(count)

@@ -1,5 +1,6 @@
 """What a project knows of an image without decoding it."""
 
+from pathlib import Path
 from typing import Literal, get_args
 
 import msgspec
@@ -9,14 +10,16 @@ SPLITS: tuple[Split, ...] = get_args(Split)
 
 
 class ImageInfo(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """Describes one image. It is stored as a list, so a new field goes last."""
+
     path: str
-    """Under the image folder, with forward slashes."""
+    """Under the image folder, with forward slashes. It changes when the file is renamed."""
     width: int
     height: int
     digest: str = ""
     """Of the file's bytes: tells a changed file from a moved one."""
     picture: str = ""
-    """Equal for two files that hold the same picture, which must share a split."""
+    """Equal for copies of one picture, which must share a split."""
     byte_size: int = 0
     modified_ns: int = 0
     plain: bool = True
@@ -25,6 +28,18 @@ class ImageInfo(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """From EXIF. Width, height and boxes are in the upright frame."""
     fingerprint: bytes = b""
     """A summary of the pixels that outlives a re-save. Empty for an image that has not been decoded."""
+    key: str = ""
+    """Names the picture for good, whatever becomes of its file. It starts as the path."""
+    outside: str = ""
+    """The file's whole path, for a batch that lies outside the image folder."""
+
+    def __post_init__(self) -> None:
+        if not self.key:
+            msgspec.structs.force_setattr(self, "key", self.path)
+
+    def file_in(self, root: Path) -> Path:
+        """Find the image's file, given the project's image folder."""
+        return root / (self.outside or self.path)
 
     @property
     def partition(self) -> str:

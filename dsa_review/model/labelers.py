@@ -1,12 +1,17 @@
 """One labeler's imported work, complete in itself."""
 
-from dataclasses import dataclass, field
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import msgspec
+import numpy as np
 
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.errors import Problem
+from dsa_review.model.reading import Reading
 
 
 class Tally(msgspec.Struct, frozen=True):
@@ -20,13 +25,15 @@ class Tally(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True, eq=False)
 class Labeler:
+    """Holds what one labeler drew: as read from one source, or joined from all of theirs."""
+
     name: str
     images: tuple[str, ...]
     """The images that this labeler has a record for, with or without boxes, as `ImageInfo.path`."""
     class_names: tuple[str, ...]
     """As the labeler wrote them, without outer spaces. Each is used by at least one box."""
     boxes: Boxes
-    """`image` points into `images` and `label` into `class_names`. `labeler` and `id` are unset."""
+    """`image` points into `images` and `label` into `class_names`. `id` is 0 until a project takes them."""
     source: str = ""
     """The file or folder that was imported."""
     format: str = ""
@@ -38,6 +45,9 @@ class Labeler:
     problems: tuple[Problem, ...] = ()
     is_model: bool = False
     """The boxes are a model's, with scores, and not a person's."""
+    former_paths: dict[str, str] = field(default_factory=dict)
+    """For each image that was renamed after the source was read: the path that the source knows it by."""
+    reading: Reading = field(default_factory=Reading)
 
     @property
     def unread(self) -> set[str]:
@@ -49,6 +59,65 @@ class Labeler:
         """The file that holds the record for an image."""
         return self._file_by_image.get(image, "")
 
+    def on_images(self, paths: Collection[str]) -> Labeler:
+        """Keep only the records of these images."""
+        keep = np.array([path in paths for path in self.images], bool)
+        if keep.all():
+            return self
+        boxes = self.boxes[keep[self.boxes.image]]
+        used, label = np.unique(boxes.label, return_inverse=True)
+        images = tuple(path for path in self.images if path in paths)
+        return replace(
+            self,
+            images=images,
+            files=tuple(map(self.file_of, images)),
+            class_names=tuple(self.class_names[number] for number in used),
+            boxes=boxes.with_columns(image=(np.cumsum(keep) - 1)[boxes.image], label=label),
+        )
+
+    def with_paths(self, moves: Mapping[str, str]) -> Labeler:
+        """Refer to each image in `moves` by its new path."""
+        problems = (
+            msgspec.structs.replace(one, image=moves[one.image]) if one.image and one.image in moves else one
+            for one in self.problems
+        )
+        former = {moves.get(path, path): name for path, name in self.former_paths.items()}
+        former = {new: old for old, new in moves.items()} | former
+        return replace(
+            self,
+            images=tuple(moves.get(path, path) for path in self.images),
+            problems=tuple(problems),
+            former_paths={path: name for path, name in former.items() if path != name},
+        )
+
     @cached_property
     def _file_by_image(self) -> dict[str, str]:
         return dict(zip(self.images, self.files, strict=False))
+
+
+def joined(parts: Sequence[Labeler]) -> Labeler:
+    """Join the records under the first part's name and source. Of two for one image, the later counts."""
+    if len(parts) == 1:
+        return parts[0]
+    owner = {path: number for number, part in enumerate(parts) for path in part.images}
+    kept = [
+        part.on_images({path for path in part.images if owner[path] == number})
+        for number, part in enumerate(parts)
+    ]
+    names = sorted({name for part in kept for name in part.class_names})
+    tables, first = [], 0
+    for part in kept:
+        label = np.array([names.index(name) for name in part.class_names], np.int64)[part.boxes.label]
+        tables.append(part.boxes.with_columns(image=part.boxes.image + first, label=label))
+        first += len(part.images)
+    return replace(
+        parts[0],
+        images=tuple(path for part in kept for path in part.images),
+        files=tuple(part.file_of(path) for part in kept for path in part.images),
+        class_names=tuple(names),
+        boxes=Boxes.concat(tables),
+        format=", ".join(dict.fromkeys(part.format for part in parts)),
+        hashes={file: digest for part in parts for file, digest in part.hashes.items()},
+        tally=Tally(*np.sum([msgspec.structs.astuple(part.tally) for part in parts], axis=0).tolist()),
+        problems=tuple(problem for part in parts for problem in part.problems),
+    )

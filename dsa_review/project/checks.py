@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from dsa_review.consensus.rules.files import checked_rule
-from dsa_review.consensus.settings import Settings
+from dsa_review.consensus.settings import Settings, with_keys_for
 from dsa_review.model.errors import UserError
 from dsa_review.model.geometry import touching_pairs
 from dsa_review.model.labelers import Labeler
@@ -20,7 +20,7 @@ _SAMPLE = 500
 
 
 def checked_settings(settings: Settings) -> Settings:
-    """With tidy class names and an id of its own on each rule."""
+    """Refuse what cannot work, tidy the class names, and give each class a key and each rule an id."""
     # In lower case these two words are answers, so a class of that name takes a capital.
     classes = tuple(
         name.capitalize() if name in (REJECT, JOIN) else name for name in map(str.strip, settings.classes)
@@ -39,8 +39,9 @@ def checked_settings(settings: Settings) -> Settings:
         rule = checked_rule(msgspec.to_builtins(given), f"Rule {number}")
         rules.append(msgspec.structs.replace(rule, id=secrets.token_hex(4)) if rule.id in taken else rule)
         taken.add(rules[-1].id)
-    fields = msgspec.to_builtins(msgspec.structs.replace(settings, classes=classes, rules=tuple(rules)))
-    return msgspec.convert(fields, Settings)
+    keyed = with_keys_for(settings.class_names, classes)
+    tidy = msgspec.structs.replace(settings, classes=classes, class_names=keyed, rules=tuple(rules))
+    return msgspec.convert(msgspec.to_builtins(tidy), Settings)
 
 
 def refuse_piles(labelers: Sequence[Labeler]) -> None:

@@ -1,18 +1,22 @@
 """What a project holds besides its log, and how that is turned into bytes."""
 
+from __future__ import annotations
+
 import os
+from collections import defaultdict
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_type_hints
 
 import msgspec
 import numpy as np
+import xxhash
 
-from dsa_review.consensus.settings import Settings
 from dsa_review.model.boxes import Boxes, Corners
 from dsa_review.model.errors import Problem
 from dsa_review.model.images import ImageInfo, Split
-from dsa_review.model.labelers import Labeler, Tally
+from dsa_review.model.labelers import Labeler, joined
 
 
 class Finding(msgspec.Struct, frozen=True, kw_only=True):
@@ -20,17 +24,20 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
 
     kind: Literal["false", "misclassified", "missed"]
     image: str
+    """The image's key."""
     box: Corners
     priority: float
     """0..1: the likeliest errors come first."""
     box_id: int = 0
-    """The final box in doubt. None for a missed defect."""
+    """The final box in doubt. 0 for a missed defect."""
     label: str = ""
-    """The class that the models see there."""
+    """The key of the class that the models see there."""
     reason: str = ""
 
 
 class Catalog(msgspec.Struct, frozen=True, kw_only=True):
+    """Lists a project's images, sorted by path, and the split of each."""
+
     image_root: str
     images: tuple[ImageInfo, ...]
     splits: tuple[Split, ...]
@@ -40,37 +47,51 @@ class Catalog(msgspec.Struct, frozen=True, kw_only=True):
     simulated: bool = False
     home: str = ""
     """The project's folder when these paths were written, so that what moved with it can be found."""
+    removed: tuple[tuple[ImageInfo, Split], ...] = ()
+    """Missing images that the user removed. Their labels wait for them, and reach no other picture."""
 
 
 @dataclass(frozen=True, eq=False)
 class Contents:
+    """Holds all that was brought into a project."""
+
     catalog: Catalog
-    labelers: tuple[Labeler, ...]
-    first_settings: Settings
+    imports: tuple[Labeler, ...]
+    """One for each labeler and source, oldest first."""
     findings: tuple[Finding, ...] = ()
 
-    def parts(self, old: "Contents | None" = None) -> dict[str, bytes | None]:
-        """The stored form of what differs from `old`. None deletes a part."""
-        before = old._pieces() if old else {}
-        now = self._pieces()
-        changed = {key: _encode(value) for key, value in now.items() if value is not before.get(key)}
-        return dict.fromkeys(before.keys() - now.keys()) | changed
+    @cached_property
+    def labelers(self) -> tuple[Labeler, ...]:
+        """Join each labeler's imports. They are sorted by name, as the evidence numbers them."""
+        by_name = defaultdict(list)
+        for one in self.imports:
+            by_name[one.name].append(one.on_images(self.index_of) if self.catalog.removed else one)
+        return tuple(joined(by_name[name]) for name in sorted(by_name))
 
-    def _pieces(self) -> dict[str, object]:
-        fixed = {"catalog": self.catalog, "settings": self.first_settings, "findings": self.findings}
-        return fixed | {f"labeler/{labeler.name}": labeler for labeler in self.labelers}
+    @cached_property
+    def index_of(self) -> dict[str, int]:
+        """Map each image's path to its number."""
+        return {image.path: index for index, image in enumerate(self.catalog.images)}
+
+    @cached_property
+    def index_of_key(self) -> dict[str, int]:
+        return {image.key: index for index, image in enumerate(self.catalog.images)}
+
+    def parts(self) -> dict[str, bytes]:
+        """Encode the catalog and then each import, under names that follow from their bytes."""
+        encoded = [msgspec.msgpack.encode(self.catalog), *map(_encode_labeler, self.imports)]
+        return {xxhash.xxh3_128_hexdigest(data): data for data in encoded}
 
     @classmethod
-    def from_parts(cls, parts: dict[str, bytes]) -> "Contents":
+    def from_parts(cls, parts: list[bytes], findings: bytes) -> Contents:
         return cls(
-            msgspec.msgpack.decode(parts["catalog"], type=Catalog),
-            tuple(_decode_labeler(parts[key]) for key in sorted(parts) if key.startswith("labeler/")),
-            msgspec.msgpack.decode(parts["settings"], type=Settings),
-            msgspec.msgpack.decode(parts["findings"], type=tuple[Finding, ...]),
+            msgspec.msgpack.decode(parts[0], type=Catalog),
+            tuple(map(_decode_labeler, parts[1:])),
+            msgspec.msgpack.decode(findings, type=tuple[Finding, ...]),
         )
 
-    def seen_from(self, folder: Path) -> "Contents":
-        """With the paths of a project that now lies in `folder`. What moved along with it wins."""
+    def seen_from(self, folder: Path) -> Contents:
+        """Adjust the paths for a project that now lies in `folder`. What moved along with it wins."""
         home = self.catalog.home
         if home == folder.as_posix():
             return self
@@ -87,40 +108,26 @@ class Contents:
         return replace(
             self,
             catalog=msgspec.structs.replace(self.catalog, image_root=root, home=folder.as_posix()),
-            labelers=tuple(replace(labeler, source=followed(labeler.source)) for labeler in self.labelers),
+            imports=tuple(replace(one, source=followed(one.source)) for one in self.imports),
         )
 
 
-class _StoredLabeler(msgspec.Struct):
-    name: str
-    images: tuple[str, ...]
-    class_names: tuple[str, ...]
-    boxes: dict[str, bytes]
-    source: str
-    format: str
-    files: tuple[str, ...]
-    hashes: dict[str, str]
-    tally: Tally
-    problems: tuple[Problem, ...]
-    is_model: bool
+_BOX_COLUMNS = {"xyxy": "<f8", "image": "<i4", "label": "<i4", "score": "<f8", "id": "<i8"}
+_LABELER_FIELDS = get_type_hints(Labeler)
 
 
-_BOX_COLUMNS = {"xyxy": "<f8", "image": "<i4", "label": "<i4", "score": "<f8"}
-
-
-def _encode(value: object) -> bytes:
-    if isinstance(value, Labeler):
-        columns = {
-            name: getattr(value.boxes, name).astype(kind).tobytes() for name, kind in _BOX_COLUMNS.items()
-        }
-        value = {field.name: getattr(value, field.name) for field in fields(value)} | {"boxes": columns}
-    return msgspec.msgpack.encode(value)
+def _encode_labeler(labeler: Labeler) -> bytes:
+    columns = {
+        name: getattr(labeler.boxes, name).astype(kind).tobytes() for name, kind in _BOX_COLUMNS.items()
+    }
+    values = {field.name: getattr(labeler, field.name) for field in fields(labeler)}
+    return msgspec.msgpack.encode(values | {"boxes": columns})
 
 
 def _decode_labeler(data: bytes) -> Labeler:
-    stored = msgspec.msgpack.decode(data, type=_StoredLabeler)
+    stored = msgspec.msgpack.decode(data)
     columns: dict[str, Any] = {
-        name: np.frombuffer(stored.boxes[name], kind) for name, kind in _BOX_COLUMNS.items()
+        name: np.frombuffer(column, _BOX_COLUMNS[name]) for name, column in stored.pop("boxes").items()
     }
-    values: dict[str, Any] = msgspec.structs.asdict(stored) | {"boxes": Boxes.of(**columns)}
-    return Labeler(**values)
+    values = {name: msgspec.convert(value, _LABELER_FIELDS[name]) for name, value in stored.items()}
+    return Labeler(boxes=Boxes.of(**columns), **values)

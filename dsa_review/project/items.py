@@ -5,16 +5,21 @@ from typing import Literal, get_args
 
 import msgspec
 import numpy as np
+import xxhash
 
 from dsa_review.consensus.derivation import Derivation
 from dsa_review.consensus.fusion import OPEN
 from dsa_review.consensus.near_misses import near_misses
+from dsa_review.consensus.rules.kinds import Rule
+from dsa_review.consensus.rules.proposals import RuleProposal
+from dsa_review.consensus.rules.sentences import sentence
 from dsa_review.model.boxes import Corners, Flags, Floats, Ints
 from dsa_review.model.decisions import past_tense
 from dsa_review.model.groups import marked, maxima
 from dsa_review.model.images import ImageInfo
 
 Kind = Literal[
+    "rule",
     "tie",
     "stray",
     "stale",
@@ -28,8 +33,9 @@ Kind = Literal[
     "missed",
 ]
 KINDS: tuple[Kind, ...] = get_args(Kind)
-BLOCKING: tuple[Kind, ...] = ("tie", "stray", "stale")
+BLOCKING: tuple[Kind, ...] = ("rule", "tie", "stray", "stale")
 TITLES: dict[Kind, str] = {
+    "rule": "Proposed rules",
     "tie": "Ties",
     "stray": "Stray classes",
     "stale": "Stale decisions",
@@ -42,10 +48,12 @@ TITLES: dict[Kind, str] = {
     "misclassified": "Probably the wrong class",
     "missed": "Probably missed",
 }
-REJECT, JOIN = "reject", "join"
+REJECT, JOIN, ACCEPT = "reject", "join", "accept"
 
 
 class Item(msgspec.Struct, frozen=True, gc=False):
+    """Asks the expert one question, about one place on an image."""
+
     id: str
     kind: Kind
     image: str
@@ -53,7 +61,7 @@ class Item(msgspec.Struct, frozen=True, gc=False):
     box: Corners
     votes: dict[str, str]
     suggestion: str
-    """A class, REJECT or JOIN."""
+    """A class, REJECT, JOIN or, for a proposed rule, ACCEPT."""
     priority: float
     """The higher, the sooner it is asked."""
     box_id: int
@@ -72,6 +80,30 @@ def id_text(number: int) -> str:
     return f"{number:016x}"
 
 
+def rule_id(rule: Rule) -> str:
+    """Name the item that proposes this rule."""
+    return id_text(xxhash.xxh3_64_intdigest(msgspec.json.encode(rule)) >> 1)
+
+
+def rule_items(proposals: Sequence[RuleProposal], images: Sequence[ImageInfo]) -> list[Item]:
+    """Ask about each proposed rule, in the order to apply them, at a box that it would change."""
+    return [
+        Item(
+            rule_id(one.rule),
+            "rule",
+            images[image := int(one.changed.image[0])].path,
+            image,
+            one.changed.corners(0),
+            {},
+            ACCEPT,
+            -place,
+            0,
+            note=f"{sentence(one.rule)}. It would change {one.reach}. {one.evidence}",
+        )
+        for place, one in enumerate(proposals)
+    ]
+
+
 def items_of(derivation: Derivation, images: Sequence[ImageInfo]) -> Iterator[Item]:
     """Every open question but the audit's."""
     clusters, after_rules = derivation.clusters, derivation.after_rules
@@ -86,7 +118,7 @@ def items_of(derivation: Derivation, images: Sequence[ImageInfo]) -> Iterator[It
     settled = marked(after_rules.merged_into[clusters.confirmed], count)
     several = clusters.evidence.voters(clusters.fused.image) > 1
     lone = derivation.is_final & (after_rules.support() == 1) & several & ~settled
-    if len(rows := np.flatnonzero(lone | clusters.set_aside)):
+    if len(rows := np.flatnonzero(lone | (clusters.set_aside & ~derivation.needless))):
         real = maxima(after_rules.merged_into, clusters.chance_real, count)[rows]
         own = after_rules.boxes.label[rows]
         label = np.where((own == OPEN) | (own >= classes), derivation.suggestions(rows)[0], own)

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import takewhile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from dsa_review.consensus.basis import Basis
 from dsa_review.consensus.derivation import Derivation
 from dsa_review.consensus.evidence import Evidence
 from dsa_review.consensus.settings import Settings
@@ -21,36 +20,45 @@ from dsa_review.model.images import ImageInfo
 from dsa_review.model.labelers import Labeler
 from dsa_review.project.checks import checked_settings
 from dsa_review.project.contents import Contents, Finding
-from dsa_review.project.history import Entry, History, signature
+from dsa_review.project.history import History, LogEntry, signed
+from dsa_review.project.migration import from_format_1
 from dsa_review.project.queues import Queues
-from dsa_review.project.snapshot import Snapshot, same_basis
+from dsa_review.project.snapshot import Snapshot
 from dsa_review.project.store import Store, Transaction
-
-_REMEMBERED_IMAGES = 32
-_FEW_IMAGES = 25
-"""So many can be derived again one by one without a noticeable wait."""
 
 
 class Project:
-    """Change it from one thread at a time. Others work on a `snapshot()`, or call `prepare()`."""
+    """Saves each change to the file, and then offers the result as a new snapshot.
 
-    _stored: Contents
-    _now: Snapshot
-    # Each of these holds for one `_now`, up to that length of `_touched`.
-    _frozen: tuple[Snapshot, int, Snapshot] | None
-    _queues: tuple[Snapshot, int, Queues] | None
+    Change it from one thread at a time. Other threads work on a `snapshot()`, or call `prepare()`.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self.folder = store.file.resolve().parent
-        self.place: dict[str, Any] = {}
-        """Where the expert is, in the window's own terms. It is saved with each change."""
+        self._queues: Queues | None = None
         with store.reading() as transaction:
+            self.place: dict[str, Any] = msgspec.json.decode(transaction.part("place", b"{}"))
+            """Where the expert is, in the window's own terms. It is saved with each change."""
             self._load(transaction)
 
     @classmethod
-    def open(cls, path: Path) -> Project:
-        return cls(Store.open(path))
+    def open(cls, path: Path, progress: Progress = no_progress) -> Project:
+        """Open a project by its folder or its file, upgrading one of an older format."""
+        folder = (path.parent if path.is_file() else path).resolve()
+        return cls(Store.open(path, partial(from_format_1, folder, progress)))
+
+    @classmethod
+    def create(cls, folder: Path, contents: Contents, settings: Settings) -> Project:
+        parts = contents.parts()
+        first = signed(LogEntry(action="import", title="Create", parts=tuple(parts)))
+        fixed = {"settings": checked_settings(settings), "findings": contents.findings}
+        encoded = {name: msgspec.msgpack.encode(value) for name, value in fixed.items()}
+        return cls(Store.create(folder, parts | encoded, first))
+
+    def snapshot(self) -> Snapshot:
+        """Return the project as it is now: the same object until something changes."""
+        return self._now
 
     @property
     def contents(self) -> Contents:
@@ -66,178 +74,167 @@ class Project:
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self.settings.classes
+        return self._now.classes
 
     @property
     def labelers(self) -> tuple[Labeler, ...]:
-        """Sorted by name, as the evidence numbers them."""
-        return self.contents.labelers
+        return self._now.labelers
 
     @property
     def images(self) -> tuple[ImageInfo, ...]:
-        return self.contents.catalog.images
+        return self._now.images
+
+    @property
+    def index_of(self) -> dict[str, int]:
+        return self._now.index_of
 
     @property
     def image_root(self) -> Path:
-        return Path(self.contents.catalog.image_root)
+        return self._now.image_root
 
     def image_file(self, image: int) -> Path:
-        return self.image_root / self.images[image].path
+        return self._now.image_file(image)
 
     def image(self, image: int) -> Derivation:
-        """One image's clusters and labels, without touching the others."""
-        if image not in self._derived:
-            if len(self._derived) >= _REMEMBERED_IMAGES:
-                del self._derived[next(iter(self._derived))]
-            self._derived[image] = self._now.image(image)
-        return self._derived[image]
-
-    def snapshot(self) -> Snapshot:
-        """The same object until something changes."""
-        now, changes = self._now, len(self._touched)
-        frozen = self._frozen
-        if frozen is None or frozen[0] is not now or frozen[1] != changes:
-            frozen = now, changes, Snapshot(now.contents, now.settings, dict(now.decisions), now.basis)
-            self._frozen = frozen
-        return frozen[2]
+        return self._now.image(image)
 
     @property
     def is_prepared(self) -> bool:
-        """False when `queues` would go through the whole project: after opening, or a sweeping change."""
-        queues = self._queues
-        return (
-            queues is not None
-            and queues[0] is self._now
-            and len(set(self._touched[queues[1] :])) <= _FEW_IMAGES
-        )
+        """Tell whether `queues` answers at once. It does not after opening, or after a sweeping change."""
+        return self._queues is not None and self._queues.is_close_to(self._now)
 
-    def prepare(self, progress: Progress = no_progress) -> None:
-        """Do that work now. Safe in another thread while the expert goes on deciding."""
+    def prepare(self, progress: Progress = no_progress) -> Queues:
+        """Build the queues now. This is safe in another thread while the expert goes on deciding."""
         while not self.is_prepared:
-            now, changes = self._now, len(self._touched)
-            queues = Queues(self.snapshot(), progress)
+            queues = Queues(self._now, progress)
             if not self.is_prepared:
-                self._queues = now, changes, queues
+                self._queues = queues
+        assert self._queues is not None
+        return self._queues
 
     @property
     def queues(self) -> Queues:
-        self.prepare()
-        assert self._queues is not None
-        now, seen, queues = self._queues
-        for image in set(self._touched[seen:]):
-            queues.update(now, image, self.image(image))
-        self._queues = now, len(self._touched), queues
+        queues = self.prepare()
+        queues.follow(self._now)
         return queues
 
-    def record(self, title: str, decisions: Sequence[Decision]) -> Entry:
-        """Save one act, which one undo takes back. `edits` builds the decisions."""
-        who, when = signature()
-        signed = tuple(msgspec.structs.replace(decision, who=who, when=when) for decision in decisions)
-        return self._write(Entry(action="do", title=title, who=who, when=when, decisions=signed))
+    def record(
+        self, title: str, decisions: Sequence[Decision], continues: bool = False, **changes: Any
+    ) -> LogEntry:
+        """Save decisions, and any changes to fields of `Settings`, as one act that one undo takes back."""
+        settings = checked_settings(msgspec.structs.replace(self.settings, **changes)) if changes else None
+        return self._write(
+            LogEntry(
+                action="do", title=title, decisions=tuple(decisions), settings=settings, continues=continues
+            )
+        )
 
     def change_settings(self, title: str, **changes: Any) -> None:
-        """Change fields of `Settings`, such as `rules`, as one act that can be undone."""
-        settings = checked_settings(msgspec.structs.replace(self.settings, **changes))
-        if settings != self.settings:
-            self._write(_entry("do", title, settings=settings))
+        """Change fields of `Settings`, such as `rules`, unless they are so already."""
+        if checked_settings(msgspec.structs.replace(self.settings, **changes)) != self.settings:
+            self.record(title, (), **changes)
 
-    def undo(self) -> Entry | None:
-        """Returns the act that was taken back, so that its place can be shown."""
-        return self._write(_entry("undo", self.history.done[-1].title)) if self.history.done else None
-
-    def redo(self) -> Entry | None:
-        return self._write(_entry("redo", self.history.undone[-1].title)) if self.history.undone else None
-
-    def replace_contents(self, title: str, contents: Contents, alike: Snapshot) -> None:
-        """Change images, labelers or findings. This cannot be undone, and no decision is touched.
-
-        `alike` has the same boxes as `contents`, and spares matching them again.
-        """
-        labelers = tuple(sorted(contents.labelers, key=lambda labeler: labeler.name))
-        contents = replace(contents, labelers=labelers)
-        self._write(_entry("import", title), contents)
-        self._stored = contents
-        self._start(contents, alike.basis if same_basis(alike.settings, self.settings) else None)
+    def replace_contents(self, title: str, planned: Snapshot, decisions: Sequence[Decision] = ()) -> None:
+        """Take over the images, labelers and settings of `planned` as one act that can be undone."""
+        parts = planned.contents.parts()
+        settings = None if planned.settings == self.settings else checked_settings(planned.settings)
+        entry = LogEntry(
+            action="do", title=title, decisions=tuple(decisions), settings=settings, parts=tuple(parts)
+        )
+        self._write(entry, parts, planned)
 
     def set_findings(self, findings: Sequence[Finding]) -> None:
+        """Store what an audit found. Undo passes over this, since it changes no label."""
         self.refresh()
-        self.replace_contents("Audit", replace(self.contents, findings=tuple(findings)), self._now)
+        now = self._now
+        planned = Snapshot(replace(now.contents, findings=tuple(findings)), now.settings, {}, now.basis)
+        self._write(
+            LogEntry(action="import", title="Audit"), {"findings": msgspec.msgpack.encode(findings)}, planned
+        )
+
+    def undo(self) -> LogEntry | None:
+        """Take back the last act, and return it so that its place can be shown."""
+        done = self.history.done
+        return self._write(LogEntry(action="undo", title=done[-1].title)) if done else None
+
+    def redo(self) -> LogEntry | None:
+        undone = self.history.undone
+        return self._write(LogEntry(action="redo", title=undone[-1].title)) if undone else None
 
     def save_place(self) -> None:
-        """Losing the place costs no work, so a failure passes in silence."""
+        """Save where the expert is. Losing that costs no work, so a failure passes in silence."""
         with suppress(UserError), self._store.writing() as transaction:
             transaction.put({"place": msgspec.json.encode(self.place)})
 
     def refresh(self) -> bool:
         """Take in what another process has saved. True if there was any."""
         with self._store.reading() as transaction:
-            return bool(self._catch_up(transaction))
+            return self._catch_up(transaction)
 
-    def _write(self, entry: Entry, contents: Contents | None = None) -> Entry:
+    def _write(
+        self, entry: LogEntry, parts: Mapping[str, bytes] = {}, planned: Snapshot | None = None
+    ) -> LogEntry:
+        """Save an entry with its parts. `planned` holds them already, which spares reading them back."""
         with self._store.writing() as transaction:
-            theirs = self._catch_up(transaction)
-            # Decisions add up, and a contradiction shows as stale. Anything else would overwrite.
-            if entry.action in ("undo", "redo"):
-                clash = bool(theirs)
-            elif entry.settings:
-                clash = any(other.settings for other in theirs)
-            else:
-                clash = contents is not None and any(other.action == "import" for other in theirs)
-            if clash:
-                raise UserError(
-                    "Not done: another program has just changed this project. Look, and try again."
-                )
-            if contents:
-                transaction.put(contents.parts(self._stored))
+            before = self._now
+            if self._catch_up(transaction):
+                # Decisions add up, and a contradiction shows as stale. Anything else would overwrite.
+                overtaken = self.contents is not before.contents or self.settings != before.settings
+                if entry.action in ("undo", "redo") or (overtaken and (entry.settings or parts)):
+                    raise UserError(
+                        "Not done: another program has just changed this project. Look, and try again."
+                    )
+                entry = msgspec.structs.replace(entry, continues=False)
+            entry = signed(entry)
+            transaction.put({name: data for name, data in parts.items() if name not in self.history.parts})
             transaction.append(entry)
             if self.place:
                 transaction.put({"place": msgspec.json.encode(self.place)})
-        return self._play(entry)
+        act = self.history.play(entry)
+        if planned:
+            self._start(planned.contents, planned)
+        elif act.parts:
+            with self._store.reading() as transaction:
+                self._start(self._read_contents(transaction))
+        else:
+            self._follow([act])
+        return act
 
-    def _catch_up(self, transaction: Transaction) -> list[Entry]:
+    def _catch_up(self, transaction: Transaction) -> bool:
         if transaction.length() < len(self.history.log):
             self._load(transaction)
             raise UserError("The project file was replaced by an older copy, which is now shown.")
-        entries = transaction.entries(len(self.history.log))
-        acts = [self._play(entry) for entry in takewhile(lambda entry: entry.action != "import", entries)]
-        if rest := entries[len(acts) :]:
-            settings = self.settings
-            self._load(transaction)
-            acts += [*rest, _entry("do", "", self.settings if self.settings != settings else None)]
-        return acts
+        acts = [self.history.play(entry) for entry in transaction.entries(len(self.history.log))]
+        if any(act.parts or act.action == "import" for act in acts):
+            self._start(self._read_contents(transaction))
+        elif acts:
+            self._follow(acts)
+        return bool(acts)
 
     def _load(self, transaction: Transaction) -> None:
-        parts = transaction.parts()
-        if not {"catalog", "settings", "findings"} <= parts.keys():
-            raise UserError(f"{self._store.file} is damaged: a part is missing. Restore it from a copy.")
-        self._stored = Contents.from_parts(parts)
-        self.place = self.place or msgspec.json.decode(parts.get("place", b"{}"))
-        self.history = History(self._stored.first_settings)
+        self.history = History(msgspec.msgpack.decode(transaction.part("settings"), type=Settings))
         for entry in transaction.entries(0):
             self.history.play(entry)
-        self._start(self._stored.seen_from(self.folder))
+        self._start(self._read_contents(transaction))
 
-    def _start(self, contents: Contents, basis: Basis | None = None) -> None:
-        self.index_of = {image.path: index for index, image in enumerate(contents.catalog.images)}
-        self._decisions = {self.index_of[path]: self.history.live(path) for path in self.history.images()}
-        self._touched: list[int] = []
-        self._frozen = None
-        self._queues = None
-        self._derived: dict[int, Derivation] = {}
-        self._now = Snapshot(contents, self.history.settings, self._decisions, basis)
+    def _read_contents(self, transaction: Transaction) -> Contents:
+        parts = list(map(transaction.part, self.history.parts))
+        return Contents.from_parts(parts, transaction.part("findings")).seen_from(self.folder)
 
-    def _play(self, entry: Entry) -> Entry:
-        act = self.history.play(entry)
-        for path in {decision.image for decision in act.decisions}:
-            image = self.index_of[path]
-            self._decisions[image] = self.history.live(path)
-            self._derived.pop(image, None)
-            self._touched.append(image)
-        if act.settings:
-            self._now, self._derived = self._now.with_settings(self.history.settings), {}
-        return act
+    def _start(self, contents: Contents, alike: Snapshot | None = None) -> None:
+        history = self.history
+        basis = alike.basis if alike and alike.settings == history.settings else None
+        decisions = self._decisions_on(history.images(), contents)
+        self._now = Snapshot(contents, history.settings, decisions, basis, tuple(history.log))
 
+    def _follow(self, acts: Sequence[LogEntry]) -> None:
+        now, history = self._now, self.history
+        keys = [decision.image for act in acts for decision in act.decisions]
+        if history.settings != now.settings:
+            now = now.with_settings(history.settings)
+        self._now = now.with_decisions(self._decisions_on(keys, now.contents), tuple(history.log))
 
-def _entry(action: Any, title: str, settings: Settings | None = None) -> Entry:
-    who, when = signature()
-    return Entry(action=action, title=title, who=who, when=when, settings=settings)
+    def _decisions_on(self, keys: Sequence[str], contents: Contents) -> dict[int, tuple[Decision, ...]]:
+        """Those on a removed image stay in the log, for its return."""
+        index_of = contents.index_of_key
+        return {index_of[key]: self.history.live(key) for key in set(keys) if key in index_of}

@@ -12,15 +12,19 @@ from dsa_review.model.boxes import Ints
 from dsa_review.model.decisions import Decision
 from dsa_review.model.errors import Progress, no_progress
 from dsa_review.project.contents import Finding
-from dsa_review.project.items import KINDS, REJECT, Item, Kind, id_text, items_of
+from dsa_review.project.items import KINDS, REJECT, Item, Kind, id_text, items_of, rule_items
 from dsa_review.project.snapshot import Snapshot
 
 _BOXES_AT_ONCE = 50_000
+_FEW_IMAGES = 25
+"""So many can be derived again one by one without a noticeable wait."""
 
 
 class Queues:
+    """Holds every open item by kind and by image, and counts each image's boxes."""
+
     def __init__(self, snapshot: Snapshot, progress: Progress = no_progress) -> None:
-        self.contents, self.settings = snapshot.contents, snapshot.settings
+        self._shown = snapshot
         images = len(snapshot.images)
         self.by_kind: dict[Kind, list[Item]] = {kind: [] for kind in KINDS}
         """Most useful first."""
@@ -37,10 +41,9 @@ class Queues:
         for finding in snapshot.contents.findings:
             self._findings[finding.image].append(finding)
 
-        cuts = sorted({0, *snapshot.evidence.boxes.image[::_BOXES_AT_ONCE].tolist()})
-        for start, stop in zip(cuts, [*cuts[1:], images], strict=True):
-            progress("Merging the labels", start, images)
-            span = range(start, stop)
+        self._rule_items = rule_items(snapshot.proposals, snapshot.images)
+        for span in snapshot.spans(_BOXES_AT_ONCE):
+            progress("Merging the labels", span.start, images)
             for item in self._take_in(snapshot, snapshot.span(span), span):
                 self.by_kind[item.kind].append(item)
         for queue in self.by_kind.values():
@@ -56,14 +59,30 @@ class Queues:
         """Where the item is in its queue, or if it has been decided, where the next one is."""
         return bisect_left(self.by_kind[item.kind], queue_order(item), key=queue_order)
 
-    def update(self, snapshot: Snapshot, image: int, derivation: Derivation) -> None:
+    def is_close_to(self, snapshot: Snapshot) -> bool:
+        """Tell whether the snapshot differs only in the decisions on a few images."""
+        shown = self._shown
+        same_input = snapshot.contents is shown.contents and snapshot.settings == shown.settings
+        return same_input and len(self._changed_in(snapshot)) <= _FEW_IMAGES
+
+    def follow(self, snapshot: Snapshot) -> None:
+        """Catch up with a snapshot that is close."""
+        for image in self._changed_in(snapshot):
+            self._update(snapshot, image)
+        self._shown = snapshot
+
+    def _changed_in(self, snapshot: Snapshot) -> list[int]:
+        was, now = self._shown.decisions, snapshot.decisions
+        return [] if was is now else [image for image, made in now.items() if made != was.get(image, ())]
+
+    def _update(self, snapshot: Snapshot, image: int) -> None:
         before = {(item.kind, item.id): item for item in self._on_image.pop(image, ())}
         for counts in self.open.values():
             counts[image] = 0
         self.answered.subtract(_prompts(self._decisions.pop(image, ())))
         now = {
             (item.kind, item.id): item
-            for item in self._take_in(snapshot, derivation, range(image, image + 1))
+            for item in self._take_in(snapshot, snapshot.image(image), range(image, image + 1))
         }
         for item in (item for key, item in before.items() if now.get(key) != item):
             del self.by_kind[item.kind][self.place_in_queue(item)]
@@ -79,12 +98,13 @@ class Queues:
         ):
             counts[span.start : span.stop] = np.bincount(place[flags], minlength=len(span))
         items = list(items_of(derivation, snapshot.images))
+        items += [item for item in self._rule_items if item.image_index in span]
         for image in span:
             if decisions := snapshot.decisions.get(image, ()):
                 self._decisions[image] = decisions
                 self.answered.update(_prompts(decisions))
-            if findings := self._findings.get(snapshot.images[image].path):
-                items += _audit_items(findings, image, decisions, derivation)
+            if findings := self._findings.get(snapshot.images[image].key):
+                items += _audit_items(findings, snapshot, image, derivation)
         for item in items:
             self._on_image[item.image_index].append(item)
             self.open[item.kind][item.image_index] += 1
@@ -103,11 +123,11 @@ def _prompts(decisions: Sequence[Decision]) -> list[str]:
 
 
 def _audit_items(
-    findings: Sequence[Finding], image: int, decisions: Sequence[Decision], derivation: Derivation
+    findings: Sequence[Finding], snapshot: Snapshot, image: int, derivation: Derivation
 ) -> Iterator[Item]:
     clusters, after_rules = derivation.clusters, derivation.after_rules
     evidence, members = clusters.evidence, clusters.members
-    settled = {decision.item for decision in decisions}
+    settled = {decision.item for decision in snapshot.decisions.get(image, ())}
     for finding in findings:
         about = finding.box_id or [round(edge) for edge in finding.box]
         number = xxhash.xxh3_64_intdigest(f"{finding.kind}/{finding.image}/{about}".encode()) >> 1
@@ -125,15 +145,15 @@ def _audit_items(
                 for who, said in zip(drawn.labeler, drawn.label, strict=True)
             }
             label = evidence.names[after_rules.boxes.label[after_rules.merged_into[row]]]
-        known = finding.kind != "false" and finding.label in evidence.names[: evidence.class_count]
+        seen = snapshot.settings.class_name(finding.label)
         yield Item(
             id_text(number),
             finding.kind,
-            finding.image,
+            snapshot.images[image].path,
             image,
             finding.box,
             votes,
-            finding.label if known else REJECT,
+            seen if finding.kind != "false" and seen in snapshot.classes else REJECT,
             finding.priority,
             finding.box_id,
             chance=finding.priority,

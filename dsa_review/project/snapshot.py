@@ -1,9 +1,10 @@
-"""A project at one moment. It never changes, so any thread may derive labels from it."""
+"""A project at one moment."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from copy import copy
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,50 +12,45 @@ from msgspec.structs import replace
 from dsa_review.consensus.basis import Basis
 from dsa_review.consensus.derivation import Clusters, Derivation
 from dsa_review.consensus.evidence import gather
+from dsa_review.consensus.rules.proposals import RuleProposal, propose
 from dsa_review.consensus.settings import Settings
 from dsa_review.model.decisions import Decision
-from dsa_review.model.labelers import Labeler
+from dsa_review.model.names import name_key
 from dsa_review.project.contents import Contents
+from dsa_review.project.history import LogEntry
+
+Decisions = Mapping[int, tuple[Decision, ...]]
+"""The decisions that stand, by image number, oldest first."""
+_REMEMBERED_IMAGES = 32
 
 
 class Snapshot:
+    """Holds a project's contents, settings and decisions, and derives labels from them on demand.
+
+    It never changes, so any thread may use it. Background work takes nothing else.
+    """
+
     def __init__(
         self,
         contents: Contents,
         settings: Settings,
-        decisions: Mapping[int, tuple[Decision, ...]],
+        decisions: Decisions,
         basis: Basis | None = None,
+        log: tuple[LogEntry, ...] = (),
     ) -> None:
-        """`decisions` are the live ones, by image."""
-        self.contents, self.settings, self.decisions = contents, settings, decisions
-        self.images = contents.catalog.images
-        self.basis = basis or Basis(gather(self.images, contents.labelers, settings), settings)
+        self.contents, self.settings, self.log = contents, settings, log
+        self.decisions = _with_todays_classes(decisions, settings)
+        self.classes, self.labelers = settings.classes, contents.labelers
+        self.images, self.index_of = contents.catalog.images, contents.index_of
+        self.folder, self.image_root = Path(contents.catalog.home), Path(contents.catalog.image_root)
+        self.basis = basis or Basis(gather(self.images, self.labelers, settings), settings)
         self.evidence = self.basis.evidence
-
-    @property
-    def folder(self) -> Path:
-        """The project's folder."""
-        return Path(self.contents.catalog.home)
-
-    @property
-    def classes(self) -> tuple[str, ...]:
-        return self.settings.classes
-
-    @property
-    def labelers(self) -> tuple[Labeler, ...]:
-        return self.contents.labelers
-
-    @property
-    def image_root(self) -> Path:
-        return Path(self.contents.catalog.image_root)
+        # Snapshots that differ only in their decisions share these two.
+        self._image = lru_cache(_REMEMBERED_IMAGES)(partial(_derive_image, self.basis, settings))
+        self._proposals = cache(partial(_proposals, self.basis, settings))
 
     def image_file(self, image: int) -> Path:
-        return self.image_root / self.images[image].path
-
-    @cached_property
-    def index_of(self) -> dict[str, int]:
-        """Each image's number, by its path."""
-        return {image.path: index for index, image in enumerate(self.images)}
+        return self.images[image].file_in(self.image_root)
 
     @cached_property
     def clusters(self) -> Clusters:
@@ -65,35 +61,78 @@ class Snapshot:
     def whole(self) -> Derivation:
         return Derivation(self.clusters, self.settings.rules)
 
+    @property
+    def proposals(self) -> tuple[RuleProposal, ...]:
+        """Find the rules that the labelers' boxes call for. No decision changes them."""
+        return self._proposals()
+
     def image(self, image: int) -> Derivation:
-        return self.span(range(image, image + 1))
+        """Derive one image's labels, without touching the others."""
+        return self._image(image, self.decisions.get(image, ()))
 
     def span(self, images: range) -> Derivation:
         decisions = [(image, one) for image in images for one in self.decisions.get(image, ())]
         return Derivation(Clusters(self.basis, self.settings.keep, decisions, images), self.settings.rules)
 
-    def with_settings(self, settings: Settings) -> Snapshot:
-        """The same project under other settings. What they cannot affect is not worked out again."""
-        if same_basis(settings, self.settings):
-            other = Snapshot(self.contents, settings, self.decisions, self.basis)
-            if settings.keep == self.settings.keep and "clusters" in vars(self):
-                other.clusters = self.clusters
-            return other
-        if _evidence_settings(settings) == _evidence_settings(self.settings):
-            return Snapshot(self.contents, settings, self.decisions, Basis(self.evidence, settings))
-        return Snapshot(self.contents, settings, self.decisions)
+    def spans(self, boxes: int) -> list[range]:
+        """Cut all images into runs that hold about this many imported boxes."""
+        cuts = sorted({0, *self.evidence.boxes.image[::boxes].tolist()})
+        return [range(*ends) for ends in zip(cuts, [*cuts[1:], len(self.images)], strict=True)]
+
+    def with_decisions(self, changed: Decisions, log: tuple[LogEntry, ...] | None = None) -> Snapshot:
+        """Replace the decisions on some images."""
+        other = copy(self)
+        for derived in ("clusters", "whole") if changed else ():
+            vars(other).pop(derived, None)
+        other.decisions = {**self.decisions, **_with_todays_classes(changed, self.settings)}
+        other.log = self.log if log is None else log
+        return other
 
     def without(self, decisions: Sequence[Decision]) -> Snapshot:
         gone = {decision.id for decision in decisions}
-        kept = {
-            image: tuple(one for one in made if one.id not in gone) for image, made in self.decisions.items()
-        }
-        return Snapshot(self.contents, self.settings, kept, self.basis)
+        images = {self.contents.index_of_key[decision.image] for decision in decisions}
+        return self.with_decisions(
+            {image: tuple(one for one in self.decisions[image] if one.id not in gone) for image in images}
+        )
+
+    def with_settings(self, settings: Settings) -> Snapshot:
+        """Apply other settings. What they cannot affect is not worked out again."""
+        basis = None
+        if same_basis(settings, self.settings):
+            basis = self.basis
+        elif _evidence_settings(settings) == _evidence_settings(self.settings):
+            basis = Basis(self.evidence, settings)
+        other = Snapshot(self.contents, settings, self.decisions, basis, self.log)
+        if basis is self.basis and settings.keep == self.settings.keep and "clusters" in vars(self):
+            other.clusters = self.clusters
+        return other
 
 
 def same_basis(a: Settings, b: Settings) -> bool:
-    return replace(a, rules=b.rules, keep=b.keep, unlabelled_are_clean=b.unlabelled_are_clean) == b
+    """Tell whether two settings cluster the imported boxes alike."""
+    return _evidence_settings(a) == _evidence_settings(b) and (
+        (a.method, a.overlap, a.weights) == (b.method, b.overlap, b.weights)
+    )
 
 
 def _evidence_settings(settings: Settings) -> tuple[object, ...]:
-    return settings.classes, settings.renames, settings.checked_everything
+    return settings.classes, settings.renames, settings.class_names, settings.checked_everything
+
+
+def _with_todays_classes(decisions: Decisions, settings: Settings) -> Decisions:
+    def renamed(decision: Decision) -> Decision:
+        key = decision.class_key or name_key(decision.label)
+        name = settings.class_names.get(key, decision.label)
+        return decision if name == decision.label else replace(decision, label=name, class_key=key)
+
+    return {image: tuple(map(renamed, made)) for image, made in decisions.items()}
+
+
+def _derive_image(basis: Basis, settings: Settings, image: int, made: tuple[Decision, ...]) -> Derivation:
+    clusters = Clusters(basis, settings.keep, [(image, one) for one in made], range(image, image + 1))
+    return Derivation(clusters, settings.rules)
+
+
+def _proposals(basis: Basis, settings: Settings) -> tuple[RuleProposal, ...]:
+    found = propose(Clusters(basis, settings.keep, ()), settings.rules)
+    return tuple(proposal for proposal in found if proposal.reach.boxes)

@@ -17,12 +17,9 @@ import xxhash
 
 from dsa_review.model.errors import NotSaved, UserError
 from dsa_review.model.places import PROJECT_FILE
-from dsa_review.project.history import Entry
+from dsa_review.project.history import LogEntry
 
-FORMAT_VERSION = 1
-MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {}
-"""From each older version to the next."""
-
+FORMAT_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"DSAR")
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION_ID};
@@ -38,26 +35,36 @@ _CAUSES = {
     sqlite3.SQLITE_CANTOPEN: "its folder is out of reach or read-only. Reconnect it and try again",
     sqlite3.SQLITE_IOERR: "the disk is full, failing or out of reach. Check it and try again",
 }
-_entries = msgspec.json.Decoder(Entry)
+_entries = msgspec.json.Decoder(LogEntry)
 
 
 class Transaction:
+    """Reads and writes the parts and the log while the file is locked."""
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
 
-    def parts(self) -> dict[str, bytes]:
-        return {name: _verified(*rest) for name, *rest in self._db.execute("SELECT * FROM parts")}
+    def names(self) -> list[str]:
+        return [name for (name,) in self._db.execute("SELECT name FROM parts ORDER BY name")]
 
-    def entries(self, after: int) -> list[Entry]:
+    def part(self, name: str, default: bytes | None = None) -> bytes:
+        if row := self._db.execute("SELECT data, checksum FROM parts WHERE name = ?", (name,)).fetchone():
+            return _verified(*row)
+        if default is None:
+            raise sqlite3.DatabaseError("a part is missing")
+        return default
+
+    def entries(self, after: int) -> list[LogEntry]:
         rows = self._db.execute("SELECT data, checksum FROM log WHERE line > ? ORDER BY line", (after,))
         return [_entries.decode(_verified(*row)) for row in rows]
 
     def length(self) -> int:
         return self._db.execute("SELECT coalesce(max(line), 0) FROM log").fetchone()[0]
 
-    def append(self, entry: Entry) -> None:
+    def append(self, entry: LogEntry, line: int | None = None) -> None:
+        """Add a line to the log. Only a migration names a `line`, which it replaces."""
         data = msgspec.json.encode(entry)
-        self._db.execute("INSERT INTO log VALUES (NULL, ?, ?)", (data, xxhash.xxh3_64_digest(data)))
+        self._db.execute("REPLACE INTO log VALUES (?, ?, ?)", (line, data, xxhash.xxh3_64_digest(data)))
 
     def put(self, parts: Mapping[str, bytes | None]) -> None:
         for name, data in parts.items():
@@ -69,11 +76,13 @@ class Transaction:
 
 
 class Store:
+    """Creates, opens and upgrades a project file, and hands out transactions on it."""
+
     def __init__(self, file: Path) -> None:
         self.file = file
 
     @classmethod
-    def create(cls, folder: Path, parts: Mapping[str, bytes | None], first: Entry) -> "Store":
+    def create(cls, folder: Path, parts: Mapping[str, bytes | None], first: LogEntry) -> "Store":
         """The file appears whole or not at all."""
         refuse_existing(folder)
         draft = folder / f".{PROJECT_FILE}.{os.getpid()}.part"
@@ -95,8 +104,8 @@ class Store:
         return cls(folder / PROJECT_FILE)
 
     @classmethod
-    def open(cls, path: Path) -> "Store":
-        """`path` is a project's folder or its file."""
+    def open(cls, path: Path, migrate: Callable[[Transaction], None]) -> "Store":
+        """Open a project by its folder or its file. `migrate` upgrades one of format 1."""
         store = cls(path if path.is_file() else path / PROJECT_FILE)
         if not store.file.is_file():
             raise UserError(
@@ -114,7 +123,7 @@ class Store:
             if db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
                 raise sqlite3.DatabaseError("its pages do not add up")
             if version < FORMAT_VERSION:
-                store._migrate(db, version)
+                store._migrate(db, version, migrate)
         return store
 
     @contextmanager
@@ -132,8 +141,8 @@ class Store:
             yield Transaction(db)
             db.execute("COMMIT")
 
-    def _migrate(self, db: sqlite3.Connection, version: int) -> None:
-        if version not in MIGRATIONS:
+    def _migrate(self, db: sqlite3.Connection, version: int, migrate: Callable[[Transaction], None]) -> None:
+        if version < 1:
             raise sqlite3.DatabaseError(f"there is no format {version}")
         db.execute("BEGIN IMMEDIATE")
         # Another process may have migrated it while this one waited for the lock.
@@ -144,8 +153,7 @@ class Store:
                 raise UserError(
                     f"Cannot back up {self.file} before upgrading it: {error.strerror}."
                 ) from None
-            for step in range(version, FORMAT_VERSION):
-                MIGRATIONS[step](db)
+            migrate(Transaction(db))
             db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         db.execute("COMMIT")
 

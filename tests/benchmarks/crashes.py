@@ -38,9 +38,11 @@ def work(folder, activity, run):
         if activity == "import":
             present = "D" in project.evidence.labelers
             again = Source(project.folder / "labels" / "B", "D")
-            apply_change(project, plan_change(project, add=[again] * (not present), remove=["D"] * present))
+            apply_change(
+                project, plan_change(project.snapshot(), add=[again] * (not present), remove=["D"] * present)
+            )
         elif activity == "export":
-            export(project, folder / "out", ("final", "A")[turn % 2], open_ties="suggested")
+            export(project.snapshot(), folder / "out", ("final", "A")[turn % 2], open_ties="suggested")
         else:
             images = ImageFolder(project.image_root, project.images)
             create_project(folder / "new" / f"{run}-{turn}", images, project.labelers, Settings())

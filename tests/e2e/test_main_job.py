@@ -7,7 +7,7 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication
 
 from dsa_review.demo.wafer import write_wafer
-from dsa_review.formats.folder_writer import read_ledger
+from dsa_review.formats.folder_writer import read_index
 from dsa_review.model.geometry import iou
 
 
@@ -57,7 +57,7 @@ def test_from_three_exports_to_a_yolo_folder(empty_window, press, settle, tmp_pa
         for file in out.glob("labels/*/*.txt")
     }
     assert sum(map(len, rows.values())) == project.queues.final.sum()
-    stem_of = read_ledger(out).stems
+    stem_of = read_index(out).stems
     for item, label in answers:
         own = rows[stem_of[item.image]]
         corners = 1000 * np.hstack([own[:, 1:3] - own[:, 3:] / 2, own[:, 1:3] + own[:, 3:] / 2])

@@ -22,9 +22,9 @@ def test_a_run_is_one_box_and_outlives_a_restart(tmp_path):
                 project, BoxRef(0, int(project.evidence.boxes.id[row])), (x1 + step, y1, x2 + step, y2), last
             )
     project = Project.open(tmp_path)
-    nudging.undo(project)
+    project.undo()
     assert final(project) == [("MH", (3, 0, 23, 20)), ("MH", SECOND)]
-    nudging.undo(project)
+    project.undo()
     assert final(project) == [("MH", FIRST), ("MH", SECOND)]
-    nudging.redo(project)
+    project.redo()
     assert final(project) == [("MH", (3, 0, 23, 20)), ("MH", SECOND)]

@@ -62,7 +62,7 @@ def test_planning_an_adoption_can_be_cancelled(untrained):
 
     stand_in = StandIn("A", replace(untrained.labelers[0], name="A (model)", is_model=True), 0.9, "")
     with pytest.raises(Cancelled):
-        plan_adoption(untrained, [stand_in], (), cancel)
+        plan_adoption(untrained.snapshot(), [stand_in], (), cancel)
 
 
 def test_labelers_who_saw_everything_need_no_stand_in(untrained):

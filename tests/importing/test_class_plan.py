@@ -2,6 +2,7 @@ import pytest
 
 from dsa_review.consensus.rules.files import load_rules
 from dsa_review.consensus.rules.sentences import sentence
+from dsa_review.consensus.settings import Settings
 from dsa_review.importing.class_plan import ClassPlan
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.errors import UserError
@@ -13,7 +14,7 @@ def using(name, *classes):
 
 
 A, B, C = using("A", "MH", "PCH"), using("B", "mh", "PCH", "CP"), using("C", "MH", "CP", "MD", "hole")
-EMPTY = ClassPlan.of([], (), {})
+EMPTY = ClassPlan.of([], Settings())
 
 
 def roles(plan):
@@ -40,13 +41,15 @@ def test_the_users_choices_outlast_a_new_labeler():
 
 
 def test_synonyms_follow_their_class():
-    plan = EMPTY.for_labelers([A, B, C], []).same_as("hole", "MH").renamed("MH", "Missing").same_as("MD", "")
+    plan = (
+        EMPTY.for_labelers([A, B, C], []).same_as("hole", "MH").renamed({"MH": "Missing"}).same_as("MD", "")
+    )
     assert plan.classes == ("CP", "Missing", "PCH")
     assert plan.renames == {"hole": "Missing", "mh": "Missing", "md": ""}
-    back = plan.renamed("Missing", "MH").as_stray("MD")
+    back = plan.renamed({"Missing": "MH"}).as_stray("MD")
     assert (back.classes, back.renames) == (("CP", "MH", "PCH"), {"hole": "MH", "missing": "MH"})
-    joined = back.renamed("MH", "pch")
-    assert (joined.classes, joined.renames) == (("CP", "PCH"), {"hole": "pch", "missing": "pch", "mh": "pch"})
+    joined = back.renamed({"MH": "pch"})
+    assert (joined.classes, joined.renames) == (("CP", "PCH"), {"hole": "PCH", "missing": "PCH", "mh": "PCH"})
 
 
 def test_a_class_needs_a_name():
@@ -56,9 +59,9 @@ def test_a_class_needs_a_name():
 
 def test_rules_follow_a_renamed_class_but_not_a_joined_one():
     plan, rules = EMPTY.for_labelers([A, B, C], []), load_rules("paper")
-    renamed = plan.renamed("CP", "Patch").same_as("MD", "Patch")
-    assert [sentence(rule) for rule in renamed.rules_following(rules, plan.classes)] == [
-        sentence(rule).replace("CP", "Patch") for rule in rules
-    ]
+    renamed = plan.renamed({"CP": "Patch"}).same_as("MD", "Patch")
+    assert [
+        sentence(rule) for rule in renamed.changes_to(Settings(classes=plan.classes, rules=rules))["rules"]
+    ] == [sentence(rule).replace("CP", "Patch") for rule in rules]
     assert (renamed.names()[0].boxes, renamed.names()[0].users) == (3, ("B", "C"))
-    assert plan.same_as("MH", "CP").rules_following(rules, plan.classes) == rules
+    assert plan.same_as("MH", "CP").changes_to(Settings(classes=plan.classes, rules=rules))["rules"] == rules

@@ -22,7 +22,7 @@ BOXES = [(100 * n, 100, 100 * n + 20, 120) for n in range(3)]
 @pytest.fixture
 def review(tmp_path):
     drawn = {name: [(label, box) for box in BOXES] for name, label in (("A", "MH"), ("B", "PCH"))}
-    return review_of(tmp_path / "a project ü#?", drawn)
+    return review_of(tmp_path / "a project ü#%", drawn)
 
 
 def answer(review, label="CP", place=0):
@@ -129,7 +129,7 @@ except project.UserError as error:
         (lambda file: file.write_bytes(file.read_bytes()[:5000]), "damaged"),
         (lambda file: file.write_bytes(b""), "damaged"),
         (lambda file: file.write_bytes(file.read_bytes().replace(b"one.png", b"two.png", 1)), "checksum"),
-        (lambda file: run_sql(file, "DELETE FROM parts WHERE name = 'catalog'"), "damaged"),
+        (lambda file: run_sql(file, "DELETE FROM parts WHERE length(name) = 32"), "damaged"),
     ],
 )
 def test_a_newer_or_damaged_file_is_refused_and_left_untouched(review, harm, message):
@@ -140,15 +140,11 @@ def test_a_newer_or_damaged_file_is_refused_and_left_untouched(review, harm, mes
     assert (file.read_bytes(), list(review.folder.iterdir())) == (before, [file])
 
 
-def test_a_backup_is_made_before_a_migration(review, monkeypatch):
-    answer(review)
-    file, version = review.folder / PROJECT_FILE, store.FORMAT_VERSION
-    before = file.read_bytes()
-    monkeypatch.setattr(store, "FORMAT_VERSION", version + 1)
-    monkeypatch.setitem(store.MIGRATIONS, version, lambda db: db.execute("CREATE TABLE more (x)"))
-    assert final(Project.open(review.folder)) == final(Project.open(review.folder)) == [("CP", BOXES[0])]
-    assert file.read_bytes() != before
-    assert (review.folder / f"{PROJECT_FILE}.format-{version}.backup").read_bytes() == before
+def test_a_backup_is_made_before_a_migration(tmp_path):
+    before = shutil.copy(FIXTURES / "format-1.dsareview", tmp_path / PROJECT_FILE).read_bytes()
+    assert final(Project.open(tmp_path)) == final(Project.open(tmp_path))
+    assert (tmp_path / PROJECT_FILE).read_bytes() != before
+    assert (tmp_path / f"{PROJECT_FILE}.format-1.backup").read_bytes() == before
 
 
 @pytest.mark.parametrize("version", range(1, store.FORMAT_VERSION + 1))

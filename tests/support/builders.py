@@ -47,7 +47,7 @@ def snapshot_of(drawn, **settings):
     """`drawn` maps each labeler's name to their rows, or to a ready `Labeler`."""
     images, labelers, settings = _parts(drawn, settings)
     catalog = Catalog(image_root="", images=images, splits=("train",) * len(images))
-    return Snapshot(Contents(catalog, labelers, settings), settings, {})
+    return Snapshot(Contents(catalog, labelers), settings, {})
 
 
 def review_of(folder, drawn, **settings):

@@ -35,7 +35,7 @@ class LabelSet:
 
     def snapshot(self):
         catalog = Catalog(image_root="", images=self.images, splits=("train",) * len(self.images))
-        return Snapshot(Contents(catalog, self.labelers, self.settings), self.settings, {})
+        return Snapshot(Contents(catalog, self.labelers), self.settings, {})
 
     def for_script(self):
         """The labels and image sizes as `plain_script.merge` takes them."""

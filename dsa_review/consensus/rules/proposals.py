@@ -1,7 +1,7 @@
 """Proposing rules from the ways in which the labelers differ, and placing a new rule in the list."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,7 +10,7 @@ from dsa_review.consensus.derivation import Clusters, Derivation
 from dsa_review.consensus.rules.class_patterns import private_classes
 from dsa_review.consensus.rules.kinds import EFFECTS, Rule
 from dsa_review.consensus.rules.layout_patterns import nested_boxes, split_objects
-from dsa_review.model.boxes import Ints
+from dsa_review.model.boxes import Boxes, Ints
 from dsa_review.model.errors import Progress, no_progress
 from dsa_review.model.names import name_key
 from dsa_review.model.wording import counted
@@ -39,6 +39,8 @@ class RuleProposal:
     reach: Reach
     title: str
     evidence: str = ""
+    changed: Boxes = field(default_factory=Boxes.of, compare=False)
+    """The boxes that it would change."""
 
 
 def propose(
@@ -57,7 +59,7 @@ def propose(
                 proposals.append(
                     proposal_for(clusters, rules, rule, position_for(rule, rules), title, evidence)
                 )
-                trial = inserted(trial, rule, position_for(rule, trial))
+                trial = with_proposed(trial, [rule])
     return proposals
 
 
@@ -69,6 +71,13 @@ def position_for(rule: Rule, rules: Sequence[Rule]) -> int:
 
 def inserted(rules: Sequence[Rule], rule: Rule, position: int) -> tuple[Rule, ...]:
     return (*rules[:position], rule, *rules[position:])
+
+
+def with_proposed(rules: Sequence[Rule], proposed: Iterable[Rule]) -> tuple[Rule, ...]:
+    """Put each proposed rule in its place among `rules`."""
+    for rule in proposed:
+        rules = inserted(rules, rule, position_for(rule, rules))
+    return tuple(rules)
 
 
 def rows_changed(derivation: Derivation, rule: Rule) -> Ints:
@@ -87,9 +96,9 @@ def proposal_for(
     clusters: Clusters, rules: Sequence[Rule], rule: Rule, position: int, title: str, evidence: str = ""
 ) -> RuleProposal:
     """Propose a rule, counting what it would change if it alone were accepted."""
-    return RuleProposal(
-        rule, position, reach_of(Derivation(clusters, (*rules[:position], rule)), rule), title, evidence
-    )
+    trial = Derivation(clusters, (*rules[:position], rule))
+    changed = clusters.fused[rows_changed(trial, rule)]
+    return RuleProposal(rule, position, reach_of(trial, rule), title, evidence, changed)
 
 
 def same_rule(a: Rule, b: Rule) -> bool:

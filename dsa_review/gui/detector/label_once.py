@@ -70,10 +70,10 @@ class LabelOnceTab(SeriesTab):
     def _adopt(self) -> None:
         ticked = [person for person, tick in self.ticks.items() if tick.isChecked()]
         chosen = [one if one.person in ticked else replace(one, labeler=None) for one in self.stand_ins]
-        project = self.session.project
+        snapshot = self.session.project.snapshot()
         self.runner.start(
             "Merging",
-            lambda watch, _ties: plan_adoption(project, chosen, ticked, watch.progress),
+            lambda watch, _ties: plan_adoption(snapshot, chosen, ticked, watch.progress),
             self._apply,
         )
 

@@ -19,7 +19,7 @@ class ChangePreview(QFrame):
         super().__init__()
         set_role(self, "notice")
         self._apply: Callable[[], object] = lambda: None
-        self.lines, self._undo = Label(wrap=True), Label(role="muted")
+        self.lines, self._undo = Label(wrap=True), Label("Undo can take this back.", "muted")
         self.name = QLineEdit()
         self.name.setAccessibleName("Name of the new labeler")
         self.name.textEdited.connect(self.named)
@@ -31,14 +31,11 @@ class ChangePreview(QFrame):
         self.setLayout(column(heading, self.lines, choices, margin=3))
         self.hide()
 
-    def offer(
-        self, lines: Sequence[str], apply: Callable[[], object], can_undo: bool, name: str | None = None
-    ) -> None:
+    def offer(self, lines: Sequence[str], apply: Callable[[], object], name: str | None = None) -> None:
         """With `name`, the one labeler who is added can be named."""
         if len(lines) > _MOST_LINES:  # The last lines are about the user's decisions.
             lines = [*lines[: _MOST_LINES - 3], f"… and {len(lines) - _MOST_LINES + 1:,} more.", *lines[-2:]]
         self.lines.setText("\n".join(lines))
-        self._undo.setText("Undo can take this back." if can_undo else "Undo cannot take this back.")
         self._apply = apply
         self._naming.setVisible(name is not None)
         if not self.name.hasFocus():

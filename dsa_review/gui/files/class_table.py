@@ -6,6 +6,7 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QMenu, QWidget
 
+from dsa_review.consensus.settings import Settings
 from dsa_review.gui import theme
 from dsa_review.gui.widgets import STRETCH, button, column, literal, row
 from dsa_review.gui.widgets.table import Column, ListTable
@@ -23,7 +24,7 @@ class ClassTable(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.plan = ClassPlan.of([], (), {})
+        self.plan = ClassPlan.of([], Settings())
         columns: list[Column[Name]] = [
             Column(
                 "Name",
@@ -83,7 +84,7 @@ class ClassTable(QWidget):
         )
 
     def _rename(self, name: Name, new: str) -> None:
-        self._change(lambda: self.plan.as_class(name.text).renamed(name.text, new), new)
+        self._change(lambda: self.plan.as_class(name.text).renamed({name.text: new}), new)
 
     def _move(self, step: int) -> None:
         if name := self.table.current:

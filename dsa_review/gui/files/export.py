@@ -154,7 +154,9 @@ class ExportPage(Page):
             return
         self.banner.clear()
         skip = self.skip_missing.isChecked() and self._missing.isVisible()
-        work = partial(export, self.project, out, self.dataset.value, self.format.value, open_ties, skip)
+        work = partial(
+            export, self.project.snapshot(), out, self.dataset.value, self.format.value, open_ties, skip
+        )
         job = self.job_bar.run("Exporting", work, self._exported, self._failed)
         job.cancelled.connect(lambda: self.banner.say("Cancelled. Nothing was exported."))
         job.ended.connect(self._enable_buttons)

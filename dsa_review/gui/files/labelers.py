@@ -32,7 +32,7 @@ from dsa_review.gui.widgets import (
 from dsa_review.gui.widgets.fields import ask_folder, ask_label_files, menu_button
 from dsa_review.importing.class_plan import ClassPlan
 from dsa_review.importing.draft import Entry, checked_name
-from dsa_review.importing.previews import plan_new_images, plan_settings, read_newcomers
+from dsa_review.importing.previews import plan_settings, read_newcomers
 from dsa_review.importing.sources import Source
 from dsa_review.importing.updates import Change, apply_change, plan_change, plan_locate
 from dsa_review.model.errors import Progress, UserError
@@ -59,7 +59,7 @@ class LabelersPage(Page):
             "add_label_folder": lambda: self.add(self._ask_label_folder()),
             "reimport": self._reimport,
             "remove_labeler": self._remove,
-            "add_images": lambda: self._plan(partial(plan_new_images, self.project)),
+            "add_images": lambda: self._plan(self._change(reimport=None, rescan=True)),
             "locate": self._locate,
         }
         self._lay_out()
@@ -113,7 +113,7 @@ class LabelersPage(Page):
         self.banner.clear()
         self._checked = set(settings.checked_everything)
         self._show_labelers()
-        self.classes.show_plan(ClassPlan.of(project.labelers, settings.classes, settings.renames))
+        self.classes.show_plan(ClassPlan.of(project.labelers, settings))
         self.clean.setChecked(settings.unlabelled_are_clean)
         self.clean.show_count(int((project.evidence.voters(np.arange(len(project.images))) == 0).sum()))
         self.image_folder.setText(str(project.image_root))
@@ -162,8 +162,8 @@ class LabelersPage(Page):
             self._plan(partial(plan_locate, self.project.snapshot(), root))
 
     def _change(self, **what: Any) -> Callable[[Progress], Change]:
-        project = self.project
-        return lambda progress: plan_change(project, progress=progress, **what)
+        snapshot = self.project.snapshot()
+        return lambda progress: plan_change(snapshot, progress=progress, **what)
 
     def _plan(self, work: Callable[[Progress], Change]) -> None:
         self.refresh()
@@ -190,10 +190,12 @@ class LabelersPage(Page):
 
     def _offer(self, change: Change, name: str | None = None) -> None:
         if not change.lines:
-            self.banner.say("Nothing has changed in those files.")
+            self.banner.say(" ".join(("Nothing has changed in those files.", *change.notes)))
             return
         self.preview.offer(
-            change.lines, lambda: self._apply(partial(apply_change, self.project, change)), False, name
+            (*change.notes, *change.lines),
+            lambda: self._apply(partial(apply_change, self.project, change)),
+            name,
         )
         if not self.preview.name.hasFocus():
             self.preview.apply_button.setFocus()
@@ -206,9 +208,7 @@ class LabelersPage(Page):
     def _plan_settings(self) -> None:
         plan, settings = self.classes.plan, self.project.settings
         fields: dict[str, Any] = {
-            "classes": plan.classes,
-            "renames": plan.renames,
-            "rules": plan.rules_following(settings.rules, settings.classes),
+            **plan.changes_to(settings),
             "checked_everything": tuple(sorted(self._checked)),
             "unlabelled_are_clean": self.clean.isChecked(),
         }
@@ -227,7 +227,7 @@ class LabelersPage(Page):
 
     def _offer_settings(self, fields: dict[str, Any], lines: list[str]) -> None:
         change = partial(self.project.change_settings, "Change the classes or records", **fields)
-        self.preview.offer(lines, partial(self._apply, change), True)
+        self.preview.offer(lines, partial(self._apply, change))
 
     def _apply(self, change: Callable[[], object]) -> None:
         if self.session.edit(change, self.banner.fail):

@@ -218,8 +218,6 @@ class NewProjectPage(Page):
             return
         rules, shares = options.rule_source, options.shares
         fields: dict[str, Any] = {
-            "classes": plan.classes,
-            "renames": plan.renames,
             "method": options.method.value,
             "checked_everything": tuple(sorted(draft.checked_everything)),
             "unlabelled_are_clean": options.clean.isChecked(),
@@ -228,9 +226,8 @@ class NewProjectPage(Page):
         def work(progress: Progress) -> Project:
             assert draft.images
             loaded = load_rules(rules) if rules else ()
-            settings = Settings(
-                rules=plan.rules_following(loaded, propose_classes(draft.labelers)[0]), **fields
-            )
+            proposed = Settings(classes=propose_classes(draft.labelers)[0], rules=loaded)
+            settings = Settings(**plan.changes_to(proposed), **fields)
             progress("Saving the project", 0, 0)
             # From here on the project exists, so it opens even after Cancel.
             project = create_project(folder, draft.images, draft.labelers, settings, shares)

@@ -73,7 +73,7 @@ class Examples(QObject):
         project = self._session.project
         images = {image for boxes in self._chosen.values() for image in boxes.image.tolist()}
         ids = {box for boxes in self._chosen.values() for box in boxes.id.tolist()}
-        made = (one for image in sorted(images) for one in project.history.live(project.images[image].path))
+        made = (one for image in sorted(images) for one in project.snapshot().decisions.get(image, ()))
         return project.contents, project.settings, [one.id for one in made if not ids.isdisjoint(one.boxes)]
 
     def _take_choice(self, chosen: dict[str, Boxes]) -> None:

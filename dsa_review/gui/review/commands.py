@@ -19,7 +19,7 @@ from dsa_review.gui.review.question import OTHER
 from dsa_review.gui.review.stage import Stage
 from dsa_review.gui.review.state import ReviewState
 from dsa_review.model.boxes import Corners
-from dsa_review.project.history import Entry
+from dsa_review.project.history import LogEntry
 from dsa_review.project.items import JOIN, REJECT
 
 _SECONDS_IN_A_RUN = 2.0
@@ -35,7 +35,7 @@ class Commands(QObject):
         self._session, self._project, self._cursor = state.session, state.project, state.cursor
         self.nudged: tuple[BoxRef, Corners] | None = None
         """Where a held arrow key has taken the box. It is saved when the key comes up."""
-        self._last_nudge: tuple[Entry | None, float] = None, 0.0
+        self._last_nudge: tuple[LogEntry | None, float] = None, 0.0
         self._nudge_timer = QTimer(self, singleShot=True, interval=_SAVE_NUDGE_AFTER_MS)
         self._nudge_timer.timeout.connect(self.save_nudge)
 

@@ -13,7 +13,7 @@ from dsa_review.consensus.rules.files import save_rules
 from dsa_review.consensus.rules.kinds import Rule
 from dsa_review.consensus.rules.proposals import Reach, RuleProposal, inserted, position_for, propose
 from dsa_review.editing import rule_edits
-from dsa_review.editing.rule_preview import Difference, blank_rules, latest_snapshot
+from dsa_review.editing.rule_preview import Difference, blank_rules
 from dsa_review.gui.action_table import ARROWS
 from dsa_review.gui.jobs import Latest, Work
 from dsa_review.gui.page import Page
@@ -80,7 +80,7 @@ class RulesPage(Page):
         editor.previewed.connect(self._start_waiting)
 
     def refresh(self) -> None:
-        old, self._snapshot = self._snapshot, latest_snapshot(self.project, self._snapshot)
+        old, self._snapshot = self._snapshot, self.project.snapshot()
         if self._proposal and (
             old.settings.rules != self._rules or old.contents is not self._snapshot.contents
         ):

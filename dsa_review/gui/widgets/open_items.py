@@ -37,6 +37,7 @@ class OpenItemsPrompt(QFrame):
     def ask(self, blockers: Blockers) -> None:
         """Show the question, or hide it if nothing is open."""
         counts: dict[Kind, int] = {
+            "rule": blockers.rules,
             "tie": blockers.ties - blockers.moot,
             "stray": blockers.strays,
             "stale": blockers.stale,

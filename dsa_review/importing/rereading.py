@@ -1,0 +1,135 @@
+"""Reading labels for images that have been renamed, so that each record stays with its picture.
+
+A label file may call an image by its path of today or by a former one, and a former path may by now belong
+to another picture. So the source is read under each naming, and the boxes already known say which holds.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+import msgspec
+import numpy as np
+
+from dsa_review.consensus.agreement import ratio
+from dsa_review.model.boxes import Boxes, Flags, Floats, Ints
+from dsa_review.model.errors import UserError
+from dsa_review.model.geometry import best_overlap
+from dsa_review.model.images import ImageInfo
+from dsa_review.model.labelers import Labeler, joined
+from dsa_review.project.contents import Contents
+
+Reader = Callable[[Sequence[ImageInfo]], list[Labeler]]
+"""Reads one source's labelers, matching their records to these images."""
+_SAME_DEFECT, _SAME_BOX = 0.3, 0.8
+
+
+def read_by_picture(read: Reader, contents: Contents, earlier: Sequence[Labeler] = ()) -> list[Labeler]:
+    """Read a source for a project. `earlier` are the imports that came from that source before."""
+    images = [*contents.catalog.images, *(image for image, _ in contents.catalog.removed)]
+    namings = {frozenset(one.former_paths.items()) for one in earlier or contents.imports} - {frozenset()}
+    if not namings:
+        return read(images)
+    by_name: dict[str, list[Labeler]] = {}
+    failure = None
+    for naming in [*map(dict, sorted(namings, key=sorted)), {}]:
+        try:
+            for one in _read_under(read, images, naming):
+                by_name.setdefault(one.name, []).append(one)
+        except UserError as error:
+            failure = error
+    if failure and not by_name:
+        raise failure
+    number_of = {image.path: number for number, image in enumerate(images)}
+    known = Boxes.concat([one.boxes.with_columns(image=_images(one, number_of)) for one in contents.imports])
+
+    def fit(one: Labeler) -> Floats:
+        return best_overlap(one.boxes.xyxy, _images(one, number_of), known.xyxy, known.image)
+
+    return [_combined(readings, list(map(fit, readings)), bool(earlier)) for readings in by_name.values()]
+
+
+def keeping_lost_records(new: Labeler, old: Labeler, contents: Contents) -> Labeler:
+    """Keep the earlier records of images whose names have gone to other pictures since."""
+    present = set(new.images) | new.unread
+    lost = {
+        path for path in old.images if path not in present and old.former_paths.get(path) in contents.index_of
+    }
+    if not lost:
+        return new
+    former = new.former_paths | {path: old.former_paths[path] for path in lost}
+    unnumbered = old.boxes.with_columns(id=np.zeros_like(old.boxes.id))
+    return replace(_with_records(new, replace(old, boxes=unnumbered).on_images(lost)), former_paths=former)
+
+
+def _read_under(read: Reader, images: Sequence[ImageInfo], naming: Mapping[str, str]) -> list[Labeler]:
+    """`naming` gives a former path for some images. Others that have such a path today are left out."""
+    by_name = {image.path: image for image in images if image.path not in naming}
+    by_name |= {naming[image.path]: image for image in images if image.path in naming}
+    renamed = [msgspec.structs.replace(image, path=name) for name, image in sorted(by_name.items())]
+    moves = {name: image.path for name, image in by_name.items() if name != image.path}
+    return [one.with_paths(moves) for one in read(renamed)]
+
+
+def _combined(readings: Sequence[Labeler], fits: Sequence[Floats], read_before: bool) -> Labeler:
+    """Choose among one labeler's readings, record by record. `fits` are each box's IoU with a known one."""
+
+    def merit(number: int) -> tuple[bool, int, int]:
+        one, agrees = readings[number], fits[number] >= _SAME_DEFECT
+        renamed = np.array([path in one.former_paths for path in one.images], bool)[one.boxes.image]
+        return bool(2 * agrees[renamed].sum() >= renamed.sum()), int(agrees.sum()), -len(one.problems)
+
+    best = max(range(len(readings)), key=merit)
+    base, today = readings[best], len(readings) - 1
+    chosen: dict[str, int] = {}
+    owner: dict[tuple[str, str], int] = {}
+
+    def take(number: int, wanted: Sequence[bool]) -> None:
+        one = readings[number]
+        for path in (path for path, flag in zip(one.images, wanted, strict=True) if flag):
+            record = one.file_of(path), PurePosixPath(one.former_paths.get(path, path)).stem
+            if path not in chosen and owner.setdefault(record, number) == number:
+                chosen[path] = number
+
+    for number in (best, *range(len(readings))):
+        take(number, (_shares(readings[number], fits[number] >= _SAME_BOX) > 0.5).tolist())
+    # A record with none of its old boxes, under a name that a new picture has taken, is about that picture.
+    newcomers = set(readings[today].images) - base.former_paths.keys() if read_before else set()
+    foreign = (_shares(base, fits[best] >= _SAME_DEFECT) == 0).tolist()
+    take(
+        best,
+        [
+            not (odd and base.former_paths.get(path) in newcomers)
+            for path, odd in zip(base.images, foreign, strict=True)
+        ],
+    )
+    if not readings[today].former_paths:
+        take(today, [True] * len(readings[today].images))
+
+    result = base.on_images({path for path, number in chosen.items() if number == best})
+    former = dict(base.former_paths)
+    for number in set(chosen.values()) - {best}:
+        part = readings[number].on_images({path for path, own in chosen.items() if own == number})
+        result = _with_records(result, part)
+        former = {path: name for path, name in former.items() if path not in part.images}
+        former |= {path: name for path, name in part.former_paths.items() if path in part.images}
+    found = {result.file_of(path) for path, number in chosen.items() if number != best}
+    problems = tuple(one for one in base.problems if one.image or one.file not in found)
+    return replace(result, former_paths=former, problems=problems)
+
+
+def _with_records(labeler: Labeler, more: Labeler) -> Labeler:
+    both = joined([labeler, more])
+    return replace(
+        labeler, images=both.images, files=both.files, class_names=both.class_names, boxes=both.boxes
+    )
+
+
+def _images(labeler: Labeler, number_of: Mapping[str, int]) -> Ints:
+    return np.array([number_of[path] for path in labeler.images], np.int64)[labeler.boxes.image]
+
+
+def _shares(labeler: Labeler, flags: Flags) -> Floats:
+    """Per record, the share of its boxes that are flagged. NaN for a record without boxes."""
+    image, records = labeler.boxes.image, len(labeler.images)
+    return ratio(np.bincount(image[flags], minlength=records), np.bincount(image, minlength=records))
