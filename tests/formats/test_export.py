@@ -99,9 +99,9 @@ def test_ultralytics_loads_a_moved_export_whole_and_leaves_it_replaceable(awkwar
     assert run.returncode == 0, run.stderr
     names = list(AWKWARD_CLASSES)
     assert json.loads(run.stdout.splitlines()[-1]) == [[names, 12, True, 11], [names, 4, True, 4]]
-    cache = (moved / "labels" / "train.cache").read_bytes()
+    assert (moved / "labels" / "train.cache").exists()
     write_dataset(awkward, moved, "yolo")
-    assert (moved / "labels" / "train.cache").read_bytes() == cache
+    assert not (moved / "labels" / "train.cache").exists()
 
 
 @pytest.mark.parametrize("format", FORMATS)
