@@ -1,4 +1,4 @@
-"""A folder of small pictures with two labelers' files, for tests in which files change under a project."""
+"""A folder of small pictures with two labelers' files, for tests where files change under a project."""
 
 import json
 import shutil
@@ -91,7 +91,7 @@ class Lab:
         )
 
     def exported(self, project, **options):
-        """Export, and give each picture's split and its classes by slot. Pictures are known by their pixels."""
+        """Export, and give the split and the classes by slot of each picture, known by its pixels."""
         export(project.snapshot(), out := self.folder / "out", **options)
         names, found = yaml.safe_load((out / "data.yaml").read_text())["names"], {}
         known = np.array([picture(number).ravel() for number in range(self.count)], float)
