@@ -13,7 +13,7 @@ ROOT = Path(SPECPATH).parent
 analysis = Analysis(
     [str(ROOT / "dsa_review" / "__main__.py")],
     pathex=[str(ROOT)],
-    datas=[(str(ROOT / "resources"), "dsa_review/resources"), (str(ROOT / "LICENSE"), ".")],
+    datas=[(str(ROOT / "resources"), "dsa_review/resources"), (str(ROOT / "docs"), "dsa_review/docs"), (str(ROOT / "LICENSE"), ".")],
     # These are loaded by file name, which the analysis cannot see.
     binaries=[
         *collect_dynamic_libs("torchvision", search_patterns=["*.so", "*.pyd", "*.dll", "*.dylib"]),

@@ -20,7 +20,7 @@ _PROBLEMS_SHOWN = 10
 
 
 def register(app: typer.Typer) -> None:
-    for command in (status, queue, decide, export, report):
+    for command in (status, queue, decide, export, report, feedback):
         app.command()(command)
 
 
@@ -138,3 +138,11 @@ def report(project: ProjectArgument, out: Annotated[Path, typer.Argument(metavar
 
     write_report(Project.open(project).snapshot(), out)
     show(f"Wrote {out}")
+
+
+def feedback(project: ProjectArgument, out: Annotated[Path, typer.Argument(metavar="OUT")]) -> None:
+    """Write a page for each labeler on what to change, and one labelling guide. They hold image crops."""
+    from dsa_review.reports.feedback import write_feedback
+
+    files = write_feedback(Project.open(project).snapshot(), out)
+    show(f"Wrote the guide and {counted(len(files) - 1, 'page')} for labelers into {out}")

@@ -30,7 +30,7 @@ def krippendorff_alpha(unit: Ints, value: Ints) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """[labeler, labeler], on the images that both have a record for."""
+    """Counts what two labelers share on the images that both saw. Each array is (labelers, labelers)."""
 
     images: Ints
     marks: Ints
@@ -46,13 +46,14 @@ class Pairs:
 
 
 class Votes:
-    """One vote per cluster and labeler who drew in it, on the flagged images."""
+    """Holds one vote per cluster and labeler who drew in it, on the flagged images."""
 
-    def __init__(self, clusters: Clusters, images: Flags) -> None:
+    def __init__(self, clusters: Clusters, images: Flags, counted: Flags) -> None:
+        """`counted` flags the imported boxes that take part."""
         self._clusters, self._images = clusters, images
         self._evidence = evidence = clusters.evidence
         members = clusters.members
-        rows = np.flatnonzero(images[members.image])
+        rows = np.flatnonzero(images[members.image] & counted)
         # The paper's method lets a labeler have several boxes in a cluster: the first stands for them.
         keys = clusters.cluster_of[rows] * len(evidence.labelers) + members.labeler[rows]
         self._rows = rows = rows[np.unique(keys, return_index=True)[1]]

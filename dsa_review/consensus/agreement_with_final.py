@@ -7,8 +7,11 @@ from dsa_review.model.boxes import Flags, Ints
 from dsa_review.model.groups import distinct_pairs, marked
 
 
-class Comparison:
-    """A defect is a row of the derivation. The pieces of a merged box count as that box."""
+class AgreementWithFinal:
+    """Says what became of each imported box, and who missed which defect.
+
+    A defect is a row of the derivation. The pieces of a merged box count as that box.
+    """
 
     def __init__(self, whole: Derivation, images: Flags) -> None:
         clusters, merged_into = whole.clusters, whole.after_rules.merged_into
@@ -20,9 +23,10 @@ class Comparison:
             [whole.is_final, waiting], [whole.after_rules.boxes.label, self.undecided], self.dropped
         )
         """Per defect."""
-        defect = merged_into[clusters.cluster_of]
+        self.defect_of: Ints = merged_into[clusters.cluster_of]
+        defect = self.defect_of
         self.box_outcome: Ints = self.outcome[defect]
-        """Per imported box, as are `alone` and `removed`."""
+        """Per imported box, as are `defect_of`, `alone`, `rejected` and `removed`."""
 
         drawn, drawer = distinct_pairs(defect, members.labeler)
         support = np.bincount(drawn, minlength=count)
@@ -30,7 +34,10 @@ class Comparison:
         confirmed = marked(merged_into[clusters.confirmed], count)
         stands = self.outcome != self.dropped
         shown = images[members.image]
-        self.removed: Flags = shown & ~stands[defect]
+        self.rejected: Flags = shown & ~stands[defect] & ~clusters.kept[clusters.cluster_of]
+        """By the expert, or set aside for lack of support."""
+        self.removed: Flags = ~stands[defect] & clusters.kept[clusters.cluster_of]
+        """By a rule, on any image. No figure counts these against their labeler."""
         self.alone: Flags = shown & (stands & ~confirmed & (support == 1) & (others > 0))[defect]
 
         # A labeler who did not draw a defect leaves all of its support to the others.

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from dsa_review.model.boxes import Boxes, Ints
-from dsa_review.model.decisions import Decision
+from dsa_review.model.decisions import WITHOUT_EFFECT, Decision
 from dsa_review.model.geometry import iou
 from dsa_review.model.names import name_key
 
@@ -35,7 +35,7 @@ class PlacedDecision:
 
 def find_boxes(decisions: Sequence[tuple[int, Decision]], ids: Ints) -> list[PlacedDecision]:
     """Find the rows of `ids` that each (image, decision) names, for those that bear on labels."""
-    bearing = [(image, decision) for image, decision in decisions if decision.kind != "dismiss"]
+    bearing = [(image, decision) for image, decision in decisions if decision.kind not in WITHOUT_EFFECT]
     if not bearing:
         return []
     named = [(decision.id,) if decision.kind == "draw" else decision.boxes for _, decision in bearing]

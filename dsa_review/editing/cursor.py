@@ -22,7 +22,7 @@ class _Place(msgspec.Struct):
 
 
 class Cursor:
-    """Apart from `go_to_image`, `follow_images` and `remember`, its methods need a prepared review."""
+    """Apart from `go_to_image`, `follow_images` and `remember`, its methods need a prepared project."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -38,12 +38,8 @@ class Cursor:
         return self._project.queues[self.kind]
 
     def position(self) -> tuple[int, int]:
-        """As in "12 of 47": answered items count too, so that the total stays put."""
-        queues = self._project.queues
-        answered = queues.answered[self.kind]
-        return answered + (queues.place_in_queue(self.item) + 1 if self.item else 0), answered + len(
-            self.queue
-        )
+        """Give the current item's number among the open ones of its queue, and how many those are."""
+        return self._project.queues.place_in_queue(self.item) + 1 if self.item else 0, len(self.queue)
 
     def upcoming(self, count: int) -> list[Item]:
         start = self._project.queues.place_in_queue(self._last_item) if self._last_item else 0
@@ -67,7 +63,9 @@ class Cursor:
     def next_queue(self) -> Kind | None:
         """The next one that holds anything."""
         start, queues = KINDS.index(self.kind), self._project.queues.by_kind
-        return next((kind for kind in (*KINDS[start + 1 :], *KINDS[:start]) if queues[kind]), None)
+        return next(
+            (kind for kind in (*KINDS[start + 1 :], *KINDS[:start]) if queues[kind] and kind != "rule"), None
+        )
 
     def advance(self, by: int = 0) -> None:
         """From the last item shown or, if it has been answered, from the one that took its place."""
@@ -144,7 +142,7 @@ class Cursor:
                 self.advance()
             return not answered
         queues = self._project.queues.by_kind
-        self.go_to_queue(next((kind for kind in BLOCKING if queues[kind]), "tie"))
+        self.go_to_queue(next((kind for kind in BLOCKING if queues[kind] and kind != "rule"), "tie"))
         return False
 
     def _find(self, kind: Kind, item_id: str) -> Item | None:

@@ -195,6 +195,26 @@ def except_from(project: Project, ref: BoxRef, rule: str, excepted: bool = True)
     project.record("Except from a rule" if excepted else "End an exception", editor.decisions)
 
 
+def notes_on(project: Project, ref: BoxRef) -> list[Decision]:
+    editor = Editor(project, ref.image)
+    ids = set(editor.box_ids(editor.rows(ref)))
+    made = project.snapshot().decisions.get(ref.image, ())
+    return [one for one in made if one.kind == "note" and not ids.isdisjoint(one.boxes)]
+
+
+def write_note(project: Project, ref: BoxRef, text: str) -> None:
+    """Replace the note on a box. An empty text removes it."""
+    editor, earlier, text = Editor(project, ref.image), notes_on(project, ref), text.strip()
+    if text != " ".join(one.text for one in earlier):
+        editor.add(
+            "note" if text else "dismiss",
+            editor.rows(ref),
+            text=text,
+            replaces=tuple(one.id for one in earlier),
+        )
+        project.record("Write a note" if text else "Remove a note", editor.decisions)
+
+
 def _answer(project: Project | Snapshot, given: str, item: Item) -> str | None:
     """A class in the project's spelling, JOIN itself, or None to reject."""
     if given == REJECT:

@@ -23,7 +23,7 @@ def exemplars(snapshot: Snapshot, count: int, progress: Progress = no_progress) 
         found = Boxes.concat([found, _agreed(snapshot.span(parts[part]))])
         if np.bincount(found.label, minlength=len(classes)).min() >= _ENOUGH:
             break
-    return {name: _typical(found[found.label == label], count) for label, name in enumerate(classes)}
+    return {name: typical(found[found.label == label], count) for label, name in enumerate(classes)}
 
 
 def _agreed(derivation: Derivation) -> Boxes:
@@ -36,7 +36,8 @@ def _agreed(derivation: Derivation) -> Boxes:
     return after_rules.boxes[unanimous & derivation.is_final]
 
 
-def _typical(boxes: Boxes, count: int) -> Boxes:
+def typical(boxes: Boxes, count: int) -> Boxes:
+    """Choose boxes of the usual size, from different images where there are enough."""
     if not len(boxes):
         return boxes
     size = np.log(area(boxes.xyxy))

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +16,7 @@ import xxhash
 from dsa_review.consensus.derivation import Derivation
 from dsa_review.consensus.fusion import OPEN
 from dsa_review.editing import edits
+from dsa_review.editing.arranging import Arrangement, drawn_by
 from dsa_review.editing.editor import VERDICTS, BoxRef, Editor
 from dsa_review.model.boxes import NOBODY, Boxes, Corners, Ints
 from dsa_review.model.dataset import Dataset
@@ -32,6 +35,8 @@ _SAME_DEFECT_IOU = 0.2
 
 
 class Crop(NamedTuple):
+    """Describes one tile of the gallery."""
+
     file: Path
     box: Corners
     caption: str
@@ -40,9 +45,13 @@ class Crop(NamedTuple):
     """More than fits under the picture."""
     verdict: str = ""
     """What the expert has said of it: a class or REJECT."""
+    label: str | None = ""
+    """The class whose colour outlines it. None for an open question."""
 
 
 class CropPlace(NamedTuple):
+    """Says where a crop's box is, and which item asks about it."""
+
     image: int
     box: Corners
     box_id: int
@@ -50,13 +59,17 @@ class CropPlace(NamedTuple):
 
 
 class QueueSheet:
-    """A queue as it stands. A decided item leaves it, so make a new sheet after each change."""
+    """Shows a queue as it stands. A decided item leaves it, so make a new sheet after each change."""
 
-    def __init__(self, project: Project, kind: Kind) -> None:
+    def __init__(self, project: Project, kind: Kind, items: Sequence[Item] | None = None) -> None:
+        self._project = project
         self.title, self.kind = TITLES[kind], kind
         self.as_shown = "Take the suggestions"
         """What the answer AS_SHOWN means here."""
-        self._root, self._items = project.image_root, list(project.queues[kind])
+        self._snapshot, self._items = (
+            project.snapshot(),
+            list(project.queues[kind] if items is None else items),
+        )
 
     def __len__(self) -> int:
         return len(self._items)
@@ -67,7 +80,26 @@ class QueueSheet:
         votes = ", ".join(f"{labeler}: {said}" for labeler, said in item.votes.items())
         detail = votes if self.kind not in ("false", "misclassified") else f"labelled {item.label}"
         hint = "\n".join(filter(None, (item.image, votes, item.note)))
-        return Crop(self._root / item.image, item.box, f"{suggestion}?", detail or item.image, hint)
+        return Crop(
+            self._snapshot.image_file(item.image_index),
+            item.box,
+            f"{suggestion}?",
+            detail or item.image,
+            hint,
+            label=None,
+        )
+
+    def arranged(self, arrangement: Arrangement) -> QueueSheet:
+        """Filter and sort the items. An item's class is its suggestion."""
+        items, names = self._items, (*self._snapshot.classes, REJECT, JOIN)
+        boxes = Boxes.of(
+            [item.box for item in items],
+            [item.image_index for item in items],
+            [names.index(item.suggestion) for item in items],
+            score=[item.chance for item in items],
+        )
+        rows = arrangement.rows(self._snapshot, boxes, names, lambda: [tuple(item.votes) for item in items])
+        return QueueSheet(self._project, self.kind, [items[row] for row in rows.tolist()])
 
     def place(self, row: int) -> CropPlace:
         item = self._items[row]
@@ -82,6 +114,8 @@ class QueueSheet:
 
 @dataclass(frozen=True, eq=False)
 class BoxList:
+    """Names any list of boxes for the gallery."""
+
     title: str
     boxes: Boxes
     """`image` points into the project's images. `id` is 0 for a box that is not one of the project's."""
@@ -91,10 +125,18 @@ class BoxList:
 
     Decisions then count as an audit's do, so the report can tell which test labels a model has swayed.
     """
+    notes: Sequence[str] = ()
+    """For each box or for none: a line to show under its crop."""
+
+    def arranged(self, snapshot: Snapshot, arrangement: Arrangement) -> BoxList:
+        rows = arrangement.rows(snapshot, self.boxes, self.names, partial(drawn_by, snapshot, self.boxes))
+        labelled = None if self.labelled is None else self.labelled[rows]
+        notes = [self.notes[row] for row in rows.tolist()] if self.notes else ()
+        return BoxList(self.title, self.boxes[rows], self.names, labelled, notes)
 
 
 class BoxSheet:
-    """A fixed list. A decided box keeps its place and shows the verdict, so the grid never jumps."""
+    """Shows a fixed list. A decided box keeps its place and shows the verdict, so the grid never jumps."""
 
     def __init__(self, project: Project, listed: BoxList) -> None:
         self.title, self.listed = listed.title, listed
@@ -108,19 +150,28 @@ class BoxSheet:
 
     def __getitem__(self, row: int) -> Crop:
         boxes, path = self._boxes, self._images[self._boxes.image[row]].path
-        caption = self._name(row) or "Open tie"
+        verdict = self._verdict(row)
+        caption = self._name(row) or ("Rejected" if verdict == REJECT else "Open tie")
         if boxes.labeler[row] >= 0:
             caption += f" by {self._labelers[boxes.labeler[row]]}"
         if not np.isnan(score := boxes.score[row]):
             caption += f", model {score:.2f}"
         box = boxes.corners(row)
         size = f"{box[2] - box[0]:.0f} × {box[3] - box[1]:.0f} px"
-        detail = path
+        detail = (self.listed.notes[row] if self.listed.notes else "") or path
         if self.listed.labelled is not None and not boxes.id[row]:
             label = self.listed.labelled[row]
             detail = "no label here" if label == OPEN else f"labelled {self.listed.names[label]}"
-        file = self._project.image_root / path
-        return Crop(file, box, caption, detail, f"{caption}\n{path}\n{size}", self._verdict(row))
+        file = self._images[boxes.image[row]].file_in(self._project.image_root)
+        return Crop(
+            file,
+            box,
+            caption,
+            detail,
+            "\n".join(dict.fromkeys((caption, path, size, detail))),
+            verdict,
+            self._name(row),
+        )
 
     def place(self, row: int) -> CropPlace:
         return CropPlace(int(self._boxes.image[row]), self._boxes.corners(row), int(self._boxes.id[row]))
@@ -196,12 +247,39 @@ class BoxSheet:
 Sheet = QueueSheet | BoxSheet
 
 
-def final_boxes_of(snapshot: Snapshot, name: str) -> BoxList:
-    """A class's final boxes, the largest first: the odd ones gather at either end."""
+def final_boxes_of(snapshot: Snapshot, name: str | None) -> BoxList:
+    """List the final boxes of a class, or all, the largest first: the odd ones gather at either end."""
     final = snapshot.whole.final
-    boxes = final[final.label == snapshot.evidence.label_of(name)]
+    boxes = final if name is None else final[final.label == snapshot.evidence.label_of(name)]
     boxes = boxes[np.argsort(-area(boxes.xyxy), kind="stable")]
-    return BoxList(f"Class {name}", boxes, snapshot.evidence.names)
+    return BoxList("All final boxes" if name is None else f"Class {name}", boxes, snapshot.evidence.names)
+
+
+def expert_decisions(snapshot: Snapshot) -> BoxList:
+    """List the boxes that the expert answered, rejected or wrote a note on, the latest first.
+
+    A rejected box has the label OPEN.
+    """
+    rows: list[tuple[str, Corners, int, int, int, str]] = []
+    for image, made in snapshot.decisions.items():
+        own = [one for one in made if one.kind in (*VERDICTS, "note") and one.boxes]
+        if not own:
+            continue
+        derivation, notes, times = snapshot.image(image), defaultdict[int, str](str), {}
+        clusters, after_rules = derivation.clusters, derivation.after_rules
+        for one in own:
+            if (row := clusters.row_of(one.boxes[0])) is not None:
+                row = int(after_rules.merged_into[row])
+                notes[row], times[row] = one.text or notes[row], one.when
+        for row, when in times.items():
+            label = OPEN if clusters.rejected[row] else int(after_rules.boxes.label[row])
+            rows.append(
+                (when, after_rules.boxes.corners(row), image, label, int(clusters.fused.id[row]), notes[row])
+            )
+    _, xyxy, images, labels, ids, texts = zip(*sorted(rows, reverse=True), strict=True) if rows else ((),) * 6
+    return BoxList(
+        "Your decisions", Boxes.of(xyxy, images, labels, id=ids), snapshot.evidence.names, notes=texts
+    )
 
 
 def on_project_images(project: Project, boxes: Boxes, owner: Dataset) -> Boxes:

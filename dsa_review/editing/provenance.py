@@ -9,6 +9,7 @@ from dsa_review.consensus.fusion import OPEN
 from dsa_review.consensus.rules.kinds import Effect
 from dsa_review.consensus.rules.sentences import sentence
 from dsa_review.editing.editor import BoxRef, Editor
+from dsa_review.editing.edits import notes_on
 from dsa_review.model.boxes import Corners
 from dsa_review.model.decisions import past_tense
 from dsa_review.model.geometry import area, iou
@@ -66,6 +67,7 @@ class Explanation:
     decisions: tuple[str, ...]
     rules: tuple[RuleEffect, ...]
     can_restore: bool
+    note: str
 
 
 def explain(project: Project, ref: BoxRef) -> Explanation:
@@ -118,6 +120,7 @@ def explain(project: Project, ref: BoxRef) -> Explanation:
         ),
         rules=_rule_effects(derivation, rows),
         can_restore=not (after_rules.alive[merged_into] or clusters.ties[rows[0]] or clusters.stale[rows[0]]),
+        note=" ".join(one.text for one in notes_on(project, ref)),
     )
 
 
@@ -134,9 +137,7 @@ def reason(project: Project, item: Item) -> str:
         others = np.setdiff1d(evidence.witnesses(np.array([item.image_index]))[1], drew)
         return (
             f"{'Set aside: only' if item.set_aside else 'Only'} {', '.join(item.votes)} drew this. "
-            f"They make about {100 * trust.false[drew].mean():.0f} false marks per 100 defects, "
-            "and the others miss "
-            f"{100 * trust.miss[others].mean() if len(others) else 0:.0f} %: "
+            f"The others miss {100 * trust.miss[others].mean() if len(others) else 0:.0f} % of defects: "
             f"{'probably not a defect' if item.suggestion == REJECT else 'probably real'}."
         )
     label = evidence.label_of(item.suggestion) or 0

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PySide6.QtCore import QObject, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QPainter, QPen
+from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtGui import QColor, QImage, QPainter
 from shiboken6 import isValid
 
 from dsa_review.formats.pixels import Pixels, read_pixels
@@ -25,12 +25,17 @@ def as_qimage(pixels: Pixels) -> QImage:
     return QImage(pixels.data, pixels.shape[1], pixels.shape[0], pixels.strides[0], kind)
 
 
-def crop(pixels: Pixels, box: Corners, size: int, outline: str = "", context: float = 2.5) -> QImage:
-    """A square of `size` pixels around the box, `context` times as wide. Safe in any thread."""
+def crop_square(box: Corners) -> tuple[float, float, float]:
+    """Find the left, top and side of the square that shows a box with its neighbours."""
     x1, y1, x2, y2 = box
     side = max(x2 - x1, y2 - y1, 4)
-    side = min(side * context, side * 1.3 + 12 * context)  # A large object needs little around it.
-    left, top = (x1 + x2 - side) / 2, (y1 + y2 - side) / 2
+    side = min(side * 2.5, side * 1.3 + 30)  # A large object needs little around it.
+    return (x1 + x2 - side) / 2, (y1 + y2 - side) / 2, side
+
+
+def crop(pixels: Pixels, box: Corners, size: int) -> QImage:
+    """Cut a box's `crop_square`, scaled to `size` pixels. Safe in any thread."""
+    left, top, side = crop_square(box)
     x, y = max(int(left), 0), max(int(top), 0)
     part = np.ascontiguousarray(pixels[y : max(int(top + side) + 1, 0), x : max(int(left + side) + 1, 0)])
     result = QImage(size, size, QImage.Format.Format_RGB32)
@@ -41,12 +46,6 @@ def crop(pixels: Pixels, box: Corners, size: int, outline: str = "", context: fl
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, side > size / 2)
         if part.size:
             painter.drawImage(x, y, as_qimage(part))
-        width = max(1, round(size / 128))
-        for colour, extra in (("#aa000000", 2), (outline, 0)) if outline else ():
-            pen = QPen(QColor(colour), width + extra, j=Qt.PenJoinStyle.MiterJoin)
-            pen.setCosmetic(True)
-            painter.setPen(pen)
-            painter.drawRect(QRectF(x1, y1, x2 - x1, y2 - y1))
     return result
 
 
@@ -99,13 +98,12 @@ class ImageCache(QObject):
         boxes: Sequence[Corners],
         size: int,
         done: Callable[[list[QImage] | UserError], object],
-        outline: str = "",
     ) -> Future[Any]:
         def cut() -> list[QImage]:
             # Thumbnails come from many images, which must not push out the ones under review.
             pixels = self.cached(path)
             pixels = read_pixels(path) if pixels is None else pixels
-            return [crop(pixels, box, size, outline) for box in boxes]
+            return [crop(pixels, box, size) for box in boxes]
 
         return self._submit(self._patient, owner, cut, done)
 

@@ -17,6 +17,7 @@ from dsa_review.gui.crashes import CrashReporter, log_file
 from dsa_review.gui.jobs import JobBar, JobsElsewhere, Work, stop_all_jobs
 from dsa_review.gui.keys import KeyGuard, next_tab_stop
 from dsa_review.gui.menus import build_menus, name_classes
+from dsa_review.gui.overview import go_to
 from dsa_review.gui.page import Page
 from dsa_review.gui.page_table import PAGE_BY_NAME
 from dsa_review.gui.requests import Request, ShowAct
@@ -25,6 +26,8 @@ from dsa_review.gui.side_bar import SideBar, framed
 from dsa_review.gui.watcher import ProjectWatcher
 from dsa_review.gui.widgets import Banner, Label, column, holder, literal, set_role
 from dsa_review.model.places import PROJECT_FILE
+from dsa_review.project.items import BLOCKING
+from dsa_review.reports.overview import next_step, work_steps
 
 
 class MainWindow(QMainWindow):
@@ -63,6 +66,8 @@ class MainWindow(QMainWindow):
         session.settings_changed.connect(self._update_actions)
         session.project_changed.connect(self._show_project)
         session.changed.connect(self._show_saved)
+        for signal in (session.changed, session.queues_ready, session.project_changed):
+            signal.connect(self._show_counts)
         session.save_failed.connect(self._show_not_saved)
         session.said.connect(self.banner.say)
         session.hinted.connect(self._hint)
@@ -75,12 +80,14 @@ class MainWindow(QMainWindow):
             "demo": self._open_demo,
             "quit": self.close,
             "keys": self._show_keys,
+            "manual": self._show_manual,
             "log": self._open_log,
             "about": self._show_about,
         }
         self._project_handlers: dict[str, Callable[[], object]] = {
             "close": lambda: session.set_project(None) if self._may_close_project() else None,
             "locate": self._locate_images,
+            "next_step": self._take_next_step,
             "undo": partial(self._step_history, True),
             "redo": partial(self._step_history, False),
         }
@@ -172,7 +179,7 @@ class MainWindow(QMainWindow):
         self._simulated.setVisible(bool(project and project.contents.catalog.simulated))
         self.setWindowTitle(f"{project.folder.name} – DSA Review" if project else "DSA Review")
         self._show_saved()
-        self.open_page("review" if project else "start")
+        self.open_page("overview" if project else "start")
 
     def _drop_pages(self) -> None:
         pages, self.pages, self.page_name = self.pages, {}, ""
@@ -199,6 +206,16 @@ class MainWindow(QMainWindow):
         self.saved_label.setText("All saved" if self.session.opened else "")
         set_role(self.saved_label, "muted")
 
+    def _show_counts(self) -> None:
+        if self.session.is_ready:
+            queues = self.session.project.queues
+            self.side_bar.show_count("Rules", len(queues["rule"]))
+            self.side_bar.show_count("Review", sum(len(queues[kind]) for kind in BLOCKING if kind != "rule"))
+
+    def _take_next_step(self) -> None:
+        if self.session.is_ready:
+            go_to(self.session, next_step(work_steps(self.session.project)))
+
     def _show_not_saved(self) -> None:
         self.saved_label.setText("Last change not saved")
         set_role(self.saved_label, "error")
@@ -223,8 +240,8 @@ class MainWindow(QMainWindow):
         act = acts[-1]
         if self.session.edit(project.undo if back else project.redo):
             self._hint(f"{'Undone' if back else 'Redone'}: {act.title}")
-            # Those two pages show the place themselves, and a change of settings has none.
-            if act.decisions and self.page_name not in ("gallery", "rules"):
+            # Those pages show the place themselves, and a change of settings has none.
+            if act.decisions and self.page_name not in ("gallery", "rules", "history"):
                 self.open_page("review", ShowAct(act))
 
     def _choose_project(self) -> None:
@@ -253,6 +270,11 @@ class MainWindow(QMainWindow):
         from dsa_review.gui.key_help import KeyHelp
 
         (self.findChild(KeyHelp) or KeyHelp(self)).show()
+
+    def _show_manual(self) -> None:
+        from dsa_review.gui.manual import ManualWindow
+
+        (self.findChild(ManualWindow) or ManualWindow(self)).show()
 
     def _open_log(self) -> None:
         file = log_file()

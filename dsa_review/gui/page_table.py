@@ -19,11 +19,13 @@ class PageEntry(NamedTuple):
 PAGES = (
     PageEntry("start", "", "start:StartPage"),
     PageEntry("new", "New project", "files.new_project:NewProjectPage"),
+    PageEntry("overview", "Overview", "overview:OverviewPage", "Overview", "overview", "Ctrl+Home"),
     PageEntry("labelers", "Labelers and images", "files.labelers:LabelersPage", "Files", "folder", "Ctrl+9"),
     PageEntry("problems", "Problems", "files.problems:ProblemsPage", "Files", "problems", "Ctrl+0"),
     PageEntry("rules", "Rules", "rules.page:RulesPage", "Rules", "rules", "Ctrl+3"),
     PageEntry("review", "Review", "review.page:ReviewPage", "Review", "review", "Ctrl+1"),
     PageEntry("gallery", "Gallery", "gallery.page:GalleryPage", "Review", "gallery", "Ctrl+2"),
+    PageEntry("history", "History", "history:HistoryPage", "Review", "history", "Ctrl+Shift+H"),
     PageEntry("insights", "Insights", "insights.page:InsightsPage", "Insights", "insights", "Ctrl+4"),
     PageEntry("export", "Export", "files.export:ExportPage", "Export", "export"),
     PageEntry("train", "Train", "detector.train:TrainPage", "Model", "train", "Ctrl+5"),

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import QWidget
 from dsa_review.gui import theme
 from dsa_review.gui.images import ImageCache
 from dsa_review.gui.jobs import JobBar, JobThread, Work, stop_all_jobs
-from dsa_review.gui.requests import Request, ShowImage
+from dsa_review.gui.requests import Request, ShowImage, ShowQueue
 from dsa_review.gui.widgets import NextStep
 from dsa_review.model.boxes import Boxes, Corners
 from dsa_review.model.errors import NotSaved, Progress, UserError
@@ -178,17 +178,16 @@ class Session(QObject):
 
     def send(self, request: Request) -> None:
         """Open the request's page, and hand the request to its `receive`."""
-        self.page_requested.emit(request.page, request)
+        is_about_rules = isinstance(request, ShowQueue) and request.kind == "rule"
+        self.page_requested.emit("rules" if is_about_rules else request.page, request)
 
     def show_image(self, image: int, box: Corners | None = None, box_id: int = 0) -> None:
         self.send(ShowImage(image, box, box_id))
 
     def class_colour(self, name: str) -> str:
         """The colour that a class has on every page. A name that is no class is grey."""
-        label = self.project.evidence.label_of(name)
-        return (
-            theme.MUTED if label is None or label >= len(self.project.classes) else theme.class_colour(label)
-        )
+        number = self.project.snapshot().class_number(name)
+        return theme.MUTED if number < 0 else theme.class_colour(number)
 
     def labeler_style(self, name: str) -> int:
         """The number of a labeler's colour and dashes, which stays when other labelers come or go."""

@@ -6,7 +6,9 @@ import msgspec
 
 from dsa_review.model.boxes import Corners
 
-DecisionKind = Literal["answer", "reject", "draw", "move", "group", "except", "dismiss"]
+DecisionKind = Literal["answer", "reject", "draw", "move", "group", "except", "dismiss", "note"]
+WITHOUT_EFFECT: tuple[DecisionKind, ...] = ("dismiss", "note")
+"""These change no label."""
 
 
 class Decision(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
@@ -16,6 +18,7 @@ class Decision(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc
     draw: a new box at `box`, whose id is this decision's.   move: the box belongs at `box`.
     group: these boxes are one cluster.   except: rule `rule` leaves this box alone.
     dismiss: changes no label; it closes `item` or withdraws the decisions in `replaces`.
+    note: the expert's `text` about the box.
     """
 
     id: int
@@ -38,6 +41,7 @@ class Decision(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc
     """The queue that prompted the decision, if any."""
     item: int = 0
     """The audit finding that it settles, if any."""
+    text: str = ""
     who: str = ""
     when: str = ""
 
@@ -52,4 +56,5 @@ def past_tense(decision: Decision) -> str:
         "group": "regrouped it",
         "except": "excepted it from a rule",
         "dismiss": "dismissed it",
+        "note": "wrote a note",
     }[decision.kind]

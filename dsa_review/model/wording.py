@@ -9,6 +9,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun if number == 1 else plural}"
 
 
+def boxes_on_images(boxes: int, images: int) -> str:
+    return f"{counted(boxes, 'box')} on {counted(images, 'image')}"
+
+
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"about {max(5 * round(seconds / 5), 5)} s"

@@ -7,7 +7,7 @@ import numpy as np
 
 from dsa_review.consensus.evidence import box_ids
 from dsa_review.model.boxes import Boxes, Flags, Ints
-from dsa_review.model.decisions import Decision
+from dsa_review.model.decisions import WITHOUT_EFFECT, Decision
 from dsa_review.model.geometry import iou, pair_off, pairs_between
 from dsa_review.model.groups import hash_columns
 from dsa_review.model.labelers import Labeler
@@ -32,7 +32,7 @@ def with_box_ids(
         {image.path: n for n, image in enumerate(images)},
         {one.path: one.key for one in images},
     )
-    made = [one for one in decisions if one.kind != "dismiss"]
+    made = [one for one in decisions if one.kind not in WITHOUT_EFFECT]
     rejected = np.array([box for one in made if one.kind == "reject" for box in one.boxes], np.int64)
     ids = [one.boxes.id.copy() for one in imports]
     new = [number for number, own in enumerate(ids) if not own.all()]

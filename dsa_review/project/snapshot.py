@@ -52,6 +52,12 @@ class Snapshot:
     def image_file(self, image: int) -> Path:
         return self.images[image].file_in(self.image_root)
 
+    def class_number(self, name: str) -> int:
+        """Number a class for its colour. The number outlives renaming and reordering; a stray name has -1."""
+        keys = [*self.settings.class_names] or [name_key(own) for own in self.classes]
+        is_class = name_key(name) in map(name_key, self.classes)
+        return keys.index(self.settings.class_key(name)) if is_class else -1
+
     @cached_property
     def clusters(self) -> Clusters:
         decisions = [(image, one) for image in sorted(self.decisions) for one in self.decisions[image]]

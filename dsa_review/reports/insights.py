@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from dsa_review.consensus.reliability import estimate_reliability
+from dsa_review.reports.habits import Contrast, Habit, contrasts, find_habits
 from dsa_review.consensus.agreement import Votes, ratio
-from dsa_review.consensus.agreement_with_final import Comparison
+from dsa_review.consensus.agreement_with_final import AgreementWithFinal
 from dsa_review.consensus.fusion import OPEN
 from dsa_review.model.boxes import Boxes, Flags, Floats, Ints
 from dsa_review.model.errors import Progress, no_progress
@@ -26,7 +28,7 @@ SIZES_READING = (
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """The boxes behind a bar or cell. They are numbered as the project's evidence is."""
+    """Holds the boxes behind a bar or cell, numbered as the project's evidence is."""
 
     title: str
     boxes: Boxes
@@ -34,7 +36,7 @@ class Selection:
 
 @dataclass(frozen=True, eq=False)
 class Figure:
-    """A table of numbers. NaN is a cell with nothing to say."""
+    """Holds a table of numbers, (rows, columns). NaN is a cell with nothing to say."""
 
     title: str
     reading: str
@@ -59,7 +61,7 @@ def partition_title(name: str) -> str:
 
 
 class Insights:
-    """All figures, on the images outside the `hidden` partitions. Making one is long work."""
+    """Works out all figures on the images outside the `hidden` partitions. That is long work."""
 
     def __init__(
         self, snapshot: Snapshot, hidden: Collection[str] = (), progress: Progress = no_progress
@@ -79,13 +81,28 @@ class Insights:
         self._whole = snapshot.whole
         self.counts = self._counts()
         progress("Comparing the labelers", 1, 4)
-        self._votes = Votes(snapshot.clusters, self.images)
+        self._against = AgreementWithFinal(self._whole, self.images)
+        progress("Comparing the labelers", 2, 4)
+        self._votes = Votes(snapshot.clusters, self.images, ~self._against.removed)
         self.pairs = self._votes.pairs
         self.alpha_overall, self.alpha_class = self._votes.alpha(True), self._votes.alpha(False)
-        progress("Comparing them with the final labels", 2, 4)
-        self._against = Comparison(self._whole, self.images)
         progress("Estimating their habits", 3, 4)
+        self._bias, self._compared = self._votes.size_bias(self._sizes)
         self.habits = self._habits()
+        self.findings = find_habits(self._whole, self._against, self.images, self._bias)
+
+    @cached_property
+    def summary(self) -> str:
+        """Say in one sentence how far the labelers agree."""
+        others = ~np.eye(len(self.boxes_of), dtype=bool)
+        if not (marks := self.pairs.marks[others].sum()):
+            return "No two labelers have marked the same image, so there is nothing to compare."
+        place, same = (table[others].sum() for table in (self.pairs.same_place, self.pairs.same_class))
+        classes = f", and {100 * same / place:.0f} % of those get the same class" if place else ""
+        return f"Another labeler also draws {200 * place / marks:.0f} % of a labeler's boxes{classes}."
+
+    def examples(self, habit: Habit, count: int) -> list[Contrast]:
+        return contrasts(self._whole, habit.boxes, self._boxes[self._boxes.labeler == habit.labeler], count)
 
     def _counts(self) -> Figure:
         evidence, merged = self.evidence, (self._whole.combined, self._whole.final)
@@ -141,7 +158,7 @@ class Insights:
         reading = (
             f"Of the boxes that two labelers drew, the share that the other drew too, "
             f"{'with the same class' if with_class else 'whatever its class'}. Only images that both have a "
-            "record for count. 100 % is full agreement."
+            "record for count, and no box that a rule removes."
         )
         formats = [SHARE] * len(names)
         return Figure(title, reading, "Labeler", names, names, values, formats, np.nan_to_num(values), behind)
@@ -177,23 +194,26 @@ class Insights:
     def _habits(self) -> Figure:
         evidence, against, boxes = self.evidence, self._against, self._boxes
         labelers = len(evidence.labelers)
-        bias, compared = self._votes.size_bias(self._sizes)
-        reliability = self.snapshot.basis.reliability
+        bias, compared, kept = self._bias, self._compared, ~against.removed
+        defects, defect = np.unique(against.defect_of[kept], return_inverse=True)
+        reliability = estimate_reliability(replace(evidence, boxes=boxes[kept]), defect, len(defects))
         # With nobody to compare with, the estimates would be the method's starting guesses.
         image, witness = evidence.witnesses(np.arange(len(self.images)))
         known = np.bincount(witness[evidence.voters(image) > 1], minlength=labelers) > 0
+        removed = against.removed & self._shown
         table: dict[str, tuple[Floats | Ints, str]] = {
             "Images": (self.pairs.images.diagonal(), COUNT),
             "Boxes": (self.boxes_of, COUNT),
             "Misses": (np.bincount(against.missed_by, minlength=labelers), COUNT),
             "Extras, alone": (self._per_labeler(against.alone), COUNT),
-            "Extras, removed": (self._per_labeler(against.removed), COUNT),
+            "Extras, rejected": (self._per_labeler(against.rejected), COUNT),
+            "Removed by a rule": (self._per_labeler(removed), COUNT),
             "Box size": (bias, CHANGE),
             "Miss rate": (np.where(known, reliability.miss, np.nan), SHARE),
             "False marks per defect": (np.where(known, reliability.false, np.nan), "{:.2f}"),
         }
         columns = tuple(table)
-        flagged = {"Boxes": self._shown, "Extras, alone": against.alone, "Extras, removed": against.removed}
+        flagged = {"Boxes": self._shown, "Extras, alone": against.alone, "Extras, rejected": against.rejected, "Removed by a rule": removed}
 
         def behind(labeler: int, column: int) -> Selection | None:
             name, heading = evidence.labelers[labeler], columns[column]
@@ -213,12 +233,12 @@ class Insights:
         values = np.stack([column for column, _ in table.values()], axis=1).astype(float)
         shades = np.abs(values)
         shades[:, 2:5] = ratio(values[:, 2:5], values[:, 1:2])
-        shades[:, :2] = 0
+        shades[:, [0, 1, 5]] = 0
         reading = (
             "A miss is a defect that most of the others drew, or you confirmed, and this labeler did not. "
-            "An extra is a box that nobody else drew (alone) or that is not in the final labels (removed). "
+            "An extra is a box that nobody else drew (alone) or that was rejected or set aside. "
             "Box size compares areas with the others' on the same defects. The last two columns are "
-            "estimates over the whole project."
+            "estimates over the whole project. What a rule removes counts against nobody."
         )
         formats = [format for _, format in table.values()]
         shades = np.nan_to_num(shades).clip(0, 1)
@@ -227,17 +247,17 @@ class Insights:
         )
 
     @cached_property
-    def alphas(self) -> tuple[tuple[str, str, str], ...]:
-        """Krippendorff's alpha in its two senses: a title, the value and how to read it."""
-        one_class = len(self.evidence.names) == 1
-        overall = (
-            "Counts a defect that a labeler did not draw as a disagreement. Places that nobody marked earn "
-            "no credit, so this figure is strict" + (", above all with one class." if one_class else ".")
-        )
-        by_class = _verdict(self.alpha_class)
+    def alpha_reading(self) -> str:
+        """Put Krippendorff's alpha, in its two senses, into words."""
+        if np.isnan(self.alpha_overall):
+            return ""
+        strict = f"{self.alpha_overall:.2f} when a box that a labeler left out counts as a disagreement"
+        if np.isnan(alpha := self.alpha_class):
+            return f"Krippendorff's alpha is {strict}."
+        verdict = "agree well" if alpha >= 0.8 else "agree fairly well" if alpha >= 0.667 else "often disagree"
         return (
-            ("Alpha, class alone", _decimal(self.alpha_class), by_class),
-            ("Alpha, place and class", _decimal(self.alpha_overall), overall),
+            f"Those who drew the same defect {verdict} on its class. Krippendorff's alpha, which is 1 for full "
+            f"agreement and 0 for chance, is {alpha:.2f} for the class alone, and {strict}."
         )
 
     def _per_labeler(self, flags: Flags) -> Ints:
@@ -248,27 +268,8 @@ class Insights:
         return boxes.with_columns(label=np.where(self._whole.after_rules.alive[rows], boxes.label, OPEN))
 
 
-ALPHA_READING = (
-    "Krippendorff's alpha is 1 where the labelers always agree, and 0 where they do only by chance."
-)
-
-
 def _tabulate(row: Ints, column: Ints, rows: int, columns: int) -> Ints:
     return np.bincount(row * columns + column, minlength=rows * columns).reshape(rows, columns)
-
-
-def _decimal(alpha: float) -> str:
-    return "–" if np.isnan(alpha) else f"{alpha:.2f}"
-
-
-def _verdict(alpha: float) -> str:
-    if np.isnan(alpha):
-        return "It takes two labelers on one defect, and two classes, to measure this."
-    if alpha >= 0.8:
-        return "Those who drew the same defect agree well on its class (0.80 or more)."
-    if alpha >= 0.667:
-        return "Those who drew the same defect agree fairly well on its class (0.67 to 0.80)."
-    return "Those who drew the same defect often disagree on its class (under 0.67)."
 
 
 _STEPS = 48
@@ -277,6 +278,8 @@ _BINS = 256
 
 @dataclass(frozen=True, eq=False)
 class Violin:
+    """Describes how the areas of some boxes are spread."""
+
     count: int
     quartiles: Floats
     """Smallest, first quartile, median, third quartile and largest, in px²."""

@@ -32,6 +32,7 @@ _DECISIONS: dict[DecisionKind, str] = {
     "group": "Cluster split or joined",
     "except": "Excepted from a rule",
     "dismiss": "Dismissed or withdrawn",
+    "note": "Note written",
 }
 
 

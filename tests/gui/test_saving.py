@@ -41,6 +41,7 @@ def test_another_programs_decision_shows_and_takes_no_key_meant_for_it(window, p
 def test_missing_images_show_their_boxes_and_can_be_located(empty_window, demo, qtbot, monkeypatch, tmp_path):
     moved = demo.image_root.rename(tmp_path / "moved")
     empty_window.session.set_project(demo)
+    empty_window.open_page("review")
     stage = empty_window.page.stage
     qtbot.waitUntil(stage.banner.isVisible)
     assert any(len(layer.xyxy) for layer in stage.canvas.layers)

@@ -57,6 +57,8 @@ def test_the_start_page_opens_the_demo_and_then_lists_it(empty_window, settle, p
     empty_window.page.buttons["demo"].click()
     settle()
     folder = empty_window.session.project.folder
+    assert empty_window.page_name == "overview"
+    press("Return")
     assert empty_window.page.place.item.kind == "tie"
     press("Ctrl+W")
     assert empty_window.page_name == "start"

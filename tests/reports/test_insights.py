@@ -18,6 +18,7 @@ from dsa_review.model.boxes import Boxes
 from dsa_review.model.errors import Cancelled, UserError
 from dsa_review.model.images import ImageInfo
 from dsa_review.model.labelers import Labeler
+from dsa_review.project.snapshot import Snapshot
 from dsa_review.reports.insights import Insights, size_ticks, violin
 from dsa_review.reports.labelers_report import write_report
 from tests.support.shared_data import shared
@@ -76,8 +77,8 @@ def test_alpha_of_a_project(project):
     insights = Insights(project.snapshot())
     # Class alone: 13 values (8 MH, 2 PCH, 3 CP), and two units that each add 2 to the disagreement.
     assert insights.alpha_class == pytest.approx(1 - 12 * 4 / (13**2 - 64 - 4 - 9))
-    # With misses: 20 values (10 MH, 2 PCH, 3 CP, 5 not drawn), and five such units.
-    assert insights.alpha_overall == pytest.approx(1 - 19 * 10 / (20**2 - 100 - 4 - 9 - 25))
+    # With misses: 17 values (9 MH, 2 PCH, 3 CP, 3 not drawn), and four such units. A rule removes the rest.
+    assert insights.alpha_overall == pytest.approx(1 - 16 * 8 / (17**2 - 81 - 4 - 9 - 9))
 
 
 def test_counts_follow_the_partitions(project):
@@ -92,8 +93,8 @@ def test_counts_follow_the_partitions(project):
 def test_pairs_count_only_the_images_that_both_have(project):
     insights = Insights(project.snapshot())
     strict, loose = insights.agreement(True), insights.agreement(False)
-    assert strict.values[[0, 0, 1], [1, 2, 2]] == pytest.approx([8 / 12, 4 / 9, 4 / 7])
-    assert loose.values[[0, 0, 1], [1, 2, 2]] == pytest.approx([10 / 12, 6 / 9, 6 / 7])
+    assert strict.values[[0, 0, 1], [1, 2, 2]] == pytest.approx([8 / 11, 4 / 8, 4 / 7])
+    assert loose.values[[0, 0, 1], [1, 2, 2]] == pytest.approx([10 / 11, 6 / 8, 6 / 7])
     assert centres(strict.behind(1, 2)) == [200, 200, 300]
     assert centres(loose.behind(2, 1)) == [300]
     assert strict.text(0, 0) == "–" and strict.behind(0, 0) is None
@@ -112,10 +113,11 @@ def test_habits(project):
     habits = Insights(project.snapshot()).habits
     assert column(habits, "Images") == [2, 2, 1]
     assert column(habits, "Misses") == [0, 0, 1]
-    assert column(habits, "Extras, alone") == column(habits, "Extras, removed") == [1, 0, 0]
+    assert column(habits, "Extras, alone") == column(habits, "Removed by a rule") == [1, 0, 0]
+    assert column(habits, "Extras, rejected") == [0, 0, 0]
     assert column(habits, "Box size")[0] == pytest.approx(1.1**2 - 1)
-    assert column(habits, "Miss rate") == project.snapshot().basis.reliability.miss.tolist()
-    assert centres(habits.behind(0, habits.columns.index("Extras, removed"))) == [700]
+    assert np.argmax(column(habits, "Miss rate")) == 2
+    assert centres(habits.behind(0, habits.columns.index("Removed by a rule"))) == [700]
 
 
 def test_the_experts_word_counts_as_consensus(project):
@@ -141,8 +143,8 @@ def test_pieces_of_a_merged_patch_are_not_extras(tmp_path):
 def test_a_labeler_who_worked_alone_gets_no_invented_figures(tmp_path):
     project = project_of(tmp_path, [labeler("A", [ONE], (ONE, "MH", 100, 20))])
     insights = Insights(project.snapshot())
-    assert [insights.habits.text(0, place) for place in range(2, 8)] == ["0", "0", "0", "–", "–", "–"]
-    assert [value for _, value, _ in insights.alphas] == ["–", "–"]
+    assert [insights.habits.text(0, place) for place in range(2, 9)] == ["0", "0", "0", "0", "–", "–", "–"]
+    assert insights.alpha_reading == "" and "nothing to compare" in insights.summary
     write_report(project.snapshot(), tmp_path / "one.html")
     assert "It takes two labelers" in (tmp_path / "one.html").read_text(encoding="utf-8")
 
@@ -179,7 +181,7 @@ def test_the_report_has_the_figures_settings_rules_and_decisions(project, tmp_pa
     edits.decide(project, [(project.queues["tie"][0], "PCH")])
     write_report(project.snapshot(), tmp_path / "new" / "report.html")
     texts = [text for text in Page(tmp_path / "new" / "report.html").texts if text]
-    assert {"67 %", "+21 %", "Remove MH, PCH at least 50 % inside CP"} <= set(texts)
+    assert {"73 %", "+21 %", "Remove MH, PCH at least 50 % inside CP"} <= set(texts)
     assert texts[texts.index("Class chosen") + 1] == "1"
     assert texts[texts.index("Final boxes") + 1] == "6"
     assert not any("simulated" in text or "secret images" in text for text in texts)
@@ -189,8 +191,8 @@ def test_names_stay_text_and_nothing_is_fetched(tmp_path):
     name, label = '<img src="x">&amp;', "<script>{{7*7}}"
     project = project_of(tmp_path, [labeler(who, [ONE], (ONE, label, 100, 20)) for who in (name, "B")])
     catalog = replace(project.contents.catalog, simulated=True)
-    simulated = type(project.contents)(catalog, project.labelers, project.settings)
-    project.replace_contents("", simulated, project.snapshot())
+    simulated = replace(project.contents, catalog=catalog)
+    project.replace_contents("", Snapshot(simulated, project.settings, {}))
     write_report(project.snapshot(), tmp_path / "r.html")
     page = Page(tmp_path / "r.html")
     assert {name, label} <= set(page.texts)

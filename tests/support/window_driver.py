@@ -29,7 +29,7 @@ SIZE = 1366, 768
 
 _LAUNCH = """
 import os, sys
-from PySide6.QtCore import QSettings
+from PySide6.QtCore import QSettings, QTimer
 QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, sys.argv[1])
 from dsa_review.gui.canvas.view import Canvas
 paint = Canvas.paintEvent
@@ -39,6 +39,8 @@ def painted(canvas, event):
         print("torch" in sys.modules, flush=True)
         os._exit(0)
 Canvas.paintEvent = painted
+from dsa_review.gui.overview import OverviewPage
+OverviewPage.paintEvent = lambda page, _: QTimer.singleShot(0, lambda: page.session.open_page("review"))
 from dsa_review.__main__ import main
 main()
 """
@@ -53,7 +55,7 @@ def copied(project):
 
 
 def launch(project, runs=5):
-    """From starting the process to the first question painted on its image."""
+    """From starting the process through the overview to the first question painted on its image."""
     seconds = []
     with copied(project) as folder:
         for _ in range(runs):
@@ -139,6 +141,7 @@ def driven(project, opened=True):
         if opened:
             window.open_project(folder)
             driver.settle()
+            window.open_page("review")
             driver.idle(1)
             driver.settle()
         try:

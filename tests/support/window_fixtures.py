@@ -68,6 +68,7 @@ def empty_window(qtbot, qapp, own_folders):
 def window(empty_window, demo):
     """The main window on the demo's Review page."""
     empty_window.session.set_project(demo)
+    empty_window.open_page("review")
     QApplication.processEvents()
     return empty_window
 

@@ -41,6 +41,8 @@ class ExportPage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._preview: ExportPreview | None = None
+        self._exporting: int | None = None
+        """The length of the log, while the complete final labels are being exported."""
         self._looking = self._arriving = False
         self.dataset, self.format = Chooser("Dataset", _MERGED), Chooser("Format", _FORMATS)
         self.folder = FolderField("Export folder")
@@ -157,12 +159,16 @@ class ExportPage(Page):
         work = partial(
             export, self.project.snapshot(), out, self.dataset.value, self.format.value, open_ties, skip
         )
+        is_whole = self.dataset.value == "final" and open_ties == "refuse"
+        self._exporting = len(self.project.history.log) if is_whole else None
         job = self.job_bar.run("Exporting", work, self._exported, self._failed)
         job.cancelled.connect(lambda: self.banner.say("Cancelled. Nothing was exported."))
         job.ended.connect(self._enable_buttons)
         self._enable_buttons()
 
     def _exported(self, result: Exported) -> None:
+        if self._exporting is not None:
+            self.project.place["exported"] = self._exporting
         step = "Open the folder", partial(reveal, result.folder)
         self._tell("\n".join(result.lines), False, step)
         if self.isVisible():

@@ -86,7 +86,7 @@ class NewProjectPage(Page):
         self.tabs = tab_widget("Classes and problems")
         self.tabs.addTab(holder(choices), "3  Classes and options")
         self.tabs.addTab(self.problems, "Problems")
-        back = button("Back", lambda: self.session.open_page("review" if self.session.opened else "start"))
+        back = button("Back", lambda: self.session.open_page("overview" if self.session.opened else "start"))
         images = row(Label("1  Images", "heading"), self.image_folder, self.image_summary, gap=3)
         images.setStretch(1, 3)
         images.setStretch(2, 2)

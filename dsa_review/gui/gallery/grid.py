@@ -12,6 +12,7 @@ from PySide6.QtCore import (
     QModelIndex,
     QPersistentModelIndex,
     QRect,
+    QRectF,
     QSize,
     Qt,
     Signal,
@@ -21,7 +22,8 @@ from PySide6.QtWidgets import QFrame, QListView, QStyle, QStyledItemDelegate, QS
 
 from dsa_review.editing.gallery import Crop
 from dsa_review.gui import theme
-from dsa_review.gui.images import ImageCache
+from dsa_review.gui.images import crop_square
+from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import tooltip
 from dsa_review.model.boxes import Corners
 from dsa_review.model.errors import UserError
@@ -48,10 +50,10 @@ class CropGrid(QListView):
     """A double click on this row."""
     selection_changed = Signal()
 
-    def __init__(self, images: ImageCache, side: int = 128, outline: str = theme.GOOD) -> None:
+    def __init__(self, session: Session, side: int = 128) -> None:
         super().__init__()
         self.crops: Crops = ()
-        self.side, self._outline, self._images = side, outline, images
+        self.side, self._session, self._images = side, session, session.images
         self.pictures: dict[tuple[Path, Corners], QImage | UserError] = {}
         self._wanted: dict[Path, dict[Corners, None]] = {}
         self._in_flight: set[Path] = set()
@@ -87,10 +89,11 @@ class CropGrid(QListView):
         self.setItemDelegate(_Tile(self))
         self.scrollTo(self.currentIndex())
 
-    def set_outline(self, colour: str) -> None:
-        if colour != self._outline:
-            self._outline = colour
-            self.forget_pictures()
+    def colour_of(self, crop: Crop) -> str:
+        name = crop.verdict or crop.label
+        return (
+            theme.TIE if name is None else theme.ERROR if name == REJECT else self._session.class_colour(name)
+        )
 
     def forget_pictures(self) -> None:
         self.pictures = {}
@@ -150,7 +153,7 @@ class CropGrid(QListView):
             boxes = list(self._wanted.pop(file))
             self._in_flight.add(file)
             done = partial(self._arrived, file, boxes, self.pictures)
-            self._images.request_crops(self, file, boxes, self._pixels(), done, self._outline)
+            self._images.request_crops(self, file, boxes, self._pixels(), done)
 
     def viewportEvent(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and (index := self.indexAt(event.pos())).isValid():
@@ -204,6 +207,10 @@ class _Tile(QStyledItemDelegate):
         picture = grid.picture(crop)
         if isinstance(picture, QImage):
             painter.drawImage(frame, picture)
+            x, y, side = crop_square(crop.box)
+            x1, y1, x2, y2 = (np.array(crop.box) - (x, y, x, y)) * grid.side / side + (-2, -2, 2, 2)
+            painter.setPen(QPen(QColor(grid.colour_of(crop)), 1.5))
+            painter.drawRect(QRectF(frame.x() + x1, frame.y() + y1, x2 - x1, y2 - y1))
         else:
             painter.fillRect(frame, QColor(theme.RAISED))
             if picture:
@@ -211,9 +218,9 @@ class _Tile(QStyledItemDelegate):
         if crop.verdict:
             rejected = crop.verdict == REJECT
             plate = QRect(frame.x(), frame.y(), grid.side, line.height() + _PADDING)
-            painter.fillRect(frame if rejected else plate, QColor(0, 0, 0, 170))
+            painter.fillRect(plate, QColor(0, 0, 0, 170))
             text = "Not a defect" if rejected else f"You chose {crop.verdict}"
-            self._write(painter, plate, text, theme.ERROR if rejected else theme.GOOD)
+            self._write(painter, plate, text, grid.colour_of(crop))
         self._write(painter, line, crop.caption, theme.TEXT)
         below = line.translated(0, line.height())
         self._write(painter, below, crop.detail, theme.TEXT if selected else theme.MUTED, small=True)

@@ -3,12 +3,13 @@
 from functools import partial
 from typing import Any, Literal
 
-from PySide6.QtWidgets import QComboBox, QInputDialog, QStackedWidget
+from PySide6.QtWidgets import QApplication, QComboBox, QInputDialog, QSpinBox, QStackedWidget
 
 from dsa_review.editing import gallery
+from dsa_review.editing.arranging import Arrangement
 from dsa_review.editing.gallery import AS_SHOWN, BoxList, BoxSheet, QueueSheet, Sheet
-from dsa_review.gui import theme
 from dsa_review.gui.action_table import DIGITS
+from dsa_review.gui.gallery.filters import FilterBar
 from dsa_review.gui.gallery.grid import CropGrid
 from dsa_review.gui.jobs import JobBar
 from dsa_review.gui.keys import key_text
@@ -16,19 +17,21 @@ from dsa_review.gui.menus import tool_button
 from dsa_review.gui.page import Page
 from dsa_review.gui.requests import ShowCrops, ShowItem, ShowQueue
 from dsa_review.gui.session import Session
-from dsa_review.gui.widgets import STRETCH, Banner, EmptyState, Label, button, column, holder, row
+from dsa_review.gui.widgets import STRETCH, Banner, EmptyState, button, column, holder, row
 from dsa_review.model.decisions import Decision
 from dsa_review.model.errors import Progress, UserError, no_progress
-from dsa_review.project.items import KINDS, REJECT, TITLES
+from dsa_review.project.items import KINDS, REJECT, TITLES, Kind
 from dsa_review.project.snapshot import Snapshot
 
-_Listing = tuple[Literal["queue", "class", "sent"], Any]
+_Listing = tuple[Literal["queue", "class", "decided", "sent"], Any]
 _SIDES = (64, 96, 128, 176, 240, 320)
 _DECIDED_WITHOUT_A_THREAD = 12
 _CLASS_BUTTONS = 5
 
 
 class GalleryPage(Page):
+    """Shows a queue, a class or a list of boxes as crops, to filter, sort and decide many at once."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.sheet: Sheet | None = None
@@ -40,10 +43,11 @@ class GalleryPage(Page):
         self.chooser = QComboBox(maxVisibleItems=24)
         self.chooser.setAccessibleName("What to show")
         self.chooser.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
-        self.chooser.setMaximumWidth(480)
+        self.chooser.setMaximumWidth(300)
         self.chooser.activated.connect(lambda number: self._choose(self._choices[number]))
-        self.count, self.banner, self.job_bar = Label(role="muted"), Banner(), JobBar()
-        self.grid = CropGrid(session.images)
+        self.banner, self.job_bar, self.filters = Banner(), JobBar(), FilterBar()
+        self.filters.changed.connect(self._rearrange)
+        self.grid = CropGrid(session)
         self.grid.opened.connect(self._open)
         self.grid.selection_changed.connect(self._show_count)
         self.empty = EmptyState("", "")
@@ -70,8 +74,10 @@ class GalleryPage(Page):
         show = button(f"{key_text('open_crop')}  Show in its image", self.handlers["open_crop"])
         self._answers = holder(row(self._confirm, self._class_row, reject, STRETCH, show))
         tools = [tool_button(name, self.handlers[name]) for name in ("zoom_out", "zoom_in")]
-        top = row(self.chooser, self.count, STRETCH, button("Select all", self.grid.selectAll), *tools)
-        self.setLayout(column(top, self.banner, self._body, self.job_bar, self._answers, margin=2))
+        self.add_tools(button("Select all", self.grid.selectAll), *tools)
+        top = row(self.chooser, self.filters)
+        top.setStretch(1, 1)
+        self.setLayout(column(top, self.banner, self._body, self.job_bar, self._answers, margin=4))
         self.setFocusProxy(self.grid)
         session.contents_changed.connect(self._forget_lists)
         session.settings_changed.connect(self._forget_class)
@@ -84,13 +90,14 @@ class GalleryPage(Page):
             return
         self._list_choices()
         self._list_classes()
+        self.filters.offer(self.project.snapshot())
         if self._choice not in self._choices:
             self._choose(self._choices[0])
         elif self.sheet is None:
             self._choose(self._choice)
         elif isinstance(self.sheet, QueueSheet):
             first = min(self.grid.selected_rows(), default=self.grid.currentIndex().row())
-            self._show(QueueSheet(self.project, self.sheet.kind), first)
+            self._show_queue(self.sheet.kind, first)
         else:
             self._show_grid()
         history = self.project.history
@@ -105,6 +112,7 @@ class GalleryPage(Page):
         else:
             self._choice = "queue", request.kind
         self.sheet = None
+        self.filters.clear()
         self.refresh()
 
     def decide(self, answer: str | None) -> None:
@@ -160,10 +168,11 @@ class GalleryPage(Page):
         queues = self.project.queues.by_kind
         titles: dict[_Listing, str] = {("sent", None): self._sent.title} if self._sent else {}
         for kind in KINDS:
-            if queues[kind] or self._choice == ("queue", kind):
+            if (queues[kind] and kind != "rule") or self._choice == ("queue", kind):
                 titles["queue", kind] = f"{TITLES[kind]} ({len(queues[kind]):,})"
+        titles |= {("decided", None): "Your decisions", ("class", None): "All final boxes"}
         titles |= {("class", name): f"Class {name}" for name in self.project.classes}
-        self._choices = list(titles) or [("queue", "tie")]
+        self._choices = list(titles)
         self.chooser.clear()
         self.chooser.addItems(list(titles.values()))
         if self._choice in titles:
@@ -195,29 +204,41 @@ class GalleryPage(Page):
         self.banner.clear()
         self.job_bar.abandon()
         if kind == "queue":
-            self._show(QueueSheet(self.project, name))
-        elif kind == "sent" and self._sent:
-            self._show(BoxSheet(self.project, self._sent))
-        else:
-            self.sheet, snapshot = None, self.project.snapshot()
-            self._show_nothing("", "")
+            self._show_queue(name)
+            return
+        snapshot, arrangement, sent = self.project.snapshot(), self.filters.arrangement, self._sent
+        if kind == "sent" and sent and arrangement == Arrangement():
+            self._show_list(current, sent)
+            return
 
-            def gather(_progress: Progress) -> BoxList:
-                return gallery.final_boxes_of(snapshot, name)
-
-            self.job_bar.run(
-                "Gathering the boxes", gather, partial(self._show_class, current), self.banner.fail
+        def gather(_progress: Progress) -> BoxList:
+            if kind == "sent" and sent:
+                return sent.arranged(snapshot, arrangement)
+            listed = (
+                gallery.expert_decisions(snapshot)
+                if kind == "decided"
+                else gallery.final_boxes_of(snapshot, name)
             )
+            return listed.arranged(snapshot, arrangement)
 
-    def _show_class(self, current: int, boxes: BoxList) -> None:
+        self.sheet = None
+        self._show_nothing("", "")
+        self.job_bar.run("Gathering the boxes", gather, partial(self._show_list, current), self.banner.fail)
+
+    def _rearrange(self) -> None:
+        if self._choice:
+            self.grid.select(0)
+            self._choose(self._choice)
+
+    def _show_queue(self, kind: Kind, current: int = 0) -> None:
+        sheet, arrangement = QueueSheet(self.project, kind), self.filters.arrangement
+        self._show(sheet if arrangement == Arrangement() else sheet.arranged(arrangement), current)
+
+    def _show_list(self, current: int, boxes: BoxList) -> None:
         self._show(BoxSheet(self.project, boxes), current)
 
     def _show(self, sheet: Sheet, current: int = 0) -> None:
         self.sheet = sheet
-        if isinstance(sheet, QueueSheet):
-            self.grid.set_outline(theme.TIE if sheet.kind == "tie" else theme.GOOD)
-        else:
-            self.grid.set_outline(theme.MODEL if sheet.are_predictions else theme.GOOD)
         self.grid.set_crops(sheet, current)
         self._confirm.setText(f"{key_text('accept')}  {sheet.as_shown}")
         self._confirm.setAccessibleName(sheet.as_shown)
@@ -226,6 +247,8 @@ class GalleryPage(Page):
     def _show_grid(self) -> None:
         if not self.sheet:
             title = "Nothing left to decide here" if isinstance(self.sheet, QueueSheet) else "No boxes here"
+            if self.filters.arrangement != Arrangement():
+                title = "No box passes the filters"
             self._show_nothing(
                 title, f"Choose another queue or class above, or press {key_text('next_queue')}."
             )
@@ -233,7 +256,8 @@ class GalleryPage(Page):
         self._body.setCurrentWidget(self.grid)
         self._answers.setEnabled(True)
         self.grid.viewport().update()
-        self.grid.setFocus()
+        if not isinstance(QApplication.focusWidget(), QSpinBox):
+            self.grid.setFocus()
         self._show_count()
 
     def _show_nothing(self, title: str, text: str) -> None:
@@ -241,10 +265,10 @@ class GalleryPage(Page):
         self.empty.text.setText(text)
         self._body.setCurrentWidget(self.empty)
         self._answers.setEnabled(False)
-        self.count.clear()
+        self.finding.clear()
 
     def _show_count(self) -> None:
-        self.count.setText(
+        self.finding.setText(
             f"{self.grid.selected_count():,} of {len(self.grid.crops):,} selected. "
             "Drag, or hold Shift or Ctrl, to select more."
         )
@@ -261,5 +285,5 @@ class GalleryPage(Page):
             self._forget_class()
 
     def _forget_class(self) -> None:
-        if self._choice and self._choice[0] == "class":
+        if self._choice and self._choice[0] in ("class", "decided"):
             self.sheet = None

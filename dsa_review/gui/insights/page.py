@@ -2,10 +2,11 @@
 
 from functools import partial
 
+from dsa_review.gui.insights.findings import FindingsTab
 from dsa_review.editing.gallery import BoxList
-from dsa_review.gui.files.report import save_report
+from dsa_review.gui.files.report import save_feedback, save_report
 from dsa_review.gui.insights.partitions import PartitionPicker
-from dsa_review.gui.insights.tabs import AgreementTab, ConfusionTab, HabitsTab, PlotTab, Tab
+from dsa_review.gui.insights.tabs import PlotTab, Tab, TablesTab
 from dsa_review.gui.jobs import JobBar
 from dsa_review.gui.page import Page
 from dsa_review.gui.requests import ShowCrops
@@ -16,25 +17,29 @@ from dsa_review.reports.insights import Insights, Selection
 
 
 class InsightsPage(Page):
+    """Tells how the labelers differ, first in sentences and then in figures."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.insights: Insights | None = None
         self.banner, self.job_bar, self.partitions = Banner(), JobBar(), PartitionPicker()
-        self.counts, self.sizes = PlotTab(sizes=False), PlotTab(sizes=True)
-        self.agreement, self.confusion, self.habits = AgreementTab(), ConfusionTab(), HabitsTab()
+        self.counts, self.sizes = PlotTab(session, sizes=False), PlotTab(session, sizes=True)
+        self.findings, self.tables = FindingsTab(session), TablesTab()
         self.tabs = tab_widget("Figures")
         for title, tab in (
+            ("Findings", self.findings),
             ("Label counts", self.counts),
             ("Box sizes", self.sizes),
-            ("Agreement", self.agreement),
-            ("Class confusion", self.confusion),
-            ("Habits", self.habits),
+            ("Tables", self.tables),
         ):
             self.tabs.addTab(tab, title)
             tab.opened.connect(self._open)
         self.handlers["save_report"] = partial(save_report, self)
         report = button("Save the report…", self.handlers["save_report"], icon="insights")
-        self.add_tools(self.job_bar, self.partitions, report)
+        self.handlers["save_feedback"] = partial(save_feedback, self)
+        feedback = button("Write to the labelers…", self.handlers["save_feedback"], True, "labelers")
+        self.add_tools(self.job_bar, report, feedback)
+        self.tabs.setCornerWidget(self.partitions)
         self.setLayout(column(self.banner, self.tabs, margin=4, gap=3))
         self.setFocusProxy(self.tabs)
         self.tabs.currentChanged.connect(self._draw)
@@ -52,6 +57,7 @@ class InsightsPage(Page):
 
     def _show(self, insights: Insights) -> None:
         self.insights = insights
+        self.finding.setText(insights.summary)
         if not insights.images.any():
             self.banner.say("No partition is ticked. Tick one to see its figures.")
         self._draw()

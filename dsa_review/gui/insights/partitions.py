@@ -15,6 +15,8 @@ _LETTERS_IN_A_ROW = 56
 
 
 class PartitionPicker(QWidget):
+    """Offers a check box for each partition, or a menu if there are many."""
+
     changed = Signal()
 
     def __init__(self) -> None:

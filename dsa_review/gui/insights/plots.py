@@ -11,6 +11,7 @@ from PySide6.QtCore import QPointF, Qt, Signal
 from PySide6.QtGui import QColor, QFocusEvent, QKeyEvent, QMouseEvent, QPolygonF, QResizeEvent
 from PySide6.QtWidgets import QGraphicsPolygonItem, QGraphicsRectItem, QWidget
 
+from dsa_review.gui.session import Session
 from dsa_review.gui import theme
 from dsa_review.model.wording import counted
 from dsa_review.reports.insights import Insights, Selection, size_text, size_ticks
@@ -20,6 +21,8 @@ _HALF_WIDTH = 0.42
 
 @dataclass(frozen=True)
 class PlotMark:
+    """Describes one bar or violin."""
+
     x: float
     group: str
     name: str
@@ -28,13 +31,14 @@ class PlotMark:
 
 
 class Plot(pg.PlotWidget):  # type: ignore[misc]
-    """The whole height above a mark's name is its target, so the smallest bar is easy to hit."""
+    """Draws bars or violins. The whole height above a mark's name is its target, so a small one is hit."""
 
     opened = Signal(object)
     described = Signal(str)
 
-    def __init__(self, name: str, axis: str) -> None:
+    def __init__(self, session: Session, name: str, axis: str) -> None:
         super().__init__(background=theme.FIELD, enableMenu=False)
+        self._session = session
         self.setAccessibleName(name)
         self.setAntialiasing(True)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
@@ -63,7 +67,7 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
 
     def show_counts(self, insights: Insights, labelers: Sequence[int]) -> None:
         counts, people = insights.counts, len(insights.evidence.labelers)
-        colours = {row: theme.labeler_colour(row) for row in labelers} | {
+        colours = {row: self._colour(insights, row) for row in labelers} | {
             people: theme.MUTED,
             people + 1: theme.TEXT,
         }
@@ -110,8 +114,8 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
             shape = QGraphicsPolygonItem(
                 QPolygonF([QPointF(x + a, b) for a, b in zip(across, up, strict=True)])
             )
-            shape.setPen(pg.mkPen(theme.labeler_colour(who)))
-            shape.setBrush(QColor(theme.labeler_colour(who)))
+            shape.setPen(pg.mkPen(self._colour(insights, who)))
+            shape.setBrush(QColor(self._colour(insights, who)))
             self.addItem(shape)
         if not violins:
             self._finish(0, 1, [])
@@ -161,6 +165,9 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
         super().resizeEvent(event)
         if "_spotlight" in vars(self):  # The base class resizes itself while it is being built.
             self._name_marks()
+
+    def _colour(self, insights: Insights, labeler: int) -> str:
+        return theme.labeler_colour(self._session.labeler_style(insights.evidence.labelers[labeler]))
 
     def _start(self) -> None:
         self.getPlotItem().clear()

@@ -5,21 +5,26 @@ from functools import partial
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QFrame, QWidget
 
+from dsa_review.gui.widgets.fields import Chooser
+from dsa_review.gui.widgets import scrolling
+from dsa_review.gui.session import Session
 from dsa_review.gui.insights.plots import Plot
 from dsa_review.gui.widgets import STRETCH, Label, button, column, holder, row, set_role
 from dsa_review.gui.widgets.figure_table import FigureCell, FigureTable
-from dsa_review.reports.insights import ALPHA_READING, SIZES_READING, Figure, Insights
+from dsa_review.reports.insights import SIZES_READING, Figure, Insights
 
 _MOST_LABELERS, _MOST_MARKS = 6, 36
+_ROWS_IN_VIEW = 10
 _CLICK = "Click a cell to see its boxes in the gallery."
 
 
 class Tab(QWidget):
+    """Draws some of the insights when it is in view."""
+
     opened = Signal(object)
 
     def __init__(self) -> None:
         super().__init__()
-        self.reading = Label(wrap=True)
         self._insights: Insights | None = None
 
     def show_insights(self, insights: Insights) -> None:
@@ -36,13 +41,14 @@ class Tab(QWidget):
 
 
 class PlotTab(Tab):
-    """A crowd is shown a few labelers at a time."""
+    """Shows bars or violins, for a crowd a few labelers at a time."""
 
-    def __init__(self, sizes: bool) -> None:
+    def __init__(self, session: Session, sizes: bool) -> None:
         super().__init__()
+        self.reading = Label(role="muted", wrap=True)
         self._sizes, self._first, self._step = sizes, 0, 1
         self.plot = (
-            Plot("Box sizes", "Box area in px² (logarithmic)") if sizes else Plot("Label counts", "Boxes")
+            Plot(session, "Box sizes", "Box area in px² (logarithmic)") if sizes else Plot(session, "Label counts", "Boxes")
         )
         self.readout, self.shown = Label(wrap=True), Label()
         self.previous = button("Previous", partial(self._turn, -1), icon="previous")
@@ -77,78 +83,56 @@ class PlotTab(Tab):
         )
 
 
-class TableTab(Tab):
-    def __init__(self, name: str, click: str = _CLICK, choice: str = "") -> None:
+class FigureSection(QWidget):
+    """Shows one figure as a table that is as tall as its rows, under its title and how to read it."""
+
+    opened = Signal(object)
+
+    def __init__(self, title: str, choice: str = "") -> None:
         super().__init__()
-        self.table, self.choice = FigureTable(name), QComboBox()
-        self.choice.setAccessibleName(choice)
-        self.choice.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
-        self.choice.activated.connect(self.redraw)
+        self.table, self.choice, self.reading = FigureTable(title), Chooser(choice), Label(role="muted", wrap=True)
         self._figure: Figure | None = None
         self.table.entered_cell.connect(self._open)
-        chooser = [row(Label(choice), self.choice, STRETCH)] if choice else []
-        self.body = column(*chooser, self.reading, self.table, Label(click, "muted"), margin=3, gap=3)
-        self.body.setStretchFactor(self.table, 1)
-        self.setLayout(self.body)
+        heading = row(Label(title, "heading"), STRETCH, self.choice)
+        self.setLayout(column(heading, self.reading, self.table, STRETCH))
+        self.choice.setVisible(bool(choice))
 
-    def show_figure(self, figure: Figure) -> None:
-        self.reading.setText(figure.reading)
+    def show_figure(self, figure: Figure, lead: str = "") -> None:
         self._figure = figure
+        self.reading.setText(f"{lead} {figure.reading}".strip())
         self.table.fill(
             figure.columns,
             figure.rows,
             lambda *cell: FigureCell(figure.text(*cell), float(figure.shades[cell])),
             figure.corner,
         )
+        self.table.fit_rows(_ROWS_IN_VIEW)
 
     def _open(self, line: int, place: int) -> None:
         if self._figure:
             self.opened.emit(self._figure.behind(line, place))
 
 
-class AgreementTab(TableTab):
+class TablesTab(Tab):
+    """Shows the habits, the agreement and the class confusion as tables whose cells open their boxes."""
+
     def __init__(self) -> None:
-        super().__init__(
-            "Agreement", "Click a cell to see the boxes on which the two disagree.", "Agreement on"
-        )
-        self.choice.addItems(["Place and class", "Place alone"])
-        self.alphas = [
-            (Label(role="heading"), Label(role="title"), Label(role="muted", wrap=True)) for _ in range(2)
-        ]
-        cards = row(gap=3)
-        for title, value, reading in self.alphas:
-            card = QFrame()
-            set_role(card, "notice")
-            inside = row(value, column(title, reading, gap=1), margin=3, gap=4)
-            inside.setStretch(1, 1)
-            card.setLayout(inside)
-            reading.setAlignment(Qt.AlignmentFlag.AlignTop)
-            cards.addWidget(card, 1)
-        self.body.insertLayout(0, column(Label(ALPHA_READING, wrap=True), cards))
+        super().__init__()
+        self.habits = FigureSection("Each labeler")
+        self.agreement = FigureSection("Agreement", "Agreement on")
+        self.confusion = FigureSection("Class confusion", "Labeler")
+        self.agreement.choice.offer({True: "Place and class", False: "Place alone"})
+        for section in (self.habits, self.agreement, self.confusion):
+            section.opened.connect(self.opened)
+            section.choice.activated.connect(self.redraw)
+        beside = row(self.agreement, self.confusion, gap=8)
+        beside.setStretch(0, 1)
+        beside.setStretch(1, 1)
+        content = column(self.habits, beside, Label(_CLICK, "muted"), STRETCH, margin=3, gap=5)
+        self.setLayout(column(scrolling(holder(content))))
 
     def draw(self, insights: Insights) -> None:
-        self.show_figure(insights.agreement(with_class=self.choice.currentIndex() == 0))
-        for labels, texts in zip(self.alphas, insights.alphas, strict=True):
-            for label, text in zip(labels, texts, strict=True):
-                label.setText(text)
-
-
-class ConfusionTab(TableTab):
-    def __init__(self) -> None:
-        super().__init__("Class confusion", choice="Labeler")
-
-    def draw(self, insights: Insights) -> None:
-        names = ["All together", *insights.evidence.labelers]
-        if names != [self.choice.itemText(number) for number in range(self.choice.count())]:
-            self.choice.clear()
-            self.choice.addItems(names)
-        number = self.choice.currentIndex()
-        self.show_figure(insights.confusion(number - 1 if number else None))
-
-
-class HabitsTab(TableTab):
-    def __init__(self) -> None:
-        super().__init__("Habits", "Click a count or a box size to see its boxes in the gallery.")
-
-    def draw(self, insights: Insights) -> None:
-        self.show_figure(insights.habits)
+        self.confusion.choice.offer({None: "All together", **dict(enumerate(insights.evidence.labelers))})
+        self.habits.show_figure(insights.habits)
+        self.agreement.show_figure(insights.agreement(self.agreement.choice.value), insights.alpha_reading)
+        self.confusion.show_figure(insights.confusion(self.confusion.choice.value))

@@ -102,6 +102,9 @@ class Commands(QObject):
         change = partial(edits.except_from, self._project, self._cursor.selection[0], rule_id, excepted)
         self._edit(change, "Excepted from the rule" if excepted else "The rule applies again")
 
+    def write_note(self, ref: BoxRef, text: str) -> None:
+        self._edit(partial(edits.write_note, self._project, ref, text), "Noted")
+
     def save_nudge(self) -> None:
         self._nudge_timer.stop()
         if self.nudged is None:

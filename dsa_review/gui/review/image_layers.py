@@ -80,10 +80,10 @@ class ImageLayers:
             add(overlay.ties, theme.TIE, margin=_OUTSIDE, prominent=True)
             add(overlay.unresolved, theme.TIE, dashes=(3, 2), margin=_OUTSIDE, prominent=True)
             if "final" in on:
-                layers += self._by_class(overlay.final, self.evidence.names)
+                layers += class_layers(self._session, overlay.final, self.evidence.names)
                 shown.append(overlay.final)
             elif "combined" not in on:
-                layers += self._by_class(overlay.corrected, self.evidence.names, prominent=True)
+                layers += class_layers(self._session, overlay.corrected, self.evidence.names, prominent=True)
                 shown.append(overlay.corrected)
             if "combined" in on:
                 add(overlay.combined, theme.TEXT, width=1 if "final" in on else 2)
@@ -148,15 +148,17 @@ class ImageLayers:
             f"{predictions.names[label]} {score:.2f}"
             for label, score in zip(boxes.label, boxes.score, strict=True)
         ]
-        return self._by_class(Marks(boxes, tags), predictions.names, dashes=PREDICTED)
+        return class_layers(self._session, Marks(boxes, tags), predictions.names, dashes=PREDICTED)
 
-    def _by_class(self, marks: Marks, names: Sequence[str], **stroke: Any) -> list[Layer]:
-        layers = []
-        for label in np.unique(marks.boxes.label).tolist():
-            rows = np.flatnonzero(marks.boxes.label == label)
-            own = Marks(marks.boxes[rows], [marks.tags[row] for row in rows.tolist()])
-            layers.append(_layer(own, self._session.class_colour(names[label]), **stroke))
-        return layers
+
+def class_layers(session: Session, marks: Marks, names: Sequence[str], **stroke: Any) -> list[Layer]:
+    """Make a layer for each class among the marks, in that class's colour."""
+    layers = []
+    for label in np.unique(marks.boxes.label).tolist():
+        rows = np.flatnonzero(marks.boxes.label == label)
+        own = Marks(marks.boxes[rows], [marks.tags[row] for row in rows.tolist()])
+        layers.append(_layer(own, session.class_colour(names[label]), **stroke))
+    return layers
 
 
 def in_background(layers: Sequence[Layer], asked: Corners) -> list[Layer]:

@@ -6,10 +6,12 @@ from html import escape
 from itertools import combinations
 
 from PySide6.QtCore import Qt, QUrl, Signal
-from PySide6.QtWidgets import QFrame, QTextBrowser, QWidget
+from PySide6.QtWidgets import QFrame, QLineEdit, QTextBrowser, QWidget
 
+from dsa_review.editing.editor import BoxRef
 from dsa_review.editing.provenance import Explanation, Member
 from dsa_review.gui import theme
+from dsa_review.gui.keys import key_text
 from dsa_review.gui.menus import tool_button
 from dsa_review.gui.widgets import STRETCH, Label, column, row
 
@@ -24,6 +26,8 @@ class Inspector(QWidget):
     """The id of an action."""
     member_taken_out = Signal(object)
     exception_switched = Signal(str, bool)
+    noted = Signal(object, str)
+    """With the box that the note was typed for."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -34,17 +38,29 @@ class Inspector(QWidget):
         self.text.setFrameShape(QFrame.Shape.NoFrame)
         self.text.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.text.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.text.setMinimumHeight(100)
+        self.text.setMinimumHeight(72)
         self.text.document().setDocumentMargin(2 * theme.GRID)
         self.text.anchorClicked.connect(self._follow)
+        self._ref: BoxRef | None = None
+        self.note = QLineEdit(placeholderText=f"Add a note ({key_text('note')})", maxLength=500)
+        self.note.setAccessibleName("Note on this box")
+        self.note.editingFinished.connect(self.save_note)
         titles = {"restore": "Restore", "split": "Split", "join": "Join", "rule_from_boxes": "Make a rule"}
         self.buttons = {
             name: tool_button(name, partial(self.asked_for.emit, name), title)
             for name, title in titles.items()
         }
-        self.setLayout(column(self.heading, self.text, row(*self.buttons.values(), STRETCH, gap=0), gap=1))
+        self.setLayout(
+            column(self.heading, self.text, self.note, row(*self.buttons.values(), STRETCH, gap=0), gap=1)
+        )
 
-    def show_box(self, explanation: Explanation | None, selected: int, styles: Mapping[str, int]) -> None:
+    def show_box(
+        self, explanation: Explanation | None, selection: Sequence[BoxRef], styles: Mapping[str, int]
+    ) -> None:
+        selected, ref = len(selection), next(iter(selection), None)
+        if ref != self._ref or not self.note.isModified():
+            self.note.setText(explanation.note if explanation else "")
+        self._ref = ref
         self._explanation = explanation
         self.setVisible(explanation is not None)
         if explanation is None:
@@ -56,6 +72,11 @@ class Inspector(QWidget):
         self.buttons["restore"].setVisible(explanation.can_restore)
         self.buttons["split"].setVisible(selected == 1 and len(explanation.members) > 1)
         self.buttons["join"].setVisible(selected > 1)
+
+    def save_note(self) -> None:
+        if self._ref and self.note.isModified():
+            self.note.setModified(False)
+            self.noted.emit(self._ref, self.note.text())
 
     def _follow(self, link: QUrl) -> None:
         assert self._explanation

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QMenu
 
 from dsa_review.editing.editor import BoxRef
 from dsa_review.gui.action_table import ARROWS, DIGITS
+from dsa_review.gui.requests import ShowQueue
 from dsa_review.gui.review.image_list import ImageList
 from dsa_review.gui.review.layer_panel import LayerPanel
 from dsa_review.gui.review.stage import Stage
@@ -70,6 +71,10 @@ class Navigation(QObject):
         self._state.show()
 
     def go_to_queue(self, kind: Kind) -> None:
+        if kind == "rule":
+            self._state.show()
+            self._state.session.send(ShowQueue(kind))
+            return
         self._cursor.go_to_queue(kind)
         self._state.show(frame=True)
         self._stage.canvas.setFocus()

@@ -24,8 +24,9 @@ from dsa_review.gui.review.question import QuestionPanel
 from dsa_review.gui.review.stage import Stage
 from dsa_review.gui.review.state import ReviewState
 from dsa_review.gui.session import Session
-from dsa_review.gui.widgets import column, holder, scrolling
+from dsa_review.gui.widgets import button, column, holder, scrolling
 from dsa_review.model.boxes import Corners
+from dsa_review.reports.overview import review_state
 
 _ARROW_KEYS = {Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Up, Qt.Key.Key_Down}
 _Request = ShowAct | ShowImage | ShowItem | ShowQueue
@@ -45,6 +46,8 @@ class ReviewPage(Page):
         self.images, self.layers, self.stage = ImageList(), LayerPanel(), Stage(session.images)
         self.question, self.inspector = QuestionPanel(session), Inspector()
         self._first_keys = first_keys()
+        self.rules_button = button("See the rules", partial(session.send, ShowQueue("rule")), icon="rules")
+        self.add_tools(self.rules_button)
         self.commands = Commands(state, self.stage, self.question.question)
         self.navigation = Navigation(state, self.stage, self.images, self.layers)
         self.display = Display(state, self.stage, self.images, self.layers)
@@ -100,6 +103,10 @@ class ReviewPage(Page):
         if box and not place.item:
             self.stage.bring_into_view(box)
 
+    def may_close(self) -> bool:
+        self.inspector.save_note()
+        return True
+
     def shut_down(self) -> None:
         self.commands.save_nudge()
 
@@ -114,7 +121,10 @@ class ReviewPage(Page):
             self.question.show_state(place, selected, styles)
         elif not is_ready:
             self.question.show_waiting()
-        self.inspector.show_box(selected, len(place.selection), styles)
+        self.inspector.show_box(selected, place.selection, styles)
+        if is_ready:
+            self.finding.setText(review_state(project.queues))
+            self.rules_button.setVisible(bool(project.queues["rule"]))
         self._first_keys.setVisible(not selected and not place.item)
         if self.state.has_resumed:
             place.remember()
@@ -153,7 +163,7 @@ class ReviewPage(Page):
             "merge_settings": self._switch_merging,
             "escape": self._escape,
         }
-        editing = commands.handlers() | navigation.label_handlers()
+        editing = commands.handlers() | navigation.label_handlers() | {"note": self.inspector.note.setFocus}
         for name, handler in (viewing | editing).items():
             self.handlers[name] = partial(self._handle, name, handler, name in editing)
         for part in (stage, self.question, self.inspector):
@@ -171,6 +181,8 @@ class ReviewPage(Page):
         self.question.answered.connect(commands.answer)
         self.question.queue_chosen.connect(navigation.go_to_queue)
         self.inspector.member_taken_out.connect(commands.split)
+        self.inspector.noted.connect(commands.write_note)
+        self.inspector.note.returnPressed.connect(self.setFocus)
         self.inspector.exception_switched.connect(commands.switch_exception)
 
     def _handle(self, name: str, handler: Callable[[], object], edits: bool) -> None:

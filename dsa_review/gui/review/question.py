@@ -104,7 +104,7 @@ class QuestionPanel(QWidget):
             place, total = cursor.position()
             choices = self._choices_for(votes, styles, item)
             self._show(
-                f"{place:,} of {total:,}",
+                f"{place:,} of {total:,} open",
                 _question(item, project.classes),
                 choices,
                 (_suggestion(item), reason(project, item)),
@@ -210,7 +210,8 @@ class QuestionPanel(QWidget):
             for kind in kinds:
                 self.queues.addItem("", kind)
         for place, kind in enumerate(kinds):
-            self.queues.setItemText(place, f"{TITLES[kind]}: {len(queues[kind]):,} open")
+            done = f", {queues.answered[kind]:,} answered" if queues.answered[kind] else ""
+            self.queues.setItemText(place, f"{TITLES[kind]}: {len(queues[kind]):,} open{done}")
         self.queues.setCurrentIndex(kinds.index(current))
 
     def _answer(self, pressed: AnswerButton) -> None:

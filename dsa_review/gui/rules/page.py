@@ -11,17 +11,18 @@ from PySide6.QtWidgets import QFileDialog, QSplitter
 from dsa_review.consensus.rules.examples import rules_from_example
 from dsa_review.consensus.rules.files import save_rules
 from dsa_review.consensus.rules.kinds import Rule
-from dsa_review.consensus.rules.proposals import Reach, RuleProposal, inserted, position_for, propose
+from dsa_review.consensus.rules.proposals import Reach, RuleProposal, inserted, position_for
 from dsa_review.editing import rule_edits
 from dsa_review.editing.rule_preview import Difference, blank_rules
 from dsa_review.gui.action_table import ARROWS
 from dsa_review.gui.jobs import Latest, Work
+from dsa_review.gui.keys import key_text
 from dsa_review.gui.page import Page
-from dsa_review.gui.requests import ProposeRules
+from dsa_review.gui.requests import ProposeRules, ShowQueue
 from dsa_review.gui.rules.editor import RuleEditor
 from dsa_review.gui.rules.rule_list import RuleList
 from dsa_review.gui.session import Session
-from dsa_review.gui.widgets import column, scrolling
+from dsa_review.gui.widgets import button, column, scrolling
 from dsa_review.model.wording import counted
 
 _LIST_WIDTH = 350
@@ -52,6 +53,8 @@ class RulesPage(Page):
         self._waiting: dict[Latest, Work] = {}
 
         self.editor = editor = RuleEditor(session)
+        self.next_button = button("Next step", partial(session.trigger, "next_step"), True, "next")
+        self.add_tools(self.next_button)
         self.handlers = self._handlers()
         self.rule_list = rule_list = RuleList(self.handlers)
         splitter = QSplitter(childrenCollapsible=False)
@@ -73,7 +76,7 @@ class RulesPage(Page):
         rule_list.add_button.choices.aboutToShow.connect(self._list_forms)
         editor.finished.connect(self._save_draft)
         editor.accepted.connect(self._accept)
-        editor.discarded.connect(self._hold)
+        editor.discarded.connect(self._discard)
         editor.proposal_wanted.connect(self._next_proposal)
         editor.example_chosen.connect(self._from_selection)
         editor.previewed.connect(self._show_lists)
@@ -91,8 +94,11 @@ class RulesPage(Page):
             self._is_new = False
         self._start_waiting()
 
-    def receive(self, request: ProposeRules) -> None:
-        if examples := request.examples:
+    def receive(self, request: ProposeRules | ShowQueue) -> None:
+        if isinstance(request, ShowQueue):
+            if not self._proposal:
+                self._next_proposal()
+        elif examples := request.examples:
             here = [ref.box_id for ref in examples if ref.image == examples[0].image]
             self._hold()
             self.editor.viewer.show_image(examples[0].image, here)
@@ -128,6 +134,7 @@ class RulesPage(Page):
             "save_rules": self._save,
             "paper_rules": partial(self._replace, "paper"),
             "accept": self._accept,
+            "reject": self._discard,
             "escape": lambda: (
                 viewer.select_nothing() if viewer.selected and not self._proposal else self._hold()
             ),
@@ -178,6 +185,17 @@ class RulesPage(Page):
             bool(self._example),
         )
         self.editor.proposal_button.setVisible(bool(proposals) and not proposal and not self._example)
+        self.editor.discard_button.setText(
+            f"Not this rule ({key_text('reject')})" if self._is_asked else "Cancel"
+        )
+        waiting = len(self._snapshot.proposals) if self.session.is_ready and proposals is not None else None
+        self.next_button.setVisible(waiting == 0 and not proposal)
+        if waiting is not None:
+            self.finding.setText(
+                f"{counted(waiting, 'rule')} proposed from the labelers' habits. Apply or refuse each."
+                if waiting
+                else "No proposed rule is waiting."
+            )
         if preview:
             total = counted(preview.final_boxes, "final box") + (" with the new rule" if proposal else "")
             self.rule_list.total.setText(f"{total}." if rules else f"None yet. {total}.")
@@ -191,9 +209,7 @@ class RulesPage(Page):
             self._takes_first = True
             self._search.run(lambda progress: rules_from_example(snapshot.whole, example, progress))
         else:
-            self._waiting[self._search] = lambda progress: propose(
-                snapshot.clusters, snapshot.settings.rules, progress
-            )
+            self._waiting[self._search] = lambda _progress: snapshot.proposals
         self.rule_list.show_proposals(None, None, bool(example))
 
     def _start_waiting(self) -> None:
@@ -253,6 +269,20 @@ class RulesPage(Page):
         ):
             self._hold(self._rules[proposal.position].id)
             self.editor.setFocus()
+
+    def _discard(self) -> None:
+        """A rule that was proposed from the labels joins the list switched off, and is not proposed again."""
+        if proposal := self._proposal:
+            off = replace(proposal.rule, enabled=False)
+            if self._is_asked and not self._change(
+                lambda: rule_edits.add_rule(self.project, off, proposal.position)
+            ):
+                return
+            self._hold()
+
+    @property
+    def _is_asked(self) -> bool:
+        return not self._example and self._proposal in (self._proposals or ())
 
     def _save_draft(self) -> None:
         rule, index = self.editor.rule, self._index

@@ -62,7 +62,7 @@ def test_evaluating_shows_scores_with_and_without_rules_and_a_false_box_can_be_t
     wait()
     assert float(page.scores.text(2, 1)[:5]) > 0.7
     assert float(page.scores.text(2, 2)[:5]) == 0
-    assert page.scores.horizontalHeaderItem(2).text() == "AP@0.5 + rules"
+    assert page.scores.model().columns[2] == "AP@0.5 + rules"
 
 
 def test_a_folder_is_predicted_browsed_and_saved_at_the_sliders_confidence(

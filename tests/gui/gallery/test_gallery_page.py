@@ -4,7 +4,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage
 
 from dsa_review.editing import edits
+from dsa_review.editing.editor import BoxRef
 from dsa_review.editing.gallery import BoxList, Crop
+from dsa_review.editing.provenance import explain
 from dsa_review.gui.gallery.grid import CropGrid
 from dsa_review.gui.requests import ShowCrops, ShowImage
 from dsa_review.model.errors import UserError
@@ -108,7 +110,7 @@ def test_of_100000_crops_only_those_in_view_are_looked_up(window, demo, qtbot):
             file = demo.image_file(0) if row < 99_999 else demo.folder / "gone.png"
             return Crop(file, (row % 900, 0, row % 900 + 20, 20), str(row))
 
-    grid = CropGrid(window.session.images)
+    grid = CropGrid(window.session)
     qtbot.addWidget(grid)
     grid.resize(600, 400)
     grid.set_crops(Many())
@@ -118,3 +120,37 @@ def test_of_100000_crops_only_those_in_view_are_looked_up(window, demo, qtbot):
     qtbot.waitUntil(lambda: isinstance(grid.picture(grid.crops[99_998]), QImage))
     qtbot.waitUntil(lambda: isinstance(grid.picture(grid.crops[99_999]), UserError))
     assert len(asked) < 50
+
+
+def test_filters_and_order(window, demo, settle):
+    page = window.open_page("gallery")
+    ties, filters = demo.queues["tie"], page.filters
+    filters.folder.choose("MD")
+    assert 0 < len(page.sheet) == sum(item.image.startswith("MD/") for item in ties)
+    filters.clear()
+    page.chooser.activated.emit(page.chooser.findText("All final boxes"))
+    filters.label.choose("CP")
+    filters.labeler.choose("B")
+    filters.order.choose("size")
+    filters.lowest.setValue(3000)
+    settle()
+    boxes = page.sheet.listed.boxes
+    sizes = (boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]).prod(axis=1).tolist()
+    assert sizes == sorted(sizes) and sizes[0] >= 3000 and set(boxes.label) == {demo.classes.index("CP")}
+    refs = [BoxRef(*ref) for ref in zip(boxes.image.tolist(), boxes.id.tolist(), strict=True)]
+    assert all("B" in [member.labeler for member in explain(demo, ref).members] for ref in refs)
+
+
+def test_your_decisions_show_rejections_and_notes(window, demo, press, settle, qtbot):
+    item = window.page.place.item
+    press("Ctrl+M")
+    qtbot.keyClicks(window.page.inspector.note, "x1 dust")
+    press("Return")
+    assert window.page.place.item == item
+    press("X")
+    page = window.open_page("gallery")
+    page.chooser.activated.emit(page.chooser.findText("Your decisions"))
+    settle()
+    assert [(crop.caption, crop.detail) for crop in map(page.sheet.__getitem__, range(len(page.sheet)))] == [
+        ("Rejected", "x1 dust")
+    ]

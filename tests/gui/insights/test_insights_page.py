@@ -22,6 +22,7 @@ def mark(plot, group, name):
 
 
 def test_a_click_on_a_bar_opens_its_boxes(window, page, demo):
+    page.tabs.setCurrentWidget(page.counts)
     plot, drawn = page.counts.plot, class_counts(demo.labelers[2])["MD"]
     QTest.mouseClick(
         plot.viewport(), Qt.MouseButton.LeftButton, pos=plot.position_of(mark(plot, "MD", "C")).toPoint()
@@ -42,10 +43,10 @@ def test_violins_open_from_the_keyboard(window, page, demo, press):
 
 
 def test_a_cell_opens_as_many_boxes_as_it_shows(window, page, press):
-    page.tabs.setCurrentWidget(page.confusion)
-    page.confusion.choice.setFocus()
+    page.tabs.setCurrentWidget(page.tables)
+    page.tables.confusion.choice.setFocus()
     press("End")
-    table = page.confusion.table
+    table = page.tables.confusion.table
     table.setFocus()
     press("Right", "Return")
     assert window.page_name == "insights" and table.currentIndex().data() == "0"
@@ -59,6 +60,7 @@ def test_figures_follow_partitions_and_decisions(window, page, demo, settle):
     def final():
         return sum(len(mark(page.counts.plot, name, "Final").behind().boxes) for name in demo.classes)
 
+    page.tabs.setCurrentWidget(page.counts)
     before = final()
     window.session.edit(lambda: edits.draw(demo, 0, (1, 1, 9, 9), "MH"))
     settle()
@@ -81,9 +83,10 @@ def test_a_crowd_is_shown_a_few_at_a_time(empty_window, settle, tmp_path):
     empty_window.session.set_project(create_project(tmp_path, images, crowd, Settings()))
     page = empty_window.open_page("insights")
     settle()
+    page.tabs.setCurrentWidget(page.counts)
     page.counts.next.click()
     assert page.counts.shown.text() == "Labelers 7 to 8 of 8"
     assert {one.name for one in page.counts.plot.marks} == {"<i>6", "<i>7", "Combined", "Final"}
-    page.tabs.setCurrentWidget(page.agreement)
-    assert page.agreement.table.model().index(0, 7).data() == "100 %"
-    assert page.agreement.alphas[0][1].text() == "1.00"
+    page.tabs.setCurrentWidget(page.tables)
+    assert page.tables.agreement.table.model().index(0, 7).data() == "100 %"
+    assert "is 1.00 for the class alone" in page.tables.agreement.reading.text()

@@ -19,7 +19,7 @@ def page_of(empty_window, tmp_path, qtbot):
         project = review_of(tmp_path / "project", drawn, **settings)
         write_blank_images(project.image_root, project.images)
         empty_window.session.set_project(project)
-        page = empty_window.pages["review"]
+        page = empty_window.open_page("review")
         qtbot.waitUntil(lambda: page.stage.canvas.picture is not None)
         return page
 

@@ -19,12 +19,12 @@ def titles(page):
 def test_a_digit_decides_on_disk_and_frames_the_next_tie(page, press):
     first, second, *rest = page.project.queues["tie"]
     total = len(rest) + 2
-    assert page.question.heading.text() == f"1 of {total}"
+    assert page.question.heading.text() == f"1 of {total} open"
     press("2")
     (saved,) = Project.open(page.project.folder).history.live(first.image)
     assert (saved.kind, saved.label) == ("answer", "MH")
     assert page.place.item.id == second.id
-    assert page.question.heading.text() == f"2 of {total}"
+    assert page.question.heading.text() == f"1 of {total - 1} open"
     canvas = page.stage.canvas
     assert canvas.path == page.project.image_file(second.image_index)
     framed = canvas.to_canvas(second.box)
@@ -56,7 +56,7 @@ def test_a_held_key_walks_on_but_decides_once(page):
         for repeat in (False, True, True):
             QTest.simulateEvent(page.stage.canvas, True, key, Qt.KeyboardModifier.NoModifier, "", repeat)
     assert len(page.project.history.done) == 1
-    assert page.place.position()[0] == 5
+    assert page.place.position()[0] == 4
 
 
 def test_a_held_key_decides_once_where_qt_misses_the_repeat(page, empty_window):
@@ -100,6 +100,7 @@ def test_reopening_resumes_at_the_same_place(page, press, window):
     item, region, folder = page.place.item, page.stage.viewport.region, page.project.folder
     press("Ctrl+W")
     window.session.set_project(Project.open(folder))
+    window.open_page("review")
     again = window.pages["review"]
     assert (again.place.item, again.stage.viewport.region, again.layers.view) == (item, region, "Combined")
 
@@ -108,6 +109,7 @@ def test_after_a_crash_it_resumes_behind_the_last_decision(page, press, window):
     press("Space", "Space", "1")
     following, as_left = page.place.item, Project.open(page.project.folder)
     window.session.set_project(as_left)
+    window.open_page("review")
     assert window.pages["review"].place.item == following
 
 

@@ -1,0 +1,131 @@
+"""The steps of the job in their order, and how far each has come."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from dsa_review.model.places import RUNS_FOLDER
+from dsa_review.model.wording import boxes_on_images, counted
+from dsa_review.project.items import BLOCKING, KINDS, TITLES, Kind
+from dsa_review.project.project import Project
+from dsa_review.project.queues import Queues
+
+_REQUIRED: tuple[Kind, ...] = tuple(kind for kind in BLOCKING if kind != "rule")
+_OPTIONAL: tuple[Kind, ...] = tuple(kind for kind in KINDS if kind not in (*BLOCKING, "moot"))
+
+
+@dataclass(frozen=True)
+class WorkStep:
+    """Says how far one step of the job has come, and where to go on with it."""
+
+    title: str
+    text: str
+    state: Literal["done", "open", "optional", "later"]
+    button: str
+    page: str
+    queue: Kind | None = None
+    count: int = 0
+    """Open items that stop an export."""
+
+
+def work_steps(project: Project) -> list[WorkStep]:
+    """List the steps. The project must be prepared."""
+    queues, rules = project.queues, sum(rule.enabled for rule in project.settings.rules)
+    problems = sum(len(one.problems) for one in project.contents.imports) + len(
+        project.contents.catalog.image_problems
+    )
+    files = f"{counted(len(project.labelers), 'labeler')} drew "
+    files += f"{boxes_on_images(len(project.evidence.boxes), len(project.images))}."
+    files += f" Reading them brought up {counted(problems, 'problem')}." if problems else ""
+    steps = [
+        WorkStep(
+            "Files",
+            files,
+            "done",
+            *(("See the problems", "problems") if problems else ("Add a batch", "labelers")),
+        )
+    ]
+
+    if proposed := len(queues["rule"]):
+        text = f"{counted(proposed, 'proposed rule')} can correct the labelers' habits on all images at once."
+        steps.append(WorkStep("Rules", text, "open", "Look at the rules", "rules", "rule", proposed))
+    else:
+        steps.append(
+            WorkStep(
+                "Rules",
+                f"{counted(rules, 'rule')} in force, and none is proposed.",
+                "done",
+                "Edit the rules",
+                "rules",
+            )
+        )
+
+    if first := next((kind for kind in _REQUIRED if queues[kind]), None):
+        count = sum(len(queues[kind]) for kind in _REQUIRED)
+        steps.append(
+            WorkStep(
+                "Open questions", _listed(queues, _REQUIRED), "open", "Answer them", "review", first, count
+            )
+        )
+    else:
+        steps.append(WorkStep("Open questions", "None is left.", "done", "Browse the images", "review"))
+    first = next((kind for kind in _OPTIONAL if queues[kind]), None)
+    text = _listed(queues, _OPTIONAL) or "No box is in doubt."
+    steps.append(
+        WorkStep(
+            "Doubtful boxes",
+            text,
+            "optional" if first else "done",
+            "Check them" if first else "See all boxes",
+            "review" if first else "gallery",
+            first,
+        )
+    )
+    steps.append(
+        WorkStep(
+            "Labelers",
+            "See how they differ, and write each a page on what to change.",
+            "optional",
+            "See their habits",
+            "insights",
+        )
+    )
+
+    waits = any(step.state == "open" for step in steps)
+    is_exported = project.place.get("exported") == len(project.history.log)
+    text = f"{counted(int(queues.final.sum()), 'final box')}" + (
+        " so far." if waits else ", exported as they are now." if is_exported else ", ready to export."
+    )
+    steps.append(
+        WorkStep(
+            "Export",
+            text,
+            "done" if is_exported else "later" if waits else "open",
+            "Export the labels",
+            "export",
+        )
+    )
+    models = len(list((project.folder / RUNS_FOLDER).glob("*/best.pt")))
+    text = f"{counted(models, 'model')} trained." if models else "Train a detector on the final labels."
+    steps.append(
+        WorkStep("Model", text, "done" if models else "later" if waits else "open", "Train a model", "train")
+    )
+    text = "Count the defects in a folder of new images, and report them by wafer."
+    steps.append(WorkStep("Inspect", text, "open" if models else "later", "Inspect a lot", "predict"))
+    return steps
+
+
+def next_step(steps: list[WorkStep]) -> WorkStep:
+    return next(step for step in steps if step.state == "open")
+
+
+def review_state(queues: Queues) -> str:
+    """Say in a sentence what stands between the labels and an export."""
+    if proposed := len(queues["rule"]):
+        return f"Rules come first: {proposed:,} proposed, which may settle many of these questions."
+    if required := sum(len(queues[kind]) for kind in _REQUIRED):
+        return f"{counted(required, 'question')} to answer before the labels can be exported."
+    return "The labels are ready to export."
+
+
+def _listed(queues: Queues, kinds: tuple[Kind, ...]) -> str:
+    return "  ".join(f"{TITLES[kind]}: {len(queues[kind]):,}." for kind in kinds if queues[kind])
