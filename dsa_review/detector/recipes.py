@@ -6,6 +6,7 @@ from typing import Literal, get_args
 import msgspec
 import numpy as np
 
+from dsa_review.detector.appearance import Appearance
 from dsa_review.jobs.protocol import Epoch
 from dsa_review.model.boxes import Floats
 from dsa_review.model.dataset import Dataset
@@ -29,6 +30,8 @@ VALIDATION_FRAMES = 200
 
 _PAPER_SIDE = 992
 _SMALLEST_OBJECT = 20
+_LATTICE_PITCH, _LATTICE_OBJECT, _LATTICE_PATCH = 14, 11, 96
+"""On a lattice a defect is a site that differs from its neighbours, which takes fewer pixels to see."""
 _PATCH_RANGE = (192, 640)
 _EPOCH_RANGE = (256, 4096)
 
@@ -60,7 +63,7 @@ class Plan(msgspec.Struct, frozen=True):
     """Holds the numbers that follow from the settings and the labels. Lengths are in pixels after scaling."""
 
     scale: float
-    """Applied to every frame, in training and in prediction."""
+    """Applied to a frame with the usual magnification, in training and in prediction."""
     width: int
     height: int
     """Of one training sample."""
@@ -78,6 +81,8 @@ class Plan(msgspec.Struct, frozen=True):
     """The longer side of a typical training frame."""
     largest_object: int
     max_detections: int
+    appearance: Appearance | None = None
+    """Without one, frames keep their magnification and exposure, and all are judged."""
 
     def describe(self) -> str:
         kind = "whole frames" if self.whole_frames else "patches"
@@ -99,7 +104,10 @@ def longer_sides(xyxy: Floats) -> Floats:
     return (xyxy[:, 2:] - xyxy[:, :2]).max(axis=1)
 
 
-def make_plan(dataset: Dataset, settings: TrainingSettings, pretrained: bool) -> Plan:
+def make_plan(
+    dataset: Dataset, settings: TrainingSettings, pretrained: bool, appearance: Appearance | None = None
+) -> Plan:
+    """Work a recipe out for a dataset, whose training frames have that `appearance`."""
     train = dataset.split("train")
     validation_frames = min(dataset.splits.count("val"), VALIDATION_FRAMES)
     if not len(train.boxes):
@@ -110,8 +118,9 @@ def make_plan(dataset: Dataset, settings: TrainingSettings, pretrained: bool) ->
             "chosen. Label more images, or give the validation split a larger share."
         )
     frame = np.median([(image.width, image.height) for image in train.images], axis=0)
+    pitch = appearance.pitch if appearance else None
     paper = settings.recipe == "paper"
-    scale = _PAPER_SIDE / float(frame.max()) if paper else _fast_scale(train)
+    scale = _PAPER_SIDE / float(frame.max()) if paper else _fast_scale(train, pitch)
     frame = frame * scale
     sides = longer_sides(train.boxes.xyxy) * scale
     plan = Plan(
@@ -131,11 +140,13 @@ def make_plan(dataset: Dataset, settings: TrainingSettings, pretrained: bool) ->
         frame_side=padded(frame.max()),
         largest_object=math.ceil(sides.max()),
         max_detections=max(300, 2 * int(np.bincount(train.boxes.image).max())),
+        appearance=appearance,
     )
     if paper:
         return plan
 
-    patch = padded(np.clip(max(1.3 * np.quantile(sides, 0.98), 4 * np.median(sides)), *_PATCH_RANGE))
+    least = _LATTICE_PATCH if pitch else _PATCH_RANGE[0]
+    patch = padded(np.clip(max(1.3 * np.quantile(sides, 0.98), 4 * np.median(sides)), least, _PATCH_RANGE[1]))
     patches = len(train.boxes) / (1 - BACKGROUND_SHARE)
     frame_pixels = float(frame.prod())
     dense = patches * patch**2 >= len(train.images) * frame_pixels
@@ -163,10 +174,12 @@ def make_plan(dataset: Dataset, settings: TrainingSettings, pretrained: bool) ->
     )
 
 
-def _fast_scale(train: Dataset) -> float:
+def _fast_scale(train: Dataset, pitch: float | None) -> float:
     """Keep full resolution, unless even every class's small boxes are far larger than the network needs."""
     sides = np.sqrt(area(train.boxes.xyxy))
     labels = train.boxes.label
     smallest = min(float(np.quantile(sides[labels == label], 0.1)) for label in np.unique(labels))
     scale = _SMALLEST_OBJECT / max(smallest, 1)
-    return 1.0 if scale > 0.7 else round(scale, 3)
+    if pitch:
+        scale = max(_LATTICE_PITCH / pitch, _LATTICE_OBJECT / max(smallest, 1))
+    return 1.0 if scale > 0.75 else round(scale, 3)

@@ -15,6 +15,7 @@ import msgspec
 import numpy as np
 from filelock import FileLock, Timeout
 
+from dsa_review.detector.appearance import survey
 from dsa_review.detector.recipes import SCRATCH, TrainingSettings, make_plan
 from dsa_review.detector.records import DatasetChoice, Outcome, RunFiles, RunRecord
 from dsa_review.detector.sources import dataset_of
@@ -132,7 +133,7 @@ def make_record(dataset: Dataset, source: DatasetChoice, settings: TrainingSetti
     return RunRecord(
         source=source,
         settings=msgspec.structs.replace(settings, weights=weights),
-        plan=make_plan(dataset, settings, pretrained=weights != SCRATCH),
+        plan=make_plan(dataset, settings, weights != SCRATCH, survey(dataset.split("train"))),
         classes=dataset.classes,
         fingerprint=fingerprint(dataset),
         split={split: dataset.splits.count(split) for split in SPLITS},

@@ -1,11 +1,15 @@
 """Writing one file so that it appears whole or not at all."""
 
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 
 from dsa_review.formats.files import cause
 from dsa_review.model.errors import UserError
+
+_PAUSES = (0.05, 0.2, 0.5, 1, 2)
+"""Seconds between tries. Windows cannot replace a file while a virus scanner or a reader has it open."""
 
 
 def write_whole(file: Path, content: bytes) -> None:
@@ -13,6 +17,11 @@ def write_whole(file: Path, content: bytes) -> None:
     draft = file.with_name(f".{file.name}.{os.getpid()}.part")
     try:
         write_flushed(draft, content)
+        for pause in _PAUSES:
+            with suppress(PermissionError):
+                draft.replace(file)
+                return
+            time.sleep(pause)
         draft.replace(file)
     except OSError as error:
         with suppress(OSError):

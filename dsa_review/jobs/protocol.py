@@ -30,6 +30,8 @@ class Predict(msgspec.Struct, frozen=True, tag=True):
     images: str
     out: str
     confidence: float = 0.0
+    pixel_nm: float | None = None
+    """Overrules what the files say."""
 
 
 class Probe(msgspec.Struct, frozen=True, tag=True):

@@ -1,7 +1,6 @@
 """The files that pass between the application and its workers. Each appears whole or not at all."""
 
 import io
-import time
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,13 +18,7 @@ _Header = tuple[str, tuple[str, ...], tuple[ImageInfo, ...], tuple[Split, ...]]
 
 
 def write_json(file: Path, value: object) -> None:
-    content = msgspec.json.format(msgspec.json.encode(value))
-    try:
-        write_whole(file, content)
-    except UserError:
-        # Windows cannot replace a file while the window reads it, and that must not end a long training.
-        time.sleep(0.2)
-        write_whole(file, content)
+    write_whole(file, msgspec.json.format(msgspec.json.encode(value)))
 
 
 def read_json(file: Path, kind: type[T]) -> T:

@@ -17,13 +17,19 @@ _COST_OF_A_LONE_CELL = 8
 def best_boxes(
     head: Any, levels: Sequence[torch.Tensor], lowest_score: float, most: int
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    """Corners, classes and scores on one image, best first. `head` is fused; `levels` are its input."""
+    """Return corners (N, 4), classes and scores on one image, best first.
+
+    `head` is fused, and `levels` are its input. A cell may count for several classes, as it does in
+    Ultralytics' validation. Raises FloatingPointError if the network has overflowed.
+    """
     logits = torch.cat(
         [branch(level)[0].flatten(1) for branch, level in zip(head.cv3, levels, strict=True)], 1
     )
-    logits, labels = logits.float().max(dim=0)
-    scores, best = logits.sigmoid().topk(min(most, len(logits)))
+    if not logits.isfinite().all():
+        raise FloatingPointError
+    scores, best = logits.float().flatten().sigmoid().topk(min(most, logits.numel()))
     best, scores = best[scores >= lowest_score], scores[scores >= lowest_score]
+    labels, best = best // logits.shape[1], best % logits.shape[1]
     # Coordinates need float32: at 1,000 px, bfloat16 moves in steps of 4.
     xyxy, first = scores.new_empty(len(best), 4), 0
     for branch, level, stride in zip(head.cv2, levels, head.stride.tolist(), strict=True):
@@ -34,11 +40,13 @@ def best_boxes(
         distances = (bins * torch.arange(head.reg_max, device=bins.device)).sum(2)
         xyxy[here] = dist2bbox(distances, torch.stack([columns, rows], 1) + 0.5, xywh=False) * stride
         first += height * width
-    return xyxy.cpu(), labels[best].cpu(), scores.cpu()
+    if not xyxy.isfinite().all():
+        raise FloatingPointError
+    return xyxy.cpu(), labels.cpu(), scores.cpu()
 
 
 def _branch_at(branch: Any, level: torch.Tensor, rows: torch.Tensor, columns: torch.Tensor) -> torch.Tensor:
-    """The output at those cells of a branch of two 3 × 3 convolutions and one of 1 × 1."""
+    """Compute the output at those cells of a branch of two 3 × 3 convolutions and one of 1 × 1."""
     height, width = level.shape[2:]
     if level.device.type != "cpu" or _COST_OF_A_LONE_CELL * len(rows) > height * width:
         return branch(level)[0, :, rows, columns].T

@@ -16,7 +16,11 @@ from dsa_review.jobs import protocol
 from dsa_review.jobs.storage import read_json
 from dsa_review.model.errors import UserError
 
-_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory", "alloc_failed", "bad_alloc")
+_OUT_OF_MEMORY = (
+    *("out of memory", "can't allocate memory", "not enough memory", "insufficient memory"),
+    *("alloc_failed", "bad_alloc", "bad allocation"),
+    *("cudnn_status_internal_error", "unable to find an engine"),  # cuDNN found no room for a workspace.
+)
 
 
 def main(job_file: Path) -> int:
@@ -51,6 +55,13 @@ def _ending(error: Exception) -> protocol.Ended:
         return protocol.Ended("failed", str(error))
     if isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in _OUT_OF_MEMORY):
         return protocol.Ended("out of memory")
+    if isinstance(error, ImportError | OSError) and (
+        "DLL load failed" in str(error) or "WinError 126" in str(error)
+    ):
+        return protocol.Ended(
+            "failed",
+            "torch cannot load its libraries. Install Microsoft's Visual C++ Redistributable (x64).",
+        )
     first_line = str(error).strip().partition("\n")[0]
     return protocol.Ended("failed", f"The detector failed with {type(error).__name__}: {first_line}")
 

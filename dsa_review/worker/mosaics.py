@@ -3,13 +3,18 @@
 import random
 from typing import Any
 
+import cv2
 import numpy as np
+from numpy.typing import NDArray
 from ultralytics.cfg import get_cfg
 from ultralytics.data.dataset import YOLODataset
 from ultralytics.utils.ops import xywh2xyxy, xyxy2xywh
 
 from dsa_review.detector.recipes import Plan
-from dsa_review.worker.frames import Frames, Pixels, in_colour
+from dsa_review.formats.pixels import Pixels
+from dsa_review.model.boxes import Floats
+from dsa_review.model.geometry import area
+from dsa_review.worker.frames import Frames
 from dsa_review.worker.patches import Sample
 
 
@@ -40,25 +45,33 @@ class Mosaics(YOLODataset):
         return [image.path for image in self._frames.dataset.images]
 
     def get_labels(self) -> list[dict[str, Any]]:
-        dataset = self._frames.dataset
-        labels = []
-        for index, image in enumerate(dataset.images):
-            boxes = dataset.boxes[dataset.boxes.rows_of_image(index)]
-            fractions = (boxes.xyxy / ([image.width, image.height] * 2)).astype(np.float32)
-            labels.append(
-                {
-                    "im_file": image.path,
-                    "cls": boxes.label[:, None].astype(np.float32),
-                    "bboxes": xyxy2xywh(fractions),
-                    "normalized": True,
-                    "bbox_format": "xywh",
-                }
-            )
-        return labels
+        return [_labels(image.path, np.zeros((0, 4)), np.zeros(0)) for image in self._frames.dataset.images]
+
+    def get_image_and_label(self, index: int) -> dict[str, Any]:
+        # Where a box lies in its frame is known only once the data bar has been found.
+        frame, dataset = self._frames.labelled(index), self._frames.dataset
+        boxes = dataset.boxes[dataset.boxes.rows_of_image(index)]
+        fractions = np.clip(frame.from_image(boxes.xyxy) / np.tile(frame.size, 2), 0, 1)
+        inside = area(fractions) > 0
+        self.labels[index] = _labels(dataset.images[index].path, fractions[inside], boxes.label[inside])
+        return super().get_image_and_label(index)
 
     def load_image(
         self, i: int, rect_mode: bool = True, resize_short: bool = False
     ) -> tuple[Pixels, tuple[int, int], tuple[int, int]]:
-        pixels = in_colour(self._frames.pixels(i)).copy()
+        pixels = self._frames.labelled(i).pixels
         shape = pixels.shape[0], pixels.shape[1]
-        return pixels, shape, shape
+        colour: Pixels = (
+            pixels.copy() if pixels.ndim == 3 else np.asarray(cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR))
+        )
+        return colour, shape, shape
+
+
+def _labels(path: str, fractions: Floats, classes: NDArray[Any]) -> dict[str, Any]:
+    return {
+        "im_file": path,
+        "cls": classes[:, None].astype(np.float32),
+        "bboxes": xyxy2xywh(fractions.astype(np.float32)),
+        "normalized": True,
+        "bbox_format": "xywh",
+    }

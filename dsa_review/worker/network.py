@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import cv2
-import numpy as np
 import torch
 import ultralytics
 from ultralytics.cfg import get_cfg
@@ -15,9 +15,9 @@ from ultralytics.nn.tasks import DetectionModel, load_checkpoint
 
 from dsa_review.detector.recipes import SCRATCH
 from dsa_review.detector.records import RunRecord
+from dsa_review.formats.pixels import Pixels
 from dsa_review.formats.whole_file import write_whole
 from dsa_review.model.errors import UserError
-from dsa_review.worker.frames import Pixels
 from dsa_review.worker.hardware import Hardware
 
 Network = Any
@@ -25,6 +25,7 @@ Network = Any
 
 
 def new_network(size: str, classes: Sequence[str], weights: str = SCRATCH) -> Network:
+    """Build a network, from scratch or from a file. Classes that the file has too keep what was learnt."""
     network: Network = DetectionModel(f"yolov8{size}.yaml", nc=len(classes), verbose=False)
     network.names = dict(enumerate(classes))
     network.args = get_cfg()
@@ -54,12 +55,13 @@ def expect_small_boxes(network: Network) -> None:
 
 
 def load_network(file: Path) -> Network:
-    """Loads tensors and Ultralytics' own layer types, and runs no code from the file."""
-    # Ultralytics would try to download a file that is missing.
+    """Load tensors and Ultralytics' own layer types. No code in the file is run."""
     if not file.is_file():
         raise UserError(f"The weights {file} are missing.")
+    # Ultralytics drops apostrophes from a path, and asks GitHub for a file that it then cannot find.
     try:
-        return load_checkpoint(file.resolve())[0]
+        with patch("ultralytics.utils.downloads.attempt_download_asset", str):
+            return load_checkpoint(file.resolve())[0]
     except Exception as error:
         raise UserError(
             f"{file} is damaged, or holds something other than YOLOv8 weights. Choose another file."
@@ -79,8 +81,17 @@ def save_tensors(file: Path, content: dict[str, Any]) -> None:
     write_whole(file, buffer.getvalue())
 
 
-def as_input(samples: Sequence[Pixels], hardware: Hardware) -> torch.Tensor:
-    """Blue-green-red bytes as the network's red-green-blue fractions."""
-    stacked = torch.from_numpy(np.stack([cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) for pixels in samples]))
-    on_device = stacked.to(hardware.device).permute(0, 3, 1, 2)
+def stacked(samples: Sequence[Pixels], hardware: Hardware) -> torch.Tensor:
+    """Stack grey or BGR samples as RGB bytes, shape (N, H, W, 3), ready for a quick copy to the device."""
+    batch = torch.empty(
+        (len(samples), *samples[0].shape[:2], 3), dtype=torch.uint8, pin_memory=hardware.device.type == "cuda"
+    )
+    for pixels, place in zip(samples, batch.numpy(), strict=True):
+        cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB if pixels.ndim == 2 else cv2.COLOR_BGR2RGB, place)
+    return batch
+
+
+def as_input(batch: torch.Tensor, hardware: Hardware) -> torch.Tensor:
+    """Turn stacked samples into the network's input on the device: fractions, shape (N, 3, H, W)."""
+    on_device = batch.to(hardware.device, non_blocking=hardware.device.type == "cuda").permute(0, 3, 1, 2)
     return on_device.to(hardware.precision, memory_format=hardware.layout).div_(255)

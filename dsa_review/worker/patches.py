@@ -7,11 +7,15 @@ import cv2
 import numpy as np
 
 from dsa_review.detector.recipes import BACKGROUND_SHARE, Plan
+from dsa_review.formats.pixels import Pixels
 from dsa_review.model.boxes import Floats, Ints
 from dsa_review.model.geometry import area
-from dsa_review.worker.frames import PADDING, Frames, Pixels, in_colour
+from dsa_review.worker.augmentation import relit, rescanned
+from dsa_review.worker.frames import PADDING, Frames
 
 _ZOOM = 0.15
+_TURN_DEGREES = 15
+"""With flips and quarter turns, this reaches every orientation of a hexagonal lattice."""
 _VISIBLE_SHARE = 0.35
 _POOL_FRAMES, _POOL_SAMPLES = 48, 192
 _OVERHANG = 24
@@ -20,8 +24,10 @@ _OVERHANG = 24
 
 @dataclass(frozen=True)
 class Sample:
+    """One picture to train on, with its boxes."""
+
     pixels: Pixels
-    """Blue, green, red."""
+    """H x W grey, or H x W x 3 BGR."""
     xyxy: Floats
     label: Ints
 
@@ -35,11 +41,12 @@ class _Pool:
 
 
 class Patches:
-    """A sample depends on the seed, the epoch and its number alone, so a resumed run draws the same."""
+    """Draws each sample from the seed, the epoch and its number alone, so a resumed run draws the same."""
 
     def __init__(self, frames: Frames, plan: Plan, seed: int) -> None:
         self._frames, self._seed, self._whole_frames = frames, seed, plan.whole_frames
         self._boxes = frames.dataset.boxes
+        self._on_lattice = bool(plan.appearance and plan.appearance.on_lattice)
         self._size = np.array([plan.width, plan.height])
         # Rare classes are drawn more often than their share, though not as often as common ones.
         self._weights = np.bincount(self._boxes.label)[self._boxes.label] ** -0.5
@@ -51,19 +58,23 @@ class Patches:
         zoom = 1.0 if random.random() < 0.5 else random.uniform(1 - _ZOOM, 1 + _ZOOM)
         image, origin = self._place(random, zoom, self._pool(epoch, number // _POOL_SAMPLES))
         matrix = np.array([[zoom, 0, (zoom - 1) / 2 - origin[0]], [0, zoom, (zoom - 1) / 2 - origin[1]]])
+        frame, rows = self._frames.labelled(image), self._boxes.rows_of_image(image)
+        whole = frame.from_image(self._boxes.xyxy[rows]) * zoom - np.tile(origin, 2)
+        if self._on_lattice and zoom != 1:
+            matrix, whole = _turned(matrix, whole, self._size / 2, random.uniform(-1, 1) * _TURN_DEGREES)
         size = tuple(self._size.tolist())
-        pixels = cv2.warpAffine(self._frames.pixels(image), matrix, size, borderValue=(PADDING,) * 3)
+        pixels: Pixels = np.asarray(cv2.warpAffine(frame.pixels, matrix, size, borderValue=(PADDING,) * 3))
 
-        rows = self._boxes.rows_of_image(image)
-        whole = self._boxes.xyxy[rows] * self._frames.factors(image) * zoom - np.tile(origin, 2)
         xyxy = np.clip(whole, 0, np.tile(self._size, 2))
         visible = area(xyxy) > np.minimum(_VISIBLE_SHARE * area(whole), self._size.prod() / 4)
         for axis in (0, 1):
             if random.random() < 0.5:
-                pixels = cv2.flip(pixels, 1 - axis)
+                pixels = np.asarray(cv2.flip(pixels, 1 - axis))
                 xyxy[:, [axis, axis + 2]] = self._size[axis] - xyxy[:, [axis + 2, axis]]
-        lit = _relight(np.asarray(pixels), random)
-        return Sample(in_colour(lit), xyxy[visible], self._boxes.label[rows][visible])
+        if self._on_lattice and size[0] == size[1] and random.random() < 0.5:
+            pixels, xyxy = np.asarray(cv2.transpose(pixels)), xyxy[:, [1, 0, 3, 2]]
+        pixels = relit(rescanned(pixels, random) if self._on_lattice else pixels, random)
+        return Sample(pixels, xyxy[visible], self._boxes.label[rows][visible])
 
     def _choose_pool(self, epoch: int, block: int) -> _Pool:
         """Where the frames do not fit in memory, a block of samples shares a few, each decoded once."""
@@ -81,23 +92,24 @@ class Patches:
         return _Pool(images, rows, np.cumsum(self._weights[rows]) / self._weights[rows].sum())
 
     def _place(self, random: np.random.Generator, zoom: float, pool: _Pool) -> tuple[int, Floats]:
-        """An image, and the patch's top left corner in that image after zooming."""
+        """Choose an image, and the patch's top left corner in that image after zooming."""
         if self._whole_frames or random.random() < BACKGROUND_SHARE:
             image = int(pool.images[random.integers(len(pool.images))])
-            # Centres are even over the frame, so that its edges and a data bar get their share.
-            origin = random.random(2) * self._frames.sizes[image] * zoom - self._size / 2
+            # Centres are even over the frame, so that its edges get their share.
+            origin = random.random(2) * self._frames.labelled(image).size * zoom - self._size / 2
         else:
             row = pool.rows[np.searchsorted(pool.cumulative[:-1], random.random())]
             image = int(self._boxes.image[row])
-            box = self._boxes.xyxy[row] * self._frames.factors(image) * zoom
+            box = self._frames.labelled(image).from_image(self._boxes.xyxy[row]) * zoom
             origin = box[:2] - random.random(2) * (self._size - (box[2:] - box[:2]))
-        spare = self._frames.sizes[image] * zoom - self._size
+        spare = self._frames.labelled(image).size * zoom - self._size
         overhang = random.integers(_OVERHANG, size=2) * (random.random() < 0.5)
         return image, np.rint(np.clip(origin, np.minimum(spare, 0), np.maximum(spare, 0) + overhang))
 
 
-def _relight(pixels: Pixels, random: np.random.Generator) -> Pixels:
-    """Vary brightness and contrast, as they vary from one sitting at the microscope to the next."""
-    levels = 255 * np.linspace(0, 1, 256) ** random.uniform(0.85, 1.18)
-    levels = (levels - 128) * random.uniform(0.8, 1.2) + 128 + random.uniform(-20, 20)
-    return np.asarray(cv2.LUT(pixels, np.clip(levels, 0, 255).round().astype(np.uint8)))
+def _turned(matrix: Floats, xyxy: Floats, centre: Floats, degrees: float) -> tuple[Floats, Floats]:
+    """Add a turn about `centre` to a 2 x 3 pixel transform. Boxes turn as the ellipses inside them do."""
+    turn = np.asarray(cv2.getRotationMatrix2D((centre - 0.5).tolist(), degrees, 1), float)
+    middles = ((xyxy[:, :2] + xyxy[:, 2:]) / 2 - centre) @ turn[:, :2].T + centre
+    halves = np.sqrt(np.square((xyxy[:, 2:] - xyxy[:, :2]) / 2) @ np.square(turn[:, :2]).T)
+    return turn @ np.vstack([matrix, (0, 0, 1)]), np.hstack([middles - halves, middles + halves])

@@ -23,12 +23,11 @@ from dsa_review.jobs.protocol import (
 from dsa_review.jobs.storage import read_table, write_table
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.errors import UserError
-from dsa_review.worker.frames import Frames
 from dsa_review.worker.hardware import Hardware, choose_hardware, find_devices
-from dsa_review.worker.inference import Detector
-from dsa_review.worker.learner import Learner
-from dsa_review.worker.network import load_network, new_network
+from dsa_review.worker.learner import Learner, Minibatch
+from dsa_review.worker.network import new_network
 from dsa_review.worker.patches import Sample
+from dsa_review.worker.prediction import detections
 from dsa_review.worker.training import Training
 
 
@@ -41,7 +40,7 @@ def do_job(
             # After running out of memory in a later task, this one may be done already.
             if RunFiles(Path(task.folder)).read_outcome().ending == "finished":
                 continue
-            if job.device == "auto" and (advice := find_devices().advice):
+            if job.device == "auto" and hardware.is_cpu and (advice := find_devices().advice):
                 report(Log(advice))
             Training(task, hardware, report, stop_wanted, began).run(job.batch_limit)
         elif isinstance(task, Predict):
@@ -61,25 +60,24 @@ def _rehearse(task: Rehearse, hardware: Hardware) -> Pace:
     seconds: list[float] = []
     while len(seconds) < 2 or sum(seconds[1:]) < 1:
         began = time.monotonic()
-        learner.accumulate(samples)
+        learner.accumulate(Minibatch.of(samples, hardware))
         learner.update(0.001)
         seconds.append(time.monotonic() - began)
     return Pace(float(np.median(seconds[1:])) / (len(samples) * shape[0] * shape[1]))
 
 
 def _predict(task: Predict, hardware: Hardware, report: Callable[[Event], None]) -> None:
-    files = RunFiles(Path(task.folder))
-    record = files.read_record()
     wanted = read_table(Path(task.images), Path(task.image_root))
-    detector = Detector(load_network(files.best), record.plan, hardware, task.confidence)
     found, readable, total, began = [], [], len(wanted.images), time.monotonic()
-    for done, boxes in enumerate(detector.detect(Frames(wanted, record.plan.scale)), 1):
-        readable.append(not isinstance(boxes, UserError))
-        if isinstance(boxes, UserError):
-            report(Unreadable(wanted.images[done - 1].path, str(boxes)))
+    for done, result in enumerate(detections(task, hardware), 1):
+        readable.append(not isinstance(result, UserError))
+        if isinstance(result, UserError):
+            report(Unreadable(wanted.images[done - 1].path, str(result)))
         else:
-            found.append(boxes)
+            found.append(result.boxes)
         if done % (1 + total // 1000) == 0:
             report(TaskProgress(PREDICTING, done / total, (time.monotonic() - began) * (total - done) / done))
-    predictions = replace(wanted, classes=record.classes, boxes=Boxes.concat(found))
+    predictions = replace(
+        wanted, classes=RunFiles(Path(task.folder)).read_record().classes, boxes=Boxes.concat(found)
+    )
     write_table(Path(task.out), predictions.select(readable))

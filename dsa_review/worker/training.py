@@ -4,13 +4,9 @@ import math
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from itertools import islice
 from pathlib import Path
 
 import msgspec
-import numpy as np
-import psutil
 import torch
 import ultralytics
 from msgspec.structs import replace
@@ -23,24 +19,23 @@ from dsa_review.detector.tables import thinned
 from dsa_review.jobs.protocol import Batch, Epoch, Event, Log, TaskProgress, Train
 from dsa_review.jobs.storage import read_table, write_json
 from dsa_review.model.boxes import Boxes, Floats
-from dsa_review.model.errors import UserError
 from dsa_review.worker.frames import Frames
 from dsa_review.worker.hardware import THREADS, CoreShare, Hardware
 from dsa_review.worker.inference import Detector
-from dsa_review.worker.learner import Learner
+from dsa_review.worker.learner import Learner, Minibatch
 from dsa_review.worker.mosaics import Mosaics
 from dsa_review.worker.network import expect_small_boxes, new_network, save_network, save_tensors
 from dsa_review.worker.patches import Patches
 from dsa_review.worker.threads import map_ahead
 
 _CACHE_BYTES = 1_200_000_000
-_BYTES_PER_PIXEL = {"n": 130, "s": 240, "m": 470, "l": 720, "x": 900}
-"""What training holds for each pixel of a batch and each byte of precision, roughly."""
 _FINAL_RATE = 0.01
 _REPORT_SECONDS = 0.2
 
 
 class Training:
+    """Trains one run, from its start or its last checkpoint."""
+
     def __init__(
         self,
         task: Train,
@@ -55,9 +50,9 @@ class Training:
         self._record = self._files.read_record()
         self._plan, self._settings = self._record.plan, self._record.settings
         labels = read_table(self._files.labels, Path(task.image_root))
-        frames = Frames(labels.split("train"), self._plan.scale, _CACHE_BYTES)
+        frames = Frames(labels.split("train"), self._plan, _CACHE_BYTES)
         self._validation = Frames(
-            thinned(labels.split("val"), VALIDATION_FRAMES), self._plan.scale, _CACHE_BYTES // 4
+            thinned(labels.split("val"), VALIDATION_FRAMES), self._plan, _CACHE_BYTES // 4
         )
         source = Patches if self._settings.recipe == "fast" else Mosaics
         self._source: Patches | Mosaics = source(frames, self._plan, self._settings.seed)
@@ -87,26 +82,21 @@ class Training:
         self._began = began - (self._outcome.history[-1].seconds if resuming else 0)
         self._frames_after, self._closing_seconds = task.frames_after, 0.0
         self._reported, self._cores = 0.0, CoreShare()
+        self._loaders = 1 if hardware.is_cpu else min(THREADS, 8)
         self._first = time.monotonic(), self._fraction()
 
     def run(self, batch_limit: int | None) -> None:
-        batch = self._fitting_batch(batch_limit)
+        wanted, pixels = (
+            min(self._plan.batch, batch_limit or self._plan.batch),
+            self._plan.width * self._plan.height,
+        )
+        batch = self._hardware.fitting_batch(wanted, self._settings.size, pixels)
         self._report(Batch(batch))
         self._introduce(batch)
-        loaders = 1 if self._hardware.is_cpu else min(THREADS, 8)
-        with ThreadPoolExecutor(loaders) as pool:
+        with ThreadPoolExecutor(self._loaders) as pool:
             while self._outcome.ending is None:
                 self._conclude(self._epoch(pool, batch))
-
-    def _fitting_batch(self, limit: int | None) -> int:
-        """Main memory that runs out takes other programs with it, so stay well inside it."""
-        batch = min(self._plan.batch, limit or self._plan.batch)
-        if self._hardware.device.type != "cuda":
-            pixel = _BYTES_PER_PIXEL[self._settings.size] * self._hardware.precision.itemsize
-            room = 0.6 * psutil.virtual_memory().available / (pixel * self._plan.width * self._plan.height)
-            while batch > max(room, 1):
-                batch //= 2
-        return batch
+                self._hardware.release_cache()
 
     def _introduce(self, batch: int) -> None:
         weights = self._settings.weights
@@ -119,7 +109,7 @@ class Training:
             self._report(epoch)
 
     def _fraction(self) -> float:
-        """How much of the schedule is done: of the epochs or of the minutes, whichever is further."""
+        """Tell how much of the schedule is done: of the epochs or of the minutes, whichever is further."""
         by_epochs = self._seen / (self._plan.epochs * self._plan.samples) if self._plan.epochs else 0.0
         minutes = self._settings.minutes or math.inf
         by_time = (time.monotonic() - self._began + self._closing_seconds) / (60 * minutes)
@@ -136,14 +126,15 @@ class Training:
         epoch, first = divmod(self._seen, self._plan.samples)
         if isinstance(self._source, Mosaics):
             self._source.begin_epoch(epoch, self._fraction())
-        numbers = range(first, self._plan.samples)
-        samples = map_ahead(pool, partial(self._source.sample, epoch), numbers, 2 * batch)
+
+        def load(start: int) -> Minibatch:
+            numbers = range(start, min(start + batch, self._plan.samples))
+            return Minibatch.of([self._source.sample(epoch, number) for number in numbers], self._hardware)
+
         losses, waiting = [], 0
-        while chosen := list(islice(samples, batch)):
+        for chosen in map_ahead(pool, load, range(first, self._plan.samples, batch), self._loaders + 1):
             self._cores.adapt()
             losses.append(self._learner.accumulate(chosen))
-            if not np.isfinite(losses[-1]).all() and self._hardware.precision != torch.float16:
-                raise UserError("Training diverged: the loss is no longer a number. Try other weights.")
             self._seen += len(chosen)
             waiting += len(chosen)
             ending = self._fraction() >= 1 or self._stop_wanted()
@@ -153,7 +144,7 @@ class Training:
             self._show(f"Training, epoch {epoch + 1}")
             if ending:
                 break
-        return np.nan_to_num(losses, posinf=0).mean(axis=0)
+        return torch.stack(losses).nan_to_num(posinf=0).mean(0).cpu().double().numpy()
 
     def _conclude(self, losses: Floats) -> None:
         """Record the epoch, and where it is due, validate and save."""
@@ -186,10 +177,11 @@ class Training:
         self._report(Log(epoch.describe()))
 
     def _validate(self) -> Boxes:
-        found = []
-        for boxes in Detector(self._learner.averaged, self._plan, self._hardware).detect(self._validation):
-            if isinstance(boxes, UserError):
-                raise boxes
+        found, frames = [], self._validation
+        detector = Detector(self._learner.averaged, self._plan, self._hardware)
+        for boxes in detector.each(
+            len(frames), lambda i: (frames.labelled(i), i), lambda one: detector.boxes(*one)
+        ):
             found.append(boxes)
             self._show("Validating")
         return Boxes.concat(found)

@@ -62,14 +62,14 @@ def test_patch_boxes_lie_on_their_objects_and_differ_by_epoch(tmp_path, side, me
         pixels[y1:y2, x1:x2] = 255
         cv2.imwrite(str(tmp_path / image.path), pixels)
     plan = make_plan(dataset, TrainingSettings(), pretrained=False)
-    frames = Frames(dataset.split("train"), plan.scale, memory)
+    frames = Frames(dataset.split("train"), plan, memory)
     patches = Patches(frames, plan, seed=0)
     samples = [patches.sample(0, number) for number in range(100)]
-    assert frames.pixels.cache_info().misses <= min(frames.capacity, 3)
+    assert frames.labelled.cache_info().misses <= min(frames.capacity, 3)
     with_box = [sample for sample in samples if len(sample.label)]
     assert 50 < len(with_box) < 100
     for sample in with_box:
-        y, x = np.nonzero(sample.pixels[..., 0] > 170)
+        y, x = np.nonzero(sample.pixels > 170)
         assert sample.xyxy[0] == pytest.approx((x.min(), y.min(), x.max() + 1, y.max() + 1), abs=1.1)
     assert np.array_equal(patches.sample(0, 7).pixels, samples[7].pixels)
     assert not np.array_equal(patches.sample(1, 7).pixels, samples[7].pixels)

@@ -20,12 +20,12 @@ with torch.inference_mode():
         level[..., (0, -1), :] *= 3  # Many candidates then lie on an edge, where padding counts.
         level[..., (0, -1)] *= 3
     theirs = head(levels)[0][0].T
-    theirs = theirs[theirs[:, 4:].max(1).values.argsort(descending=True)]
+    ranked, order = theirs[:, 4:].flatten().sort(descending=True)
     for most in (1, 20, 200):
         xyxy, labels, scores = best_boxes(head, levels, 0.001, most)
-        nearest = torch.cdist(xyxy.double(), xywh2xyxy(theirs[:most, :4]).double()).min(1)
-        assert len(set(nearest.indices.tolist())) == most and nearest.values.max() < 0.01, most
-        assert torch.allclose(theirs[nearest.indices, 4 + labels], scores)
+        nearest = torch.cdist(xyxy.double(), xywh2xyxy(theirs[:, :4]).double()).min(1)
+        assert set((2 * nearest.indices + labels).tolist()) == set(order[:most].tolist()), most
+        assert nearest.values.max() < 0.01 and torch.allclose(ranked[:most], scores)
     assert best_boxes(head, levels, 1.5, 10)[0].shape == (0, 4)
 """
 
