@@ -105,6 +105,7 @@ QTableView {{ border: 1px solid {RAISED}; gridline-color: {RAISED}; }}
 QTableView:focus {{ border-color: {ACCENT}; }}
 QTableView::item {{ padding: 0 6px; }}
 QTableView::item:selected {{ background: {LINE}; }}
+FigureTable::item:selected {{ background: transparent; }}
 QHeaderView {{ background: {FIELD}; }}
 QHeaderView::section, QTableCornerButton::section {{ background: {RAISED}; border: none; padding: 4px 8px; }}
 QWidget#heading {{ border-bottom: 1px solid {RAISED}; }}

@@ -100,13 +100,19 @@ class _Work:
         for step in whole.after_rules.steps:
             rule, touched = step.rule, marked(step.rows, len(whole.clusters))
             hit = touched[whole.clusters.cluster_of[self._rows]]
-            what = listed([self._evidence.names[label] for label in np.unique(boxes.label[hit]).tolist()])
+            what = listed([self._evidence.names[label] for label in np.unique(step.before.label).tolist()])
             if rule.effect == "remove":
                 count = f"A rule removes {counted(int(hit.sum()), 'box')}."
                 if outer := listed(rule.acting_classes):
-                    words = f"{who} marks {what} inside {outer}", f"Draw only the {outer}, and not the {what} in it."
+                    words = (
+                        f"{who} marks {what} inside {outer}",
+                        f"Draw only the {outer}, and not the {what} in it.",
+                    )
                 else:
-                    words = f"{who} draws {what} that a rule removes", f"Leave out what this rule takes away: {sentence(rule)}."
+                    words = (
+                        f"{who} draws {what} that a rule removes",
+                        f"Leave out what this rule takes away: {sentence(rule)}.",
+                    )
                 yield from self._habit(*words, count, boxes[hit], self._marks)
             elif rule.effect == "merge":
                 pieces = np.bincount(self._defect[hit], minlength=len(touched))
@@ -143,7 +149,9 @@ class _Work:
                 unseen,
                 met,
             )
-            for other in np.unique(boxes.label[theirs & (boxes.label != label) & (boxes.label < classes)]).tolist():
+            for other in np.unique(
+                boxes.label[theirs & (boxes.label != label) & (boxes.label < classes)]
+            ).tolist():
                 cases = boxes[theirs & (boxes.label == other)]
                 yield from self._habit(
                     f"{who} takes {name} for {names[other]}",
@@ -171,7 +179,9 @@ class _Work:
             yield Habit(
                 self._labeler,
                 f"{self._who}'s boxes are {abs(own) * 100:.0f} % {'larger' if own > 0 else 'smaller'}",
-                "Draw your boxes closer around the defect." if own > 0 else "Let your box take in the whole defect.",
+                "Draw your boxes closer around the defect."
+                if own > 0
+                else "Let your box take in the whole defect.",
                 "By area, against the others' boxes on the same defects.",
                 cases[np.argsort(area(cases.xyxy) > np.median(area(cases.xyxy)), kind="stable")],
                 min(abs(float(own)), 1),

@@ -8,15 +8,15 @@ from functools import cached_property
 
 import numpy as np
 
-from dsa_review.consensus.reliability import estimate_reliability
-from dsa_review.reports.habits import Contrast, Habit, contrasts, find_habits
 from dsa_review.consensus.agreement import Votes, ratio
 from dsa_review.consensus.agreement_with_final import AgreementWithFinal
 from dsa_review.consensus.fusion import OPEN
+from dsa_review.consensus.reliability import estimate_reliability
 from dsa_review.model.boxes import Boxes, Flags, Floats, Ints
 from dsa_review.model.errors import Progress, no_progress
 from dsa_review.model.geometry import area
 from dsa_review.project.snapshot import Snapshot
+from dsa_review.reports.habits import Contrast, Habit, contrasts, find_habits
 
 COUNT, SHARE, CHANGE = "{:,.0f}", "{:.0%}", "{:+.0%}"
 SIZES_TITLE = "Box sizes"
@@ -210,10 +210,15 @@ class Insights:
             "Removed by a rule": (self._per_labeler(removed), COUNT),
             "Box size": (bias, CHANGE),
             "Miss rate": (np.where(known, reliability.miss, np.nan), SHARE),
-            "False marks per defect": (np.where(known, reliability.false, np.nan), "{:.2f}"),
+            "False marks": (np.where(known, reliability.false, np.nan), SHARE),
         }
         columns = tuple(table)
-        flagged = {"Boxes": self._shown, "Extras, alone": against.alone, "Extras, rejected": against.rejected, "Removed by a rule": removed}
+        flagged = {
+            "Boxes": self._shown,
+            "Extras, alone": against.alone,
+            "Extras, rejected": against.rejected,
+            "Removed by a rule": removed,
+        }
 
         def behind(labeler: int, column: int) -> Selection | None:
             name, heading = evidence.labelers[labeler], columns[column]
@@ -238,7 +243,8 @@ class Insights:
             "A miss is a defect that most of the others drew, or you confirmed, and this labeler did not. "
             "An extra is a box that nobody else drew (alone) or that was rejected or set aside. "
             "Box size compares areas with the others' on the same defects. The last two columns are "
-            "estimates over the whole project. What a rule removes counts against nobody."
+            "estimates per real defect, over the whole project. "
+            "What a rule removes counts against nobody."
         )
         formats = [format for _, format in table.values()]
         shades = np.nan_to_num(shades).clip(0, 1)
@@ -254,7 +260,9 @@ class Insights:
         strict = f"{self.alpha_overall:.2f} when a box that a labeler left out counts as a disagreement"
         if np.isnan(alpha := self.alpha_class):
             return f"Krippendorff's alpha is {strict}."
-        verdict = "agree well" if alpha >= 0.8 else "agree fairly well" if alpha >= 0.667 else "often disagree"
+        verdict = (
+            "agree well" if alpha >= 0.8 else "agree fairly well" if alpha >= 0.667 else "often disagree"
+        )
         return (
             f"Those who drew the same defect {verdict} on its class. Krippendorff's alpha, which is 1 for full "
             f"agreement and 0 for chance, is {alpha:.2f} for the class alone, and {strict}."

@@ -191,7 +191,7 @@ def test_names_stay_text_and_nothing_is_fetched(tmp_path):
     name, label = '<img src="x">&amp;', "<script>{{7*7}}"
     project = project_of(tmp_path, [labeler(who, [ONE], (ONE, label, 100, 20)) for who in (name, "B")])
     catalog = replace(project.contents.catalog, simulated=True)
-    simulated = replace(project.contents, catalog=catalog)
+    simulated = type(project.contents)(catalog, project.contents.imports)
     project.replace_contents("", Snapshot(simulated, project.settings, {}))
     write_report(project.snapshot(), tmp_path / "r.html")
     page = Page(tmp_path / "r.html")

@@ -42,19 +42,40 @@ class FindingsTab(Tab):
         self._area.verticalScrollBar().setValue(place)
 
     def _card(self, insights: Insights, habit: Habit) -> QWidget:
-        show = button("Show them all", partial(self.opened.emit, Selection(habit.finding, habit.boxes)), icon="gallery")
-        words = column(Label(habit.finding, "title", wrap=True), Label(habit.evidence, "muted", wrap=True), STRETCH, row(show, STRETCH), gap=1)
+        show = button(
+            "Show them all", partial(self.opened.emit, Selection(habit.finding, habit.boxes)), icon="gallery"
+        )
+        words = column(
+            Label(habit.finding, "title", wrap=True),
+            Label(habit.evidence, "muted", wrap=True),
+            STRETCH,
+            row(show, STRETCH),
+            gap=1,
+        )
         pairs = [row(*self._pair(insights, habit, one), gap=1) for one in insights.examples(habit, _EXAMPLES)]
         inside = row(words, *pairs, margin=3, gap=4)
         inside.setStretch(0, 1)
         return panel(inside)
 
     def _pair(self, insights: Insights, habit: Habit, contrast: Contrast) -> list[Canvas]:
-        session, names, who = self._session, insights.evidence.names, insights.evidence.labelers[habit.labeler]
+        session, names, who = (
+            self._session,
+            insights.evidence.names,
+            insights.evidence.labelers[habit.labeler],
+        )
         style, info = session.labeler_style(who), insights.snapshot.images[contrast.image]
-        drawn = Layer(contrast.drawn.xyxy, theme.labeler_colour(style), theme.dashes(style), 1, tagged(contrast.drawn, names).tags)
+        drawn = Layer(
+            contrast.drawn.xyxy,
+            theme.labeler_colour(style),
+            theme.dashes(style),
+            1,
+            tagged(contrast.drawn, names).tags * (len(contrast.drawn) < 5),
+        )
         canvases = []
-        for caption, layers in ((who, [drawn]), ("Final", class_layers(session, tagged(contrast.final, names), names))):
+        for caption, layers in (
+            (who, [drawn]),
+            ("Final", class_layers(session, tagged(contrast.final, names), names)),
+        ):
             canvases.append(canvas := Canvas(session.images))
             canvas.caption = caption
             canvas.setFixedSize(_SIDE, _SIDE)
