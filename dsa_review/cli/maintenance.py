@@ -1,5 +1,6 @@
 """Changing a project after it was made: update, locate, set, undo and redo."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,12 +9,14 @@ import typer
 from dsa_review.cli.console import ProjectArgument, listed, progress_bar, say, show
 from dsa_review.consensus.rules.files import save_rules
 from dsa_review.consensus.settings import Keep, Method
+from dsa_review.editing.calibration import data_bars_with, pixel_sizes_with
 from dsa_review.editing.rule_edits import loaded_rules
 from dsa_review.importing import updates
 from dsa_review.importing.class_plan import renaming
 from dsa_review.importing.sources import Source
 from dsa_review.importing.splitting import parse_shares
 from dsa_review.model.errors import UserError
+from dsa_review.model.images import parse_data_bar
 from dsa_review.project.project import Project
 from dsa_review.reports.status import rule_notes
 
@@ -99,6 +102,14 @@ def set_settings(
     unlabelled_are_clean: Annotated[
         bool | None, typer.Option(help="Export images that nobody has a record for.")
     ] = None,
+    pixel_size: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[FOLDER=]NM", help="Overrule the files; auto goes back to them."),
+    ] = None,
+    data_bar: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[FOLDER=][TOP:]BOTTOM", help="Its height in pixels, 0 or auto."),
+    ] = None,
     save_rules_to: Annotated[Path | None, typer.Option("--save-rules", metavar="FILE")] = None,
 ) -> None:
     """Change a project's settings or rules. `undo` takes it back."""
@@ -116,6 +127,10 @@ def set_settings(
         fields["rules"] = () if rules == "none" else loaded_rules(opened, rules)
     if checked_everything is not None:
         fields["checked_everything"] = tuple(_labeler(opened, name) for name in listed(checked_everything))
+    if pixel_size:
+        fields["pixel_sizes"] = pixel_sizes_with(opened.snapshot(), _by_place(pixel_size, _pixel_size))
+    if data_bar:
+        fields["data_bars"] = data_bars_with(opened.snapshot(), _by_place(data_bar, parse_data_bar))
     try:
         weights = {_labeler(opened, name): float(value) for name, value in _pairs(weight or [])}
     except ValueError:
@@ -142,6 +157,17 @@ def _pairs(texts: list[str]) -> list[tuple[str, str]]:
     if unclear := [text for text in texts if "=" not in text]:
         raise UserError(f"{unclear[0]} needs an equals sign, as in NAME=VALUE.")
     return [(name, value) for name, _, value in (text.rpartition("=") for text in texts)]
+
+
+def _by_place(texts: list[str], parse: Callable[[str], Any]) -> dict[str, Any]:
+    return {place: parse(value) for place, _, value in (text.rpartition("=") for text in texts)}
+
+
+def _pixel_size(text: str) -> float | None:
+    try:
+        return None if text.lower() == "auto" else float(text)
+    except ValueError:
+        raise UserError(f"--pixel-size takes nanometres, such as 1.25, or auto; not {text}.") from None
 
 
 def _labeler(opened: Project, name: str) -> str:

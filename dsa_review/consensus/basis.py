@@ -1,5 +1,6 @@
 """What a project's imported boxes and settings fix once, whatever the expert decides."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +12,8 @@ from dsa_review.consensus.reliability import Reliability, estimate_reliability
 from dsa_review.consensus.rules.kinds import Statistic
 from dsa_review.consensus.seeds import cluster_around_seeds
 from dsa_review.consensus.settings import Settings
-from dsa_review.model.boxes import Flags, Floats, Ints
+from dsa_review.lattice.site_boxes import HeldSites
+from dsa_review.model.boxes import Boxes, Flags, Floats, Ints
 from dsa_review.model.geometry import area
 from dsa_review.model.groups import renumbered
 
@@ -19,12 +21,15 @@ _BOXES_AT_ONCE = 20_000
 """Slices of this size stay in the processor's cache, and keep memory flat."""
 _PERCENTILES = {"largest": 100, "median": 50, "smallest": 0}
 
+SiteFinder = Callable[[Boxes], HeldSites]
+"""Describes the lattice sites in boxes, measuring their images if need be."""
+
 
 class Basis:
     """Project-wide facts, each worked out when first needed. With them, one image can be derived alone."""
 
-    def __init__(self, evidence: Evidence, settings: Settings) -> None:
-        self.evidence = evidence
+    def __init__(self, evidence: Evidence, settings: Settings, held_by: SiteFinder) -> None:
+        self.evidence, self.held_by = evidence, held_by
         self.method, self.overlap = settings.method, settings.overlap
         self.vote_weight: Floats = np.array([settings.weights.get(name, 1.0) for name in evidence.labelers])
         self._sizes: dict[tuple[Statistic, bytes], Floats] = {}

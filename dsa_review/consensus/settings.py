@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 
 from dsa_review.consensus.rules.kinds import Rule
+from dsa_review.model.images import DataBar
 from dsa_review.model.names import name_key
 
 Method = Literal["matched", "paper"]
@@ -36,6 +37,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     """Labelers whose images without a record count as checked and empty."""
     unlabelled_are_clean: bool = False
     """Images that nobody has a record for are exported, without boxes."""
+    pixel_sizes: dict[str, float] = {}
+    data_bars: dict[str, DataBar] = {}
+    """These two overrule the files, by image key or subfolder. The folder "" holds all images."""
 
     @property
     def overlap(self) -> float:

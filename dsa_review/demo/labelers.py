@@ -166,5 +166,9 @@ def _pieces(layout: WaferPlan, split: Flags, habits: Habits, rng: np.random.Gene
     xyxy = _by_hand(covers(holes.xyxy[chosen], piece, len(keys)), layout, habits, rng)
     # A piece is dragged until it just reaches into the next.
     upper = np.flatnonzero(owner[:-1] == owner[1:])
-    xyxy[upper, 3] = xyxy[upper + 1, 1] + rng.uniform(3, 7, len(upper))
+    reached = xyxy[upper + 1, 1] + rng.uniform(3, 7, len(upper))
+    # In a turned grain, the pieces lie side by side and overlap already.
+    xyxy[upper, 3] = (
+        np.maximum(reached, xyxy[upper, 3]).clip(0, layout.field_height) if layout.rough else reached
+    )
     return Boxes.of(xyxy, layout.truth.image[owner], CP)

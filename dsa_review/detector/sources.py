@@ -33,7 +33,12 @@ def project_images(snapshot: Snapshot) -> Dataset:
     """List all of the project's images, labelled or not, as a dataset without boxes."""
     catalog = snapshot.contents.catalog
     return Dataset(
-        "images", snapshot.classes, snapshot.image_root, catalog.images, catalog.splits, Boxes.of()
+        "images",
+        snapshot.classes,
+        snapshot.image_root,
+        snapshot.measurements.images,
+        catalog.splits,
+        Boxes.of(),
     )
 
 

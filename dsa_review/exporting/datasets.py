@@ -129,7 +129,9 @@ def _dataset(
 ) -> Dataset:
     catalog = snapshot.contents.catalog
     keys = tuple(map(snapshot.settings.class_key, classes))
-    whole = Dataset(name, classes, snapshot.image_root, catalog.images, catalog.splits, boxes, keys)
+    whole = Dataset(
+        name, classes, snapshot.image_root, snapshot.measurements.images, catalog.splits, boxes, keys
+    )
     return whole.select(included.tolist())
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from dsa_review.formats.pixels import Pixels, read_pixels
 from dsa_review.lattice.data_bar import find_field
 from dsa_review.lattice.measurement import Measurement, Rows
+from dsa_review.model.images import DataBar
 
 _NM_PER = {"pm": 1e-3, "å": 0.1, "nm": 1.0, "um": 1e3, "µm": 1e3, "μm": 1e3, "micron": 1e3, "microns": 1e3}
 _NM_PER |= {"\\u00b5m": 1e3, "\\u00c5": 0.1, "mm": 1e6}
@@ -31,22 +32,24 @@ class MicroscopeData:
     bar_height: int | None = None
     picture_height: int | None = None
 
-    def field_rows(self, pixels: Pixels) -> Rows:
-        """Return the rows without the data bar: as the file names them, or else as the pixels show."""
+    def field_rows(self, pixels: Pixels, data_bar: DataBar | None = None) -> Rows:
+        """Return the rows that show the sample: by the user's `data_bar`, the file, or else the pixels."""
         height = len(pixels)
+        if data_bar and sum(data_bar) < height:
+            return data_bar[0], height - data_bar[1]
         named = height - self.bar_height if self.bar_height else self.picture_height
         return (0, named) if named and height / 2 <= named < height else find_field(pixels)
 
 
 def measure_file(
-    path: Path, pixels: Pixels | None = None, field_rows: Rows | None = None, pixel_nm: float | None = None
+    path: Path, pixels: Pixels | None = None, data_bar: DataBar | None = None, pixel_nm: float | None = None
 ) -> Measurement:
     """Measure an image file. Pass `pixels` if it is decoded already; the other two overrule the file."""
     from dsa_review.lattice.measure import measure_pixels
 
     pixels = read_pixels(path) if pixels is None else pixels
     stated = read_microscope_data(path)
-    return measure_pixels(pixels, field_rows or stated.field_rows(pixels), pixel_nm or stated.pixel_nm)
+    return measure_pixels(pixels, stated.field_rows(pixels, data_bar), pixel_nm or stated.pixel_nm)
 
 
 def read_microscope_data(path: Path) -> MicroscopeData:

@@ -176,7 +176,7 @@ class Update:
         )
 
     def _follow_partitions(self, renamed: Mapping[str, str]) -> None:
-        """Keep each rule on the images that it was limited to, and on any new ones under the old name."""
+        """Keep what was set for a folder on its images, and on any new ones under the old name."""
         by_key = {name_key(old): new for old, new in renamed.items()}
         refilled = {name_key(one.partition) for one in self._catalog.images} - set(
             map(name_key, renamed.values())
@@ -189,7 +189,13 @@ class Update:
         rules = (
             msgspec.structs.replace(one, partitions=followed(one.partitions)) for one in self._settings.rules
         )
-        self._settings = msgspec.structs.replace(self._settings, rules=tuple(rules))
+        by_folder = {
+            name: {
+                new: value for old, value in getattr(self._settings, name).items() for new in followed([old])
+            }
+            for name in ("pixel_sizes", "data_bars")
+        }
+        self._settings = msgspec.structs.replace(self._settings, rules=tuple(rules), **by_folder)
 
     def _adopt_classes(self, after: Contents) -> list[str]:
         """Treat the names that no labeler had used before as a new project would."""

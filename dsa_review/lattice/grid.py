@@ -17,6 +17,8 @@ Points = NDArray[np.complex128]
 
 _FEWEST_ORDERED = 6
 _CELLS_PER_PITCH = 6
+_WIDEST_GAP = 1.8
+"""In pitches. A point this far from every hole lies in a closed patch, and not between two grains."""
 _LARGEST_PATCH, _LARGEST_PATCH_AT_BORDER = 500, 80
 """In sites. A larger void lies outside the array."""
 
@@ -116,7 +118,13 @@ def empty_sites(grid: Grid, width: int, height: int) -> tuple[Points, Points]:
     Return those, and the places beside another grain that are sites only if a hole shows there.
     """
     pitch, fold = grid.pitch, grid.fold
-    room, cell = _room_for_sites(grid, width, height)
+    room, in_patch = _room_for_sites(grid, width, height)
+
+    def look_up(cells: Flags, levelled: Points) -> Flags:
+        x, y, cell = *as_xy(grid.unlevel(levelled)).T, pitch / _CELLS_PER_PITCH
+        in_frame = (np.minimum(x, y) > -0.2 * pitch) & (np.maximum(x - width, y - height) < 0.2 * pitch)
+        return in_frame & cells[_cells(y, cell, len(cells)), _cells(x, cell, cells.shape[1])]
+
     turns = np.exp(2j * np.pi * np.arange(fold) / fold)
     holes = grid.level(grid.points)
     tree = tree_of(holes)
@@ -127,10 +135,7 @@ def empty_sites(grid: Grid, width: int, height: int) -> tuple[Points, Points]:
     proposed, proposed_step, doubtful = added, added, added
     while len(sites):
         new = (sites[:, None] + steps[:, None] * turns).ravel()
-        x, y = as_xy(grid.unlevel(new)).T
-        free = np.flatnonzero((x > -0.2 * pitch) & (x < width + 0.2 * pitch))
-        free = free[(y[free] > -0.2 * pitch) & (y[free] < height + 0.2 * pitch)]
-        free = free[room[_cells(y[free], cell, len(room)), _cells(x[free], cell, room.shape[1])]]
+        free = np.flatnonzero(look_up(room, new))
         proposed = np.concatenate([proposed, new[free]])
         proposed_step = np.concatenate([proposed_step, steps[free // fold]])
         if len(added) and len(proposed):
@@ -142,7 +147,9 @@ def empty_sites(grid: Grid, width: int, height: int) -> tuple[Points, Points]:
         clearance, wide, near = _misfit(sites, steps, holes, tree, fold)
         clear = clearance > 0.75
         # Around a grain boundary's gap, the holes lie on no one lattice.
-        fits = clear & ((wide < 1.8 * usual) | ((near < 1.2 * usual) & (clearance < 1.3)))
+        fits = clear & (
+            (wide < 1.8 * usual) | ((near < 1.2 * usual) & (clearance < 1.3)) | look_up(in_patch, sites)
+        )
         doubtful = sites[clear & ~fits]
         # The best supported go first, so that a patch closes in evenly and errors do not add up.
         fits &= votes >= min(2, votes[fits].max(initial=0))
@@ -160,8 +167,8 @@ def _cells(position: Floats, cell: float, count: int) -> Ints:
     return np.clip((position / cell).astype(np.int64), 0, count - 1)
 
 
-def _room_for_sites(grid: Grid, width: int, height: int) -> tuple[Flags, float]:
-    """Map where a site would be clear of all holes and still inside the array, in cells of some pixels."""
+def _room_for_sites(grid: Grid, width: int, height: int) -> tuple[Flags, Flags]:
+    """Map, in cells, where a site would be clear of holes and inside the array, and where deep in a patch."""
     cell = grid.pitch / _CELLS_PER_PITCH
     empty = np.ones((int(height / cell) + 1, int(width / cell) + 1), np.uint8)
     empty[_cells(grid.points.imag, cell, len(empty)), _cells(grid.points.real, cell, empty.shape[1])] = 0
@@ -169,20 +176,24 @@ def _room_for_sites(grid: Grid, width: int, height: int) -> tuple[Flags, float]:
     # Holes that the border cuts were not looked for, so voids are judged a pitch further in.
     rim = min(_CELLS_PER_PITCH, min(empty.shape) // 3)
     void = (clearance[rim:-rim, rim:-rim] > 0.87).astype(np.uint8)
-    count, label, stats, _ = cv2.connectedComponentsWithStats(void)
+    count, numbered, stats, _ = cv2.connectedComponentsWithStats(void)
+    label = numbered.astype(np.intp)
     border = np.concatenate([label[0], label[-1], label[:, 0], label[:, -1]])
     on_border = np.bincount(border, minlength=count)
     shore = cv2.dilate(label.astype(np.float32), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
     on_holes = np.bincount(shore[void == 0].astype(np.int64), minlength=count)
     area = stats[:, cv2.CC_STAT_AREA] / _CELLS_PER_PITCH**2
     spans = (stats[:, cv2.CC_STAT_WIDTH] == void.shape[1]) | (stats[:, cv2.CC_STAT_HEIGHT] == len(void))
-    mostly_open = (on_border > 0.9 * on_holes) & (on_border > 6 * _CELLS_PER_PITCH)
+    mostly_open = (on_border > 0.9 * on_holes) & (on_border > 10 * _CELLS_PER_PITCH)
     outside = (area > np.where(on_border, _LARGEST_PATCH_AT_BORDER, _LARGEST_PATCH)) | spans | mostly_open
     outside[0] = False
     count, whole = cv2.connectedComponents((clearance > 0.8).astype(np.uint8))
     beyond = np.bincount(whole[rim:-rim, rim:-rim][outside[label]], minlength=count) > 0
-    barred = cv2.dilate(beyond[whole].astype(np.uint8), np.ones((5, 5), np.uint8))
-    return (clearance > 0.65) & (barred == 0), cell
+    barred = beyond[whole].astype(np.uint8)
+    barred[rim:-rim, rim:-rim] = outside[label]
+    room = (clearance > 0.65) & (cv2.dilate(barred, np.ones((5, 5), np.uint8)) == 0)
+    from_depths = cv2.distanceTransform((clearance < _WIDEST_GAP).astype(np.uint8), cv2.DIST_L2, 3)
+    return room, from_depths < _CELLS_PER_PITCH
 
 
 def _pool(proposed: Points, steps: Points, pitch: float, fold: int) -> tuple[Points, Points, Ints]:

@@ -126,7 +126,7 @@ def _samples(plane: Plane, points: Points, pitch: float) -> Plane:
     for start in range(0, len(points), _SITES_AT_ONCE):
         rows = slice(start, start + _SITES_AT_ONCE)
         where = (centres[rows, None] + offsets).view(np.float32).reshape(-1, len(offsets), 2)
-        samples[rows] = cv2.remap(plane, where, None, cv2.INTER_LINEAR, borderValue=np.nan)  # type: ignore[call-overload]
+        samples[rows] = cv2.remap(plane, where, None, cv2.INTER_LINEAR, borderValue=np.nan)
     return samples.reshape(-1, len(_RADII), len(_TURNS))
 
 

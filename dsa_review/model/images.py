@@ -5,8 +5,12 @@ from typing import Literal, get_args
 
 import msgspec
 
+from dsa_review.model.errors import UserError
+
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
+DataBar = tuple[int, int]
+"""How many rows at the top and at the bottom of an image do not show the sample."""
 
 
 class ImageInfo(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -32,6 +36,9 @@ class ImageInfo(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """Names the picture for good, whatever becomes of its file. It starts as the path."""
     outside: str = ""
     """The file's whole path, for a batch that lies outside the image folder."""
+    pixel_nm: float | None = None
+    data_bar: DataBar | None = None
+    """What the user set, which overrules the file. A dataset's images carry these two; a catalog's do not."""
 
     def __post_init__(self) -> None:
         if not self.key:
@@ -45,3 +52,23 @@ class ImageInfo(msgspec.Struct, frozen=True, array_like=True, gc=False):
     def partition(self) -> str:
         """The image's subfolder; empty directly under the image folder."""
         return self.path.rpartition("/")[0]
+
+
+def checked_pixel_size(pixel_nm: float) -> float:
+    if not 0 < pixel_nm <= 1e9:
+        raise UserError(
+            f"A pixel size is a number of nanometres above 0, such as 1.25, and not {pixel_nm:g}."
+        )
+    return pixel_nm
+
+
+def parse_data_bar(text: str) -> DataBar | None:
+    """Read "64" or "20:64" as the rows at the bottom or at both ends, and "auto" as None."""
+    if text.strip().lower() == "auto":
+        return None
+    top, _, bottom = (part.strip() for part in text.rpartition(":"))
+    if not all(part.isdecimal() and len(part) < 7 for part in (top or "0", bottom)):
+        raise UserError(
+            f"A data bar is its height in pixels, such as 64, or TOP:BOTTOM, or auto; not {text}."
+        )
+    return int(top or 0), int(bottom)

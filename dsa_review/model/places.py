@@ -1,4 +1,5 @@
 """The names of what lies in a project's folder."""
 
 PROJECT_FILE = "project.dsareview"
+MEASUREMENTS_FILE = "measurements.sqlite"
 RUNS_FOLDER = "runs"

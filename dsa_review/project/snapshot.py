@@ -11,13 +11,14 @@ from msgspec.structs import replace
 
 from dsa_review.consensus.basis import Basis
 from dsa_review.consensus.derivation import Clusters, Derivation
-from dsa_review.consensus.evidence import gather
+from dsa_review.consensus.evidence import Evidence, gather
 from dsa_review.consensus.rules.proposals import RuleProposal, propose
 from dsa_review.consensus.settings import Settings
 from dsa_review.model.decisions import Decision
 from dsa_review.model.names import name_key
 from dsa_review.project.contents import Contents
 from dsa_review.project.history import LogEntry
+from dsa_review.project.measurements import Measurements
 
 Decisions = Mapping[int, tuple[Decision, ...]]
 """The decisions that stand, by image number, oldest first."""
@@ -37,13 +38,17 @@ class Snapshot:
         decisions: Decisions,
         basis: Basis | None = None,
         log: tuple[LogEntry, ...] = (),
+        evidence: Evidence | None = None,
     ) -> None:
         self.contents, self.settings, self.log = contents, settings, log
         self.decisions = _with_todays_classes(decisions, settings)
         self.classes, self.labelers = settings.classes, contents.labelers
         self.images, self.index_of = contents.catalog.images, contents.index_of
         self.folder, self.image_root = Path(contents.catalog.home), Path(contents.catalog.image_root)
-        self.basis = basis or Basis(gather(self.images, self.labelers, settings), settings)
+        self.measurements = Measurements(self.folder, self.image_root, self.images, settings)
+        self.basis = basis or Basis(
+            evidence or gather(self.images, self.labelers, settings), settings, self.measurements.held_by
+        )
         self.evidence = self.basis.evidence
         # Snapshots that differ only in their decisions share these two.
         self._image = lru_cache(_REMEMBERED_IMAGES)(partial(_derive_image, self.basis, settings))
@@ -103,21 +108,20 @@ class Snapshot:
 
     def with_settings(self, settings: Settings) -> Snapshot:
         """Apply other settings. What they cannot affect is not worked out again."""
-        basis = None
-        if same_basis(settings, self.settings):
-            basis = self.basis
-        elif _evidence_settings(settings) == _evidence_settings(self.settings):
-            basis = Basis(self.evidence, settings)
-        other = Snapshot(self.contents, settings, self.decisions, basis, self.log)
+        basis = self.basis if same_basis(settings, self.settings) else None
+        evidence = (
+            self.evidence if _evidence_settings(settings) == _evidence_settings(self.settings) else None
+        )
+        other = Snapshot(self.contents, settings, self.decisions, basis, self.log, evidence)
         if basis is self.basis and settings.keep == self.settings.keep and "clusters" in vars(self):
             other.clusters = self.clusters
         return other
 
 
 def same_basis(a: Settings, b: Settings) -> bool:
-    """Tell whether two settings cluster the imported boxes alike."""
+    """Tell whether two settings cluster the imported boxes alike, and measure the images alike."""
     return _evidence_settings(a) == _evidence_settings(b) and (
-        (a.method, a.overlap, a.weights) == (b.method, b.overlap, b.weights)
+        (a.method, a.overlap, a.weights, a.data_bars) == (b.method, b.overlap, b.weights, b.data_bars)
     )
 
 
