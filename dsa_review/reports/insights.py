@@ -264,8 +264,8 @@ class Insights:
             "agree well" if alpha >= 0.8 else "agree fairly well" if alpha >= 0.667 else "often disagree"
         )
         return (
-            f"Those who drew the same defect {verdict} on its class. Krippendorff's alpha, which is 1 for full "
-            f"agreement and 0 for chance, is {alpha:.2f} for the class alone, and {strict}."
+            f"Those who drew the same defect {verdict} on its class. Krippendorff's alpha, which is 1 for "
+            f"full agreement and 0 for chance, is {alpha:.2f} for the class alone, and {strict}."
         )
 
     def _per_labeler(self, flags: Flags) -> Ints:

@@ -28,7 +28,8 @@ from dsa_review.model.places import PROJECT_FILE
 SIZE = 1366, 768
 
 _LAUNCH = """
-import os, sys
+import faulthandler, os, sys
+faulthandler.dump_traceback_later(120, exit=True)
 from PySide6.QtCore import QSettings, QTimer
 QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, sys.argv[1])
 from dsa_review.gui.canvas.view import Canvas
@@ -39,8 +40,8 @@ def painted(canvas, event):
         print("torch" in sys.modules, flush=True)
         os._exit(0)
 Canvas.paintEvent = painted
-from dsa_review.gui.overview import OverviewPage
-OverviewPage.paintEvent = lambda page, _: QTimer.singleShot(0, lambda: page.session.open_page("review"))
+from dsa_review.gui.overview import StepRow
+StepRow.paintEvent = lambda row, _: QTimer.singleShot(0, lambda: row.window().open_page("review"))
 from dsa_review.__main__ import main
 main()
 """

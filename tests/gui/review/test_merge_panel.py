@@ -1,3 +1,5 @@
+import threading
+
 from tests.support.builders import final
 
 BOX, SHIFTED, LONE = (100, 100, 120, 120), (108, 100, 128, 120), (500, 500, 520, 520)
@@ -68,3 +70,17 @@ def test_a_large_project_is_merged_in_the_background(page_of, press, settle, mon
     assert final(page.project) == []
     press("1")
     assert final(page.project) == [("CP", BOX)]
+
+
+def test_cancel_during_a_merge_takes_the_change_back(window, demo, settle, monkeypatch):
+    monkeypatch.setattr("dsa_review.gui.session._BOXES_WITHOUT_A_THREAD", 0)
+    cancelled, prepare, before = threading.Event(), demo.prepare, demo.settings
+    monkeypatch.setattr(
+        demo, "prepare", lambda *progress: (progress and cancelled.wait(10), prepare(*progress))[1]
+    )
+    window.session.edit(lambda: demo.change_settings("Another method", method="paper"))
+    window.other_jobs.look()
+    window.other_jobs.cancel_button.click()
+    cancelled.set()
+    settle()
+    assert demo.settings == before and window.session.is_ready and window.page.place.item
