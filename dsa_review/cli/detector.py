@@ -1,4 +1,4 @@
-"""The detector's commands: train, resume, runs, evaluate, predict, devices and download-weights."""
+"""The detector's commands: train, resume, runs, evaluate, devices and download-weights."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,10 +7,12 @@ import typer
 
 from dsa_review.cli import experiments
 from dsa_review.cli.console import JsonOption, ProjectArgument, progress_bar, say, show, show_json
+from dsa_review.cli.inspections import inspections, predict
 from dsa_review.cli.training_options import (
     DeviceOption,
     EpochsOption,
     RecipeOption,
+    RunArgument,
     SizeOption,
     WeightsOption,
     WithoutOption,
@@ -20,7 +22,6 @@ from dsa_review.exporting.datasets import OpenTies
 from dsa_review.model.wording import counted
 from dsa_review.project.project import Project
 
-RunArgument = Annotated[str, typer.Argument(help="The name of a run of the project.", show_default=False)]
 RulesOption = Annotated[
     bool, typer.Option("--with-rules", help="Apply the project's rules to the predictions.")
 ]
@@ -28,7 +29,7 @@ _DATASET = "final|combined|LABELER"
 
 
 def register(app: typer.Typer) -> None:
-    for command in (train, resume, runs, evaluate, predict, devices, download_weights):
+    for command in (train, resume, runs, evaluate, predict, inspections, devices, download_weights):
         app.command()(command)
     experiments.register(app)
 
@@ -107,6 +108,7 @@ def evaluate(
     with_rules: RulesOption = False,
     device: DeviceOption = "auto",
     as_json: JsonOption = False,
+    out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also save it as a web page.")] = None,
 ) -> None:
     """Score a run on the test split."""
     from dsa_review.detector import evaluation
@@ -124,33 +126,14 @@ def evaluate(
         show_json(result.summary())
     else:
         show(result.describe())
-    _mention(result.skipped_rules, result.notes)
+    for rule in result.skipped_rules:
+        say(f"Skipped, since predictions have no labelers: {rule}.")
+    for note in result.notes:
+        say(note)
+    if out:
+        from dsa_review.reports.evaluation_report import write_evaluation
 
-
-def predict(
-    project: ProjectArgument,
-    run: RunArgument,
-    images: Annotated[Path, typer.Argument(help="The folder of images.", show_default=False)],
-    out: Annotated[Path, typer.Argument(help="The folder to write.", show_default=False)],
-    conf: Annotated[float | None, typer.Option(help="Default: the best on the validation split.")] = None,
-    with_rules: RulesOption = False,
-    device: DeviceOption = "auto",
-) -> None:
-    """Find defects in a folder of images, and save them as COCO, YOLO and CSV."""
-    from dsa_review.detector.folders import check_destination, predict_folder, save_predictions
-    from dsa_review.detector.runs import open_run
-
-    opened = Project.open(project).snapshot()
-    trained = open_run(opened, run)
-    check_destination(out, images)
-    with watching() as watch:
-        result = predict_folder(opened, trained, images, conf, with_rules, device, watch)
-        saved = save_predictions(result, out, progress=watch.progress)
-    show(
-        f"Wrote {out}: {counted(len(saved.boxes), 'box')} on {counted(len(saved.images), 'image')}, "
-        f"at confidence {result.confidence:g} or more."
-    )
-    _mention(result.skipped_rules, tuple(f"Left out {one.file}: {one.message}" for one in result.problems))
+        write_evaluation(result, out)
 
 
 def devices() -> None:
@@ -171,10 +154,3 @@ def download_weights(size: SizeOption = "n") -> None:
     with progress_bar() as progress:
         file = weights.download_weights(size, progress)
     show(f"Saved {file}. Trainings of size {size} now start from it.")
-
-
-def _mention(skipped_rules: tuple[str, ...], notes: tuple[str, ...]) -> None:
-    for rule in skipped_rules:
-        say(f"Skipped, since predictions have no labelers: {rule}.")
-    for note in notes:
-        say(note)

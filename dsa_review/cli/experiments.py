@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from dsa_review.cli.console import JsonOption, ProjectArgument, listed, say, show, show_json
-from dsa_review.cli.training_options import EpochsOption, RecipeOption, SizeOption, WeightsOption, watching
+from dsa_review.cli.training_options import (
+    DevicesOption,
+    EpochsOption,
+    RecipeOption,
+    SizeOption,
+    SlurmOption,
+    WeightsOption,
+    watching,
+)
 from dsa_review.exporting.datasets import OpenTies
 from dsa_review.model.errors import UserError
 from dsa_review.model.names import name_key
@@ -15,16 +23,6 @@ from dsa_review.project.project import Project
 if TYPE_CHECKING:
     from dsa_review.detector.recipes import Size
 
-DevicesOption = Annotated[
-    str, typer.Option("--device", metavar="D,D,...", help="Default: every GPU, else the CPU.")
-]
-SlurmOption = Annotated[
-    str | None,
-    typer.Option(
-        metavar="default|KEY=VALUE,...",
-        help="Train on Slurm. Keys: partition, account, gpus, cpus, memory_gb, hours.",
-    ),
-]
 TotalMinutesOption = Annotated[float | None, typer.Option(help="A budget for all the models together.")]
 
 

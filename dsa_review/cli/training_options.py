@@ -21,6 +21,17 @@ WeightsOption = Annotated[
     typer.Option(metavar="FILE|none", help="Default: the pretrained weights if you have them, else none."),
 ]
 DeviceOption = Annotated[str, typer.Option(metavar="auto|cpu|mps|cuda:N")]
+RunArgument = Annotated[str, typer.Argument(help="The name of a run of the project.", show_default=False)]
+DevicesOption = Annotated[
+    str, typer.Option("--device", metavar="D,D,...", help="Default: every GPU, else the CPU.")
+]
+SlurmOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="default|KEY=VALUE,...",
+        help="Run on Slurm. Keys: partition, account, gpus, cpus, memory_gb, hours.",
+    ),
+]
 WithoutOption = Annotated[list[str] | None, typer.Option(metavar="PARTITION", help="Leave it out. Repeats.")]
 
 

@@ -1,9 +1,11 @@
 """Scoring a run on the test split of any dataset."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
+from dsa_review.consensus.rules.sentences import sentence
 from dsa_review.detector.metrics import Estimate, Scores, match, precision_curve, ranked, score
 from dsa_review.detector.prediction import predictions_on, with_rules_applied
 from dsa_review.detector.records import DatasetChoice
@@ -11,7 +13,7 @@ from dsa_review.detector.runs import Run, outdated_runs
 from dsa_review.detector.sources import dataset_of, require_images
 from dsa_review.detector.tables import aligned, confident
 from dsa_review.jobs.dispatch import UNWATCHED, Watch
-from dsa_review.jobs.storage import read_table
+from dsa_review.jobs.storage import read_json, read_table, write_json
 from dsa_review.model.boxes import Boxes, Floats, Ints
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import UserError
@@ -51,17 +53,26 @@ class Evaluation:
     """The threshold that the validation split chose."""
     skipped_rules: tuple[str, ...]
     notes: tuple[str, ...]
+    rules: tuple[str, ...] = ()
+    """The rules that were applied, as sentences."""
+
+    @property
+    def title(self) -> str:
+        rules = ", with the rules" if self.with_rules else ""
+        return f"{self.run} on {counted(self.scores.images, 'test image')} of {self.source.title}{rules}"
 
     def describe(self) -> str:
+        return f"{self.title}. In brackets, 95 % intervals.\n\n{text_table(self.table())}"
+
+    def table(self) -> list[tuple[str, str, str, str]]:
+        """Tabulate the scores by class, under a header row."""
         scores = self.scores
         rows = [("class", "labels", "AP@0.5", "AP@0.5:0.95")]
         rows += [
             (name, str(one.labels), str(one.ap50), str(one.ap50_95)) for name, one in scores.classes.items()
         ]
         rows.append(("mean", str(len(self.truth.boxes)), str(scores.map50), str(scores.map50_95)))
-        rules = ", with the rules" if self.with_rules else ""
-        title = f"{self.run} on {counted(scores.images, 'test image')} of {self.source.title}{rules}"
-        return f"{title}. In brackets, 95 % intervals.\n\n{text_table(rows)}"
+        return rows
 
     def summary(self) -> dict[str, object]:
         """Give the figures as plain data, for other programs."""
@@ -86,6 +97,7 @@ class Evaluation:
             },
             "confidence": self.confidence,
             "confusion": {"classes": self.truth.classes, "counts": self.mistakes().confusion.tolist()},
+            "rules": self.rules,
             "skipped_rules": self.skipped_rules,
             "notes": self.notes,
         }
@@ -131,7 +143,7 @@ def evaluate(
     """Score a run on the test split of `source`, by default the dataset that it was trained on."""
     source = source or run.record.source
     test = dataset_of(snapshot, source).split("test")
-    unseen = _unseen_by(run, test)
+    unseen = unseen_by(snapshot, run, test)
     require_images(snapshot, unseen, watch.progress)
     predictions = predictions_on(run, unseen, device, watch)
     skipped: tuple[str, ...] = ()
@@ -151,13 +163,37 @@ def evaluate(
         )
     scores = score(truth, [predictions])
     confidence = run.outcome.confidence
+    rules = [
+        sentence(rule)
+        for rule in snapshot.settings.rules
+        if with_rules and rule.enabled and not rule.needs_labelers
+    ]
+    with suppress(UserError):  # A project that cannot be written to can still be evaluated.
+        write_json(run.files.evaluated, source)
     return Evaluation(
-        run.name, source, with_rules, scores, truth, predictions, confidence, skipped, tuple(notes)
+        run.name,
+        source,
+        with_rules,
+        scores,
+        truth,
+        predictions,
+        confidence,
+        skipped,
+        tuple(notes),
+        tuple(rules),
     )
 
 
-def _unseen_by(run: Run, test: Dataset) -> Dataset:
-    """Leave out the images that the run trained on, since the split may have been drawn anew."""
+def last_evaluated(run: Run) -> DatasetChoice | None:
+    """Find what the run was last scored against. Its predictions are kept, so scoring again is quick."""
+    return read_json(run.files.evaluated, DatasetChoice) if run.files.evaluated.exists() else None
+
+
+def unseen_by(snapshot: Snapshot, run: Run, test: Dataset) -> Dataset:
+    """Leave out the images that the run trained on, and their copies: the split may have been drawn anew."""
     seen = read_table(run.files.labels, test.image_root).images
-    pictures = {image.picture or image.path for image in seen}
-    return test.select([(image.picture or image.path) not in pictures for image in test.images])
+    marks = {mark for image in seen for mark in (image.key, image.digest) if mark}
+    pictures = {
+        one.picture or one.key for one in snapshot.images if not marks.isdisjoint((one.key, one.digest))
+    }
+    return test.select([(image.picture or image.key) not in pictures for image in test.images])

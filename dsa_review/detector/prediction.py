@@ -11,7 +11,7 @@ from dsa_review.detector.recipes import VALIDATION_FRAMES
 from dsa_review.detector.records import DatasetChoice, RunFiles
 from dsa_review.detector.runs import Run
 from dsa_review.detector.sources import apply_rules, dataset_of
-from dsa_review.detector.tables import aligned, images_of, not_in, on_images_of, thinned
+from dsa_review.detector.tables import aligned, images_of, not_in, on_images_of, thinned, with_classes
 from dsa_review.jobs.dispatch import UNWATCHED, Machines, Watch, Work, dispatch
 from dsa_review.jobs.protocol import Predict
 from dsa_review.jobs.storage import read_table, write_table
@@ -28,25 +28,26 @@ def predictions_on(run: Run, images: Dataset, device: str = "auto", watch: Watch
     with missing_predictions(run.files, images) as tasks:
         if tasks:
             dispatch([Work(run.name, tasks, run.files.log)], Machines((device,)), watch)
-    return on_images_of(images, _kept(run.files, images))
+    kept = replace(_kept(run.files, images), classes=run.record.classes)
+    return with_classes(on_images_of(images, kept), ())  # Two classes may have been merged.
 
 
 def with_rules_applied(
     snapshot: Snapshot, run: Run, predictions: Dataset, device: str = "auto", watch: Watch = UNWATCHED
 ) -> tuple[Dataset, tuple[str, ...]]:
     """Apply the project's rules to predictions, and name the rules that cannot apply to them."""
-    return apply_rules(snapshot, predictions, _rule_floor(snapshot, run, device, watch))
+    return apply_rules(snapshot, predictions, rule_floor(snapshot, run, device, watch))
 
 
 def floor_images(snapshot: Snapshot) -> Dataset:
-    """Pick the validation images on which `_rule_floor` is chosen. Without rules there are none."""
+    """Pick the validation images on which `rule_floor` is chosen. Without rules there are none."""
     validation = dataset_of(snapshot, DatasetChoice("final", open_ties="suggested")).split("val")
     if len(validation.boxes) and any(rule.enabled for rule in snapshot.settings.rules):
         return thinned(validation, VALIDATION_FRAMES)
     return validation.select([False] * len(validation.images))
 
 
-def _rule_floor(snapshot: Snapshot, run: Run, device: str, watch: Watch) -> float:
+def rule_floor(snapshot: Snapshot, run: Run, device: str, watch: Watch) -> float:
     """Choose the score from which a prediction may merge with or remove another.
 
     It is the highest of those that bring the validation split closest to its final labels.

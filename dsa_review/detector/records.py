@@ -37,6 +37,8 @@ class RunRecord(msgspec.Struct, frozen=True):
     """Of the dataset's images, their split and their labels."""
     split: dict[Split, int]
     created: str
+    class_keys: tuple[str, ...] = ()
+    """For each of `classes`, the project's key, by which it follows a rename."""
 
 
 class Outcome(msgspec.Struct, frozen=True):
@@ -62,6 +64,7 @@ class RunFiles:
         """The training and validation splits. A worker is never given test labels."""
         self.predictions = folder / "predictions.npz"
         """Those of the best weights, on the project's images that have been asked for."""
+        self.evaluated = folder / "evaluated.json"
 
     def read_record(self) -> RunRecord:
         return read_json(self.record, RunRecord)

@@ -5,7 +5,7 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
@@ -18,9 +18,9 @@ from filelock import FileLock, Timeout
 from dsa_review.detector.appearance import survey
 from dsa_review.detector.recipes import SCRATCH, TrainingSettings, make_plan
 from dsa_review.detector.records import DatasetChoice, Outcome, RunFiles, RunRecord
-from dsa_review.detector.sources import dataset_of
+from dsa_review.detector.sources import dataset_of, project_images
 from dsa_review.detector.weights import starting_weights
-from dsa_review.jobs.storage import write_json, write_table
+from dsa_review.jobs.storage import read_table, write_json, write_table
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import UserError
 from dsa_review.model.images import SPLITS
@@ -74,17 +74,21 @@ def list_runs(snapshot: Snapshot) -> list[Run]:
     runs = []
     for folder in runs_folder(snapshot).glob("*"):
         with suppress(UserError, OSError):
-            runs.append(read_run(folder))
+            runs.append(read_run(snapshot, folder))
     return sorted(runs, key=lambda run: run.record.created, reverse=True)
 
 
 def open_run(snapshot: Snapshot, name: str) -> Run:
-    return read_run(_existing_folder(snapshot, name))
+    return read_run(snapshot, _existing_folder(snapshot, name))
 
 
-def read_run(folder: Path) -> Run:
-    files = RunFiles(folder)
+def read_run(snapshot: Snapshot, folder: Path) -> Run:
+    """Read a run, with its classes under today's names."""
+    files, today = RunFiles(folder), snapshot.settings.class_names
     record, outcome = files.read_record(), files.read_outcome()
+    keys = record.class_keys or record.classes  # In format 1, a name stood for the key.
+    names = tuple(today.get(name_key(key), name) for key, name in zip(keys, record.classes, strict=True))
+    record = msgspec.structs.replace(record, classes=names, class_keys=keys)
     return Run(files, record, outcome, "running" if _is_locked(folder) else outcome.ending or "interrupted")
 
 
@@ -92,9 +96,17 @@ def free_name(snapshot: Snapshot, stem: str = "run") -> str:
     return next(name for number in count(1) if not _folder_named(snapshot, name := f"{stem}-{number}"))
 
 
+def is_folder_name(name: str) -> bool:
+    return bool(_NAME.fullmatch(name))
+
+
+def check_name(name: str, what: str) -> None:
+    if not is_folder_name(name):
+        raise UserError(f"'{name}' cannot name {what}. Use up to 80 letters, digits, spaces and hyphens.")
+
+
 def new_run_folder(snapshot: Snapshot, name: str) -> Path:
-    if not _NAME.fullmatch(name):
-        raise UserError(f"'{name}' cannot name a run. Use up to 80 letters, digits, spaces and hyphens.")
+    check_name(name, "a run")
     if _folder_named(snapshot, name) or (runs_folder(snapshot) / name).is_file():
         raise UserError(f"The run '{name}' exists already. Choose another name, or resume or delete it.")
     return runs_folder(snapshot) / name
@@ -111,15 +123,25 @@ def outdated_runs(snapshot: Snapshot, runs: Sequence[Run]) -> set[str]:
     current = {}
     for source in {run.record.source for run in runs}:
         with suppress(UserError):  # Its dataset has new open ties, or is gone.
-            current[source] = fingerprint(dataset_of(snapshot, source))
-    return {run.name for run in runs if current.get(run.record.source) != run.record.fingerprint}
+            current[source] = dataset_of(snapshot, source)
+
+    def is_current(record: RunRecord) -> bool:
+        dataset = current.get(record.source)
+        if dataset is None or dataset.classes != record.classes:
+            return False
+        return fingerprint(dataset, record.class_keys) == record.fingerprint
+
+    return {run.name for run in runs if not is_current(run.record)}
 
 
-def fingerprint(dataset: Dataset) -> str:
-    boxes = dataset.boxes
-    rows = np.column_stack([boxes.image, boxes.label, np.rint(100 * boxes.xyxy)]).astype("<i8")
-    images = [(image.path, image.digest) for image in dataset.images]
-    digest = hashlib.sha256(msgspec.json.encode((dataset.classes, images, dataset.splits)))
+def fingerprint(dataset: Dataset, class_keys: Sequence[str] = ()) -> str:
+    """Hash a dataset's images, split and labels. Renaming a class or moving a file does not change it."""
+    boxes, order = dataset.boxes, sorted(range(len(dataset.images)), key=lambda one: dataset.images[one].key)
+    place = np.argsort(order)[boxes.image]
+    rows = np.column_stack([place, boxes.label, np.rint(100 * boxes.xyxy)]).astype("<i8")
+    images = [(dataset.images[one].key, dataset.images[one].digest) for one in order]
+    splits = [dataset.splits[one] for one in order]
+    digest = hashlib.sha256(msgspec.json.encode((class_keys or dataset.class_keys, images, splits)))
     digest.update(rows[np.lexsort(rows.T)].tobytes())
     return digest.hexdigest()
 
@@ -135,6 +157,7 @@ def make_record(dataset: Dataset, source: DatasetChoice, settings: TrainingSetti
         settings=msgspec.structs.replace(settings, weights=weights),
         plan=make_plan(dataset, settings, weights != SCRATCH, survey(dataset.split("train"))),
         classes=dataset.classes,
+        class_keys=dataset.class_keys,
         fingerprint=fingerprint(dataset),
         split={split: dataset.splits.count(split) for split in SPLITS},
         created=datetime.now(UTC).isoformat(),
@@ -148,15 +171,28 @@ def create_run(folder: Path, dataset: Dataset, record: RunRecord) -> None:
     write_json(RunFiles(folder).record, record)
 
 
+def follow_images(snapshot: Snapshot, files: RunFiles) -> Dataset:
+    """Point a run's stored labels at the files that hold their pictures now. Call it under the run's lock."""
+    labels, index_of = read_table(files.labels, snapshot.image_root), snapshot.contents.index_of_key
+    if gone := [image.path for image in labels.images if image.key not in index_of]:
+        raise UserError(f"The run was trained on {gone[0]}, which has left the project. Start a new run.")
+    now = project_images(snapshot).images
+    labels = replace(labels, images=tuple(now[index_of[image.key]] for image in labels.images))
+    write_table(files.labels, labels)
+    return labels
+
+
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path, busy: str = "") -> Iterator[None]:
     """Mark a run as in training. The system lifts the lock when its process ends, however it ends."""
     lock = _lock(folder)
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         lock.acquire(timeout=0.5)
     except Timeout as error:
-        raise UserError(f"The run '{folder.name}' is being trained. Wait for it, or stop it.") from error
+        raise UserError(
+            busy or f"The run '{folder.name}' is being trained. Wait for it, or stop it."
+        ) from error
     except OSError as error:
         raise UserError(f"Cannot write to {folder.parent}: {error.strerror}.") from error
     try:

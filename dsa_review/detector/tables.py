@@ -18,7 +18,7 @@ def with_classes(dataset: Dataset, classes: Sequence[str]) -> Dataset:
         names.setdefault(name_key(name), name)
     numbers = np.array([list(names).index(name_key(name)) for name in dataset.classes], np.int64)
     boxes = dataset.boxes.with_columns(label=numbers[dataset.boxes.label])
-    return replace(dataset, classes=tuple(names.values()), boxes=boxes)
+    return replace(dataset, classes=tuple(names.values()), class_keys=(), boxes=boxes)
 
 
 def on_images_of(target: Dataset, *tables: Dataset) -> Dataset:
@@ -26,11 +26,11 @@ def on_images_of(target: Dataset, *tables: Dataset) -> Dataset:
 
     The tables must have the same classes, and no image in common.
     """
-    places = {(image.path, image.digest): index for index, image in enumerate(target.images)}
+    places = {(image.key, image.digest): index for index, image in enumerate(target.images)}
     covered, parts = np.zeros(len(places), bool), []
     for table in tables:
         place: Ints = np.array(
-            [places.get((image.path, image.digest), -1) for image in table.images], np.int64
+            [places.get((image.key, image.digest), -1) for image in table.images], np.int64
         )
         covered[place[place >= 0]] = True
         parts.append(table.boxes.with_columns(image=place[table.boxes.image]))
@@ -57,18 +57,18 @@ def thinned(dataset: Dataset, most: int) -> Dataset:
 
 def not_in(dataset: Dataset, other: Dataset) -> Dataset:
     """Keep the images that `other` lacks."""
-    known = {(image.path, image.digest) for image in other.images}
-    return dataset.select([(image.path, image.digest) not in known for image in dataset.images])
+    known = {(image.key, image.digest) for image in other.images}
+    return dataset.select([(image.key, image.digest) not in known for image in dataset.images])
 
 
 def images_of(*datasets: Dataset) -> Dataset:
     """Gather the images of all the datasets, without boxes."""
     entries = {
-        image.path: (image, split)
+        image.key: (image, split)
         for dataset in datasets
         for image, split in zip(dataset.images, dataset.splits, strict=True)
     }
-    ordered = [entries[path] for path in sorted(entries)]
+    ordered = sorted(entries.values(), key=lambda entry: entry[0].path)
     images, splits = tuple(image for image, _ in ordered), tuple(split for _, split in ordered)
     return replace(datasets[0], images=images, splits=splits, boxes=Boxes.of())
 

@@ -5,11 +5,19 @@ from pathlib import Path
 
 from dsa_review.detector.recipes import TrainingSettings
 from dsa_review.detector.records import DatasetChoice, RunFiles
-from dsa_review.detector.runs import Run, create_run, locked, make_record, new_run_folder, open_run, read_run
+from dsa_review.detector.runs import (
+    Run,
+    create_run,
+    follow_images,
+    locked,
+    make_record,
+    new_run_folder,
+    open_run,
+    read_run,
+)
 from dsa_review.detector.sources import dataset_of, require_images
 from dsa_review.jobs.dispatch import UNWATCHED, Machines, Watch, Work, dispatch
 from dsa_review.jobs.protocol import Train
-from dsa_review.jobs.storage import read_table
 from dsa_review.model.errors import UserError
 from dsa_review.project.snapshot import Snapshot
 
@@ -34,7 +42,7 @@ def train(
             _work_on(folder, dataset.image_root, device, watch)
         finally:
             _remove_if_empty(RunFiles(folder))
-    return read_run(folder)
+    return read_run(snapshot, folder)
 
 
 def resume(snapshot: Snapshot, name: str, device: str = "auto", watch: Watch = UNWATCHED) -> Run:
@@ -43,9 +51,9 @@ def resume(snapshot: Snapshot, name: str, device: str = "auto", watch: Watch = U
     if run.state == "finished":
         raise UserError(f"The run '{run.name}' has finished. To train further, start a run from its weights.")
     with locked(run.files.folder):
-        require_images(snapshot, read_table(run.files.labels, snapshot.image_root), watch.progress)
+        require_images(snapshot, follow_images(snapshot, run.files), watch.progress)
         _work_on(run.files.folder, snapshot.image_root, device, watch)
-    return read_run(run.files.folder)
+    return read_run(snapshot, run.files.folder)
 
 
 def _work_on(folder: Path, images: Path, device: str, watch: Watch) -> None:

@@ -14,13 +14,13 @@ def deal(dataset: Dataset, folds: int) -> Ints:
 
     Each fold gets its share of every partition and of the images with boxes. Copies stay together.
     """
-    pictures = [image.picture or image.digest or image.path for image in dataset.images]
+    pictures = [image.picture or image.digest or image.key for image in dataset.images]
     with_boxes = {pictures[image] for image in np.unique(dataset.boxes.image)}
     keys = {
         picture: (
             picture not in with_boxes,
-            image.partition,
-            hashlib.sha256(f"{folds} {image.path}".encode()).digest(),
+            image.key.rpartition("/")[0],  # The first partition, so that a move changes no fold.
+            hashlib.sha256(f"{folds} {image.key}".encode()).digest(),
         )
         for picture, image in zip(pictures, dataset.images, strict=True)
     }

@@ -14,7 +14,16 @@ import msgspec
 from dsa_review.detector.prediction import missing_predictions
 from dsa_review.detector.recipes import PREDICTION_COST, SCRATCH, VALIDATION_FRAMES, TrainingSettings
 from dsa_review.detector.records import DatasetChoice, RunFiles, RunRecord
-from dsa_review.detector.runs import Run, create_run, fingerprint, locked, make_record, read_run, without_test
+from dsa_review.detector.runs import (
+    Run,
+    create_run,
+    fingerprint,
+    follow_images,
+    locked,
+    make_record,
+    read_run,
+    without_test,
+)
 from dsa_review.detector.sources import require_images
 from dsa_review.detector.tables import images_of
 from dsa_review.jobs.dispatch import Machines, Watch, Work, dispatch
@@ -73,6 +82,7 @@ def fulfil(snapshot: Snapshot, orders: Sequence[Order], machines: Machines, watc
             _prepare(one)
             tasks: list[Task] = []
             if not one.is_trained:
+                follow_images(snapshot, one.files)
                 one.files.predictions.unlink(missing_ok=True)
                 tasks.append(
                     Train(str(folder), str(one.dataset.image_root.resolve()), len(one.predict.images))
@@ -82,7 +92,7 @@ def fulfil(snapshot: Snapshot, orders: Sequence[Order], machines: Machines, watc
                 works.append(Work(one.title, tuple(tasks), one.files.log))
         # A model that was stopped early would not be comparable with the others.
         dispatch(works, machines, replace(watch, stop=None))
-    return [read_run(one.files.folder) for one in orders]
+    return [read_run(snapshot, one.files.folder) for one in orders]
 
 
 def share_of(

@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from dsa_review.consensus.rules.kinds import with_renamed_classes
 from dsa_review.detector.evaluation import Evaluation, evaluate
 from dsa_review.detector.metrics import Scores, score
 from dsa_review.detector.prediction import floor_images, predictions_on, with_rules_applied
@@ -23,6 +24,7 @@ from dsa_review.jobs.dispatch import ONE_DEVICE, UNWATCHED, Machines, Watch
 from dsa_review.jobs.storage import read_json, write_json
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import Progress, UserError, no_progress
+from dsa_review.model.names import name_key
 from dsa_review.model.wording import duration
 from dsa_review.project.snapshot import Snapshot
 
@@ -65,6 +67,8 @@ class Study(msgspec.Struct, frozen=True):
     notes: tuple[str, ...]
     simulated: bool
     created: str
+    class_keys: dict[str, str] = {}
+    """For the class names in the scores, the keys by which they follow a rename."""
 
     def cell(self, kind: Kind, train: DatasetChoice, test: DatasetChoice) -> Cell | None:
         return next((c for c in self.cells if (c.kind, c.train, c.test) == (kind, train, test)), None)
@@ -136,18 +140,33 @@ def run_study(
         tuple(dict.fromkeys(notes)),
         snapshot.contents.catalog.simulated,
         datetime.now(UTC).isoformat(),
+        {name: snapshot.settings.class_key(name) for cell in cells for name in cell.scores.classes},
     )
     write_json(_file(snapshot), study)
     return study
 
 
 def last_study(snapshot: Snapshot) -> Study | None:
-    return read_json(_file(snapshot), Study) if _file(snapshot).exists() else None
+    """Read the last study, with its classes under today's names."""
+    if not _file(snapshot).exists():
+        return None
+    study, today = read_json(_file(snapshot), Study), snapshot.settings.class_names
+
+    def renamed(cell: Cell) -> Cell:
+        scores = cell.scores.classes.items()
+        classes = {today.get(study.class_keys.get(name, name_key(name)), name): own for name, own in scores}
+        return msgspec.structs.replace(cell, scores=msgspec.structs.replace(cell.scores, classes=classes))
+
+    return msgspec.structs.replace(study, cells=tuple(map(renamed, study.cells)))
 
 
 def is_study_outdated(snapshot: Snapshot, study: Study) -> bool:
     try:
-        return _fingerprints(snapshot, _datasets(snapshot, study.design)) != study.fingerprints
+        # Format 1 knew classes only by name.
+        return (
+            _fingerprints(snapshot, _datasets(snapshot, study.design), not study.class_keys)
+            != study.fingerprints
+        )
     except UserError:
         return True
 
@@ -166,9 +185,13 @@ def open_cell(snapshot: Snapshot, cell: Cell, size: int = 0, watch: Watch = UNWA
     )
 
 
-def _fingerprints(snapshot: Snapshot, datasets: dict[DatasetChoice, Dataset]) -> tuple[str, ...]:
-    rules = [rule for rule in snapshot.settings.rules if rule.enabled]
-    return (*map(fingerprint, datasets.values()), digest(msgspec.json.encode(rules)))
+def _fingerprints(
+    snapshot: Snapshot, datasets: dict[DatasetChoice, Dataset], by_name: bool = False
+) -> tuple[str, ...]:
+    keys = {name: name if by_name else snapshot.settings.class_key(name) for name in snapshot.classes}
+    rules = with_renamed_classes([rule for rule in snapshot.settings.rules if rule.enabled], keys)
+    labels = (fingerprint(dataset, dataset.classes if by_name else ()) for dataset in datasets.values())
+    return (*labels, digest(msgspec.json.encode(rules)))
 
 
 def _file(snapshot: Snapshot) -> Path:

@@ -7,10 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-import msgspec
-
 from dsa_review.consensus.evidence import spellings
-from dsa_review.consensus.rules.kinds import Rule
+from dsa_review.consensus.rules.kinds import with_renamed_classes
 from dsa_review.consensus.settings import Settings, with_keys_for
 from dsa_review.importing.creation import class_counts, propose_classes
 from dsa_review.model.errors import UserError
@@ -19,7 +17,6 @@ from dsa_review.model.names import name_key
 from dsa_review.project.snapshot import Snapshot
 
 Role = Literal["class", "stray", "same", "out"]
-_CLASS_FIELDS = ("classes", "containers", "to", "larger", "otherwise", "size")
 
 
 @dataclass(frozen=True)
@@ -141,23 +138,13 @@ class ClassPlan:
         return replace(self, classes=tuple(classes))
 
     def changes_to(self, settings: Settings) -> dict[str, Any]:
-        """Give the fields of `settings` as this plan has them, with the rules following each rename.
-
-        Rules do not follow a class that was merged with another: they would reach boxes they never meant.
-        """
-        targets = {
-            name_key(name): self.class_names.get(settings.class_key(name), name) for name in settings.classes
-        }
-        arrivals = Counter(map(name_key, targets.values()))
-        renamed = {key: to for key, to in targets.items() if arrivals[name_key(to)] == 1}
-        rules = tuple(
-            msgspec.convert(_renamed(msgspec.to_builtins(rule), renamed), Rule) for rule in settings.rules
-        )
+        """Give the fields of `settings` as this plan has them, with the rules following each rename."""
+        targets = {name: self.class_names.get(settings.class_key(name), name) for name in settings.classes}
         return {
             "classes": self.classes,
             "renames": self.renames,
             "class_names": self.class_names,
-            "rules": rules,
+            "rules": with_renamed_classes(settings.rules, targets),
         }
 
     def for_labelers(self, labelers: Sequence[Labeler], earlier: Sequence[Labeler]) -> ClassPlan:
@@ -187,11 +174,3 @@ def renaming(snapshot: Snapshot, pairs: Sequence[tuple[str, str]], classes: Sequ
             raise UserError(f"There is no class called {old}. The project has {known}.")
         plan = plan.same_as(old, new.strip())
     return plan.renamed(at_once).changes_to(snapshot.settings)
-
-
-def _renamed(value: Any, names: Mapping[str, str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _renamed(one, names) if key in _CLASS_FIELDS else one for key, one in value.items()}
-    if isinstance(value, list | tuple):
-        return [_renamed(one, names) for one in value]
-    return names.get(name_key(value), value) if isinstance(value, str) else value

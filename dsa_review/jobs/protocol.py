@@ -34,6 +34,13 @@ class Predict(msgspec.Struct, frozen=True, tag=True):
     """Overrules what the files say."""
 
 
+class Inspect(msgspec.Struct, frozen=True, tag=True):
+    """Predict, and store each image's boxes and lattice in the inspection's `folder` instead of in `out`."""
+
+    predict: Predict
+    folder: str
+
+
 class Probe(msgspec.Struct, frozen=True, tag=True):
     """Report the devices that torch can use."""
 
@@ -47,7 +54,7 @@ class Rehearse(msgspec.Struct, frozen=True, tag=True):
     batch: int
 
 
-Task = Train | Predict | Probe | Rehearse
+Task = Train | Predict | Inspect | Probe | Rehearse
 
 
 class WorkerJob(msgspec.Struct, frozen=True):

@@ -4,23 +4,21 @@ It holds no pixels and no folder's path, so it can be handed on where the images
 """
 
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from dsa_review.consensus.rules.sentences import sentence
 from dsa_review.exporting.datasets import blockers
-from dsa_review.formats.whole_file import write_whole
 from dsa_review.model.decisions import DecisionKind
-from dsa_review.model.errors import Progress, UserError, no_progress
+from dsa_review.model.errors import Progress, no_progress
 from dsa_review.model.images import SPLITS
 from dsa_review.project.snapshot import Snapshot
 from dsa_review.reports import charts as report_charts
 from dsa_review.reports import insights as figures
 from dsa_review.reports.experiment_sections import experiment_sections
 from dsa_review.reports.insights import Insights, busiest, partition_title
-from dsa_review.reports.pages import ReportTable, Section, render
+from dsa_review.reports.pages import ReportTable, Section, render, write_page
 
 _IN_CHARTS, _IN_PAIRS = 8, 14
 """How many labelers fit. The other tables list them all."""
@@ -38,13 +36,13 @@ _DECISIONS: dict[DecisionKind, str] = {
 
 def write_report(snapshot: Snapshot, out: Path, progress: Progress = no_progress) -> None:
     """Write the report, whole or not at all."""
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise UserError(f"{out} is not the name of a web page. End the report's name with .html.")
-    page = _page(Insights(snapshot, progress=progress))
-    progress("Writing the report", 1, 1)
-    with suppress(OSError):  # Writing then says what is wrong.
-        out.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(out, page)
+
+    def page() -> bytes:
+        content = _page(Insights(snapshot, progress=progress))
+        progress("Writing the report", 1, 1)
+        return content
+
+    write_page(out, page)
 
 
 def _page(insights: Insights) -> bytes:

@@ -11,6 +11,7 @@ from dsa_review.detector.records import RunFiles
 from dsa_review.jobs.protocol import (
     PREDICTING,
     Event,
+    Inspect,
     Log,
     Pace,
     Predict,
@@ -24,6 +25,7 @@ from dsa_review.jobs.storage import read_table, write_table
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.errors import UserError
 from dsa_review.worker.hardware import Hardware, choose_hardware, find_devices
+from dsa_review.worker.inspecting import inspect
 from dsa_review.worker.learner import Learner, Minibatch
 from dsa_review.worker.network import new_network
 from dsa_review.worker.patches import Sample
@@ -45,6 +47,8 @@ def do_job(
             Training(task, hardware, report, stop_wanted, began).run(job.batch_limit)
         elif isinstance(task, Predict):
             _predict(task, hardware, report)
+        elif isinstance(task, Inspect):
+            inspect(task, hardware, report)
         elif isinstance(task, Rehearse):
             report(_rehearse(task, hardware))
         else:

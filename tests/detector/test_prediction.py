@@ -13,16 +13,18 @@ import pytest
 from dsa_review.cli.main import run as command
 from dsa_review.consensus.rules import kinds
 from dsa_review.detector.evaluation import evaluate
-from dsa_review.detector.folders import predict_folder
 from dsa_review.detector.metrics import match, ranked
 from dsa_review.detector.prediction import predictions_on, with_rules_applied
 from dsa_review.detector.runs import open_run
 from dsa_review.detector.sources import project_images
 from dsa_review.detector.tables import confident
+from dsa_review.inspection.defects import corrected_boxes
+from dsa_review.inspection.running import inspect_with_run
 from dsa_review.jobs.dispatch import Watch
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.errors import UserError
 from dsa_review.model.geometry import iou
+from dsa_review.project.snapshot import Snapshot
 from tests.support.shapes import ground, paint, table
 
 
@@ -79,9 +81,11 @@ def test_a_large_frame_is_tiled_and_not_shrunk(trained, tmp_path):
     (tmp_path / "wide").mkdir()
     cv2.imwrite(str(tmp_path / "wide" / "strip.png"), pixels)
     found = ranked(
-        predict_folder(
-            trained.snapshot(), open_run(trained.snapshot(), "first"), tmp_path / "wide"
-        ).found.boxes
+        corrected_boxes(
+            inspect_with_run(
+                trained.snapshot(), open_run(trained.snapshot(), "first"), tmp_path / "wide", confidence=0.01
+            )
+        ).boxes
     )
     assert (match(found[: len(truth)], truth) >= 0).mean() > 0.9
 
@@ -136,6 +140,6 @@ def test_a_run_is_never_scored_on_images_that_it_has_seen(trained):
     catalog = trained.contents.catalog
     swapped = tuple({"train": "test", "test": "train"}.get(split, split) for split in catalog.splits)
     contents = replace(trained.contents, catalog=msgspec.structs.replace(catalog, splits=swapped))
-    trained.replace_contents("Split", contents, trained.snapshot())
+    trained.replace_contents("Split", Snapshot(contents, trained.settings, {}))
     with pytest.raises(UserError, match="trained or validated on them: 28"):
         evaluate(trained.snapshot(), open_run(trained.snapshot(), "first"))

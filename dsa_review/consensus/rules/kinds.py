@@ -3,10 +3,14 @@
 Each kind declares its wording and its traits here, and `apply.py` carries it out.
 """
 
-from typing import Annotated, ClassVar, Literal, NamedTuple, get_args
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, get_args
 
 import msgspec
 from msgspec import Meta
+
+from dsa_review.model.names import name_key
 
 Share = Annotated[float, Meta(gt=0, le=1)]
 Pixels = Annotated[float, Meta(ge=0, le=1e12)]
@@ -207,3 +211,23 @@ Rule = (
     | RemoveBySupport
     | RemoveByPosition
 )
+
+_CLASS_FIELDS = ("classes", "containers", "to", "larger", "otherwise", "size")
+
+
+def with_renamed_classes(rules: Sequence[Rule], names: Mapping[str, str]) -> tuple[Rule, ...]:
+    """Rewrite rules for new class names, which are given for every class by its old name.
+
+    Rules do not follow a class that was merged with another: they would reach boxes they never meant.
+    """
+    arrivals = Counter(map(name_key, names.values()))
+    renamed = {name_key(old): new for old, new in names.items() if arrivals[name_key(new)] == 1}
+    return tuple(msgspec.convert(_renamed(msgspec.to_builtins(rule), renamed), Rule) for rule in rules)
+
+
+def _renamed(value: Any, names: Mapping[str, str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _renamed(one, names) if key in _CLASS_FIELDS else one for key, one in value.items()}
+    if isinstance(value, list | tuple):
+        return [_renamed(one, names) for one in value]
+    return names.get(name_key(value), value) if isinstance(value, str) else value

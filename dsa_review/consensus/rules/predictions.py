@@ -11,14 +11,17 @@ from dsa_review.model.images import ImageInfo
 
 
 def skipped_on_predictions(rules: Sequence[Rule]) -> list[Rule]:
-    """The rules that are on but ask about labelers or support."""
+    """List the rules that are on but ask about labelers or support."""
     return [rule for rule in rules if rule.enabled and rule.needs_labelers]
 
 
-def apply_to_predictions(
+def run_on_predictions(
     predictions: Boxes, names: Sequence[str], images: Sequence[ImageInfo], rules: Sequence[Rule], floor: float
-) -> Boxes:
-    """Only a prediction with a score of `floor` or more merges with or removes another."""
+) -> RuleResult:
+    """Run rules over a model's boxes, of which only those from a score of `floor` act on others.
+
+    A box without a score is the expert's: it acts on the others, and is never changed.
+    """
     partitions, partition = np.unique([image.partition for image in images], return_inverse=True)
     frame = np.array([(image.width, image.height) for image in images], float).reshape(-1, 2)
     everything, nobody = np.ones(len(predictions), bool), np.empty(0, np.int64)
@@ -26,12 +29,18 @@ def apply_to_predictions(
         predictions,
         predictions.image,
         everything,
-        ~everything,
-        predictions.score >= floor,
+        ~predictions.model_made,
+        ~(predictions.score < floor),
         nobody,
         nobody,
         nobody,
     )
     usable = [rule for rule in rules if not rule.needs_labelers]
-    after_rules = RuleResult(subjects, RuleContext(names, frame, partition, partitions.tolist()), usable)
-    return after_rules.boxes[after_rules.alive]
+    return RuleResult(subjects, RuleContext(names, frame, partition, partitions.tolist()), usable)
+
+
+def apply_to_predictions(
+    predictions: Boxes, names: Sequence[str], images: Sequence[ImageInfo], rules: Sequence[Rule], floor: float
+) -> Boxes:
+    result = run_on_predictions(predictions, names, images, rules, floor)
+    return result.boxes[result.alive]

@@ -1,26 +1,31 @@
-"""Looking through a model's predictions image by image, over the labels if there are any."""
+"""Looking through a model's predictions image by image."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QStringListModel, Qt, Signal
-from PySide6.QtWidgets import QListView, QWidget
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QWidget
 
+from dsa_review.detector.tables import confident
 from dsa_review.gui import theme
 from dsa_review.gui.canvas.layers import Layer
-from dsa_review.gui.canvas.view import Canvas
-from dsa_review.gui.images import ImageCache
+from dsa_review.gui.canvas.viewport import Viewport
 from dsa_review.gui.menus import tool_button
-from dsa_review.gui.widgets import Label, column, row, slider
-from dsa_review.model.boxes import Ints
+from dsa_review.gui.review.edit_canvas import EditCanvas
+from dsa_review.gui.session import Session
+from dsa_review.gui.widgets import STRETCH, Label, column, row, slider
+from dsa_review.gui.widgets.table import Column, ListTable
+from dsa_review.model.boxes import Boxes, Ints
 from dsa_review.model.dataset import Dataset
-from dsa_review.model.wording import counted
+from dsa_review.model.wording import boxes_on_images
 
 _ZOOM_STEP = 1.5
 _STEPS = 100
 
 
 class ConfidenceSlider(QWidget):
+    """Lets the user choose the confidence from which boxes count."""
+
     moved = Signal()
 
     def __init__(self) -> None:
@@ -35,7 +40,7 @@ class ConfidenceSlider(QWidget):
         self.setLayout(row(Label("Confidence"), self.slider, self._figure))
 
     def set_confidence(self, confidence: float) -> None:
-        """Kept exactly, though the slider moves in hundredths."""
+        """Keep the value exactly, though the slider moves in hundredths."""
         self.confidence = confidence
         self.slider.blockSignals(True)
         self.slider.setValue(round(confidence * _STEPS))
@@ -47,97 +52,129 @@ class ConfidenceSlider(QWidget):
         self.moved.emit()
 
 
-class _ImageNames(QStringListModel):
-    """Adds each image's count when its row is painted, so the slider stays quick on a large folder."""
-
-    counts: Ints
-
-    def data(
-        self, index: QModelIndex | QPersistentModelIndex, role: int = Qt.ItemDataRole.DisplayRole
-    ) -> object:
-        value = super().data(index, role)
-        return f"{value}   ({self.counts[index.row()]:,})" if role == Qt.ItemDataRole.DisplayRole else value
+def class_layers(session: Session, boxes: Boxes, classes: Sequence[str]) -> list[Layer]:
+    """Make a layer for each class of a model's boxes. A reviewed one has a tick for its score."""
+    layers = []
+    for label in np.unique(boxes.label).tolist():
+        own, name = boxes[boxes.label == label], classes[label]
+        tags = [f"{name} ✓" if np.isnan(score) else f"{name} {score:.2f}" for score in own.score.tolist()]
+        layers.append(Layer(own.xyxy, session.class_colour(name), tags=tags))
+    return layers
 
 
-class PredictionBrowser(QWidget):
-    def __init__(self, images: ImageCache) -> None:
+class ImageBrowser(QWidget):
+    """Lists a dataset's images beside a canvas. Its owner puts the boxes on the canvas."""
+
+    stepped = Signal()
+    """Another image is shown."""
+
+    def __init__(self, session: Session, heading: QWidget) -> None:
         super().__init__()
-        self.found: Dataset | None = None
-        self._truth: Dataset | None = None
-        self._images, self._names = images, _ImageNames(self)
-        self.list = QListView(uniformItemSizes=True)
-        self.list.setAccessibleName("Images, with their number of boxes")
-        self.list.setModel(self._names)
-        self.list.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
+        self._images = session.images
+        self._dataset: Dataset | None = None
+        self._counts: Ints = np.empty(0, np.int64)
+        columns: list[Column[int]] = [
+            Column("Image", lambda image: self._dataset.images[image].path if self._dataset else ""),
+            Column("Boxes", lambda image: f"{self._counts[image]:,}", 7, number=True),
+        ]
+        self.list = ListTable("Images, with their number of boxes", columns)
         self.list.setTextElideMode(Qt.TextElideMode.ElideLeft)
-        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.list.setMaximumWidth(240)
-        self.list.setStyleSheet("QListView::item { padding: 3px; }")
-        self.list.selectionModel().currentChanged.connect(self._show_image)
-        self.canvas, self.slider = Canvas(images), ConfidenceSlider()
+        self.list.setMaximumWidth(300)
+        self.list.current_changed.connect(self._show_image)
+        self.canvas = EditCanvas(session.images, Viewport(self))
         self.canvas.loaded.connect(self._show_problem)
-        self.slider.moved.connect(self._show_counts)
-        self.summary = Label(role="muted", wrap=True)
         self.handlers: dict[str, Callable[[], object]] = {
-            "previous_image": lambda: self._step(-1),
-            "next_image": lambda: self._step(1),
+            "previous_image": lambda: self.step(-1),
+            "next_image": lambda: self.step(1),
             "zoom_out": lambda: self.canvas.zoom(1 / _ZOOM_STEP),
             "zoom_in": lambda: self.canvas.zoom(_ZOOM_STEP),
             "fit": self.canvas.viewport.fit,
         }
-        tools = row(*(tool_button(name, handler) for name, handler in self.handlers.items()), gap=0)
+        above = row(heading, row(*(tool_button(name, act) for name, act in self.handlers.items()), gap=0))
+        above.setStretch(0, 1)
         body = row(self.list, self.canvas)
-        body.setStretch(0, 1)
-        body.setStretch(1, 3)
-        above = row(self.slider, self.summary, tools, gap=3)
-        above.setStretch(0, 2)
-        above.setStretch(1, 3)
+        body.setStretch(1, 1)
         layout = column(above, body)
         layout.setStretch(1, 1)
         self.setLayout(layout)
         self.setFocusProxy(self.list)
 
-    def show_predictions(self, found: Dataset, confidence: float, truth: Dataset | None = None) -> None:
-        """`truth` has the same images."""
-        self.found, self._truth = found, truth
-        self._names.counts = np.zeros(len(found.images), np.int64)
-        self._names.setStringList([image.path for image in found.images])
-        self.slider.set_confidence(confidence)
-        self._show_counts()
-        self.list.setCurrentIndex(self._names.index(int((self._names.counts > 0).argmax())))
+    @property
+    def image(self) -> int:
+        """The number of the image that is shown, or -1."""
+        return -1 if self.list.current is None else self.list.current
 
-    def _step(self, step: int) -> None:
-        if (index := self._names.index(self.list.currentIndex().row() + step)).isValid():
-            self.list.setCurrentIndex(index)
+    def show_images(self, dataset: Dataset, counts: Ints, order: Ints) -> None:
+        """List the images in this order, and show the first with a box. `counts` is by image number."""
+        self._dataset, self._counts = dataset, counts
+        self.list.set_rows(order.tolist(), int((counts[order] > 0).argmax()) if len(order) else 0)
 
-    def _show_counts(self) -> None:
-        if self.found:
-            boxes, images = self.found.boxes, len(self.found.images)
-            counts = np.bincount(boxes.image[boxes.score >= self.slider.confidence], minlength=images)
-            self._names.counts = counts
-            where = f"{np.count_nonzero(counts):,} of {counted(images, 'image')}"
-            legend = " The test labels are dashed." if self._truth else ""
-            self.summary.setText(f"{counted(int(counts.sum()), 'box')} on {where}.{legend}")
-            self.list.viewport().update()
-            self._show_image()
+    def show_counts(self, counts: Ints) -> None:
+        self._counts = counts
+        self.list.viewport().update()
+
+    def go_to(self, image: int) -> None:
+        self.list.selectRow(self.list.rows.index(image))
+
+    def step(self, by: int, with_boxes: bool = False) -> bool:
+        """Go one image on or back, if there is one."""
+        for place in range(self.list.currentIndex().row() + by, len(self.list.rows) if by > 0 else -1, by):
+            if self._counts[self.list.rows[place]] or not with_boxes:
+                self.list.selectRow(place)
+                return True
+        return False
 
     def _show_image(self) -> None:
-        found, truth, number = self.found, self._truth, self.list.currentIndex().row()
-        if found is None or number < 0:
+        if self._dataset is None or self.image < 0:
+            self.canvas.show_image(None)
             return
-        image, boxes = found.images[number], found.boxes[found.boxes.rows_of_image(number)]
-        boxes = boxes[boxes.score >= self.slider.confidence]
-        pairs = zip(boxes.label.tolist(), boxes.score.tolist(), strict=True)
-        tags = [f"{found.classes[label]} {score:.2f}" for label, score in pairs]
-        layers = [Layer(boxes.xyxy, theme.MODEL, tags=tags)]
-        if truth:
-            labels = truth.boxes[truth.boxes.rows_of_image(number)]
-            names = [truth.classes[label] for label in labels.label]
-            layers.append(Layer(labels.xyxy, theme.GOOD, theme.dashes(1), tags=names, margin=3))
+        images, root, place = self._dataset.images, self._dataset.image_root, self.list.currentIndex().row()
+        image = images[self.image]
         self.canvas.caption = image.path
-        self.canvas.show_image(found.image_root / image.path, (image.width, image.height))
-        self.canvas.set_layers(layers)
-        self._images.read_ahead(found.image_root / one.path for one in found.images[number + 1 : number + 3])
+        self.canvas.show_image(image.file_in(root), (image.width, image.height))
+        self._images.read_ahead(
+            images[number].file_in(root) for number in self.list.rows[place + 1 : place + 3]
+        )
+        self.stepped.emit()
 
     def _show_problem(self, problem: str) -> None:
         self.canvas.caption = problem or self.canvas.caption
+
+
+class PredictionBrowser(ImageBrowser):
+    """Shows a model's predictions over the test labels, from a confidence that the user chooses."""
+
+    def __init__(self, session: Session) -> None:
+        heading = QWidget()
+        super().__init__(session, heading)
+        self._session = session
+        self._shown: tuple[Dataset, Dataset] | None = None
+        self.slider, self.summary = ConfidenceSlider(), Label(role="muted")
+        heading.setLayout(row(self.slider, self.summary, STRETCH, gap=3))
+        self.slider.moved.connect(self._count)
+        self.stepped.connect(self._show_boxes)
+
+    def show_predictions(self, found: Dataset, confidence: float, truth: Dataset) -> None:
+        """Show `found` over `truth`, which has the same images."""
+        self._shown = found, truth
+        self.slider.set_confidence(confidence)
+        self.show_images(found, self._counted(found), np.arange(len(found.images)))
+        self._count()
+
+    def _counted(self, found: Dataset) -> Ints:
+        return np.bincount(confident(found, self.slider.confidence).boxes.image, minlength=len(found.images))
+
+    def _count(self) -> None:
+        if self._shown:
+            self.show_counts(counts := self._counted(self._shown[0]))
+            found = boxes_on_images(int(counts.sum()), len(counts))
+            self.summary.setText(f"{found}. The test labels are dashed.")
+            self._show_boxes()
+
+    def _show_boxes(self) -> None:
+        if self._shown:
+            found, truth = self._shown
+            boxes, labels = (one.boxes[one.boxes.rows_of_image(self.image)] for one in self._shown)
+            layers = class_layers(self._session, boxes[boxes.score >= self.slider.confidence], found.classes)
+            names = [truth.classes[label] for label in labels.label]
+            self.canvas.set_layers([*layers, Layer(labels.xyxy, theme.TEXT, (4, 2), 1, names, margin=3)])

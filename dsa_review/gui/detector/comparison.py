@@ -41,7 +41,7 @@ class ComparisonTab(SeriesTab):
         self.recipe = Chooser("Recipe", fields.RECIPE_TITLES)
         self.without = fields.Ticks("Also train on final without these partitions", ticked_at_first=False)
         self.without.offer(fields.partition_titles(session.project))
-        self.heat_map, self.browser = HeatMap(), PredictionBrowser(session.images)
+        self.heat_map, self.browser = HeatMap(), PredictionBrowser(session)
         self.heat_map.opened.connect(self._open_cell)
         self.save_button = button("Save as CSV…", self.save, icon="export")
         self.heat_map.tools.addWidget(self.save_button)

@@ -2,11 +2,12 @@
 
 from functools import partial
 from itertools import permutations
+from pathlib import Path
 from typing import Any
 
-from PySide6.QtWidgets import QCheckBox, QHeaderView, QStackedWidget, QWidget
+from PySide6.QtWidgets import QCheckBox, QFileDialog, QHeaderView, QStackedWidget, QWidget
 
-from dsa_review.detector.evaluation import Evaluation, Mistakes, evaluate
+from dsa_review.detector.evaluation import Evaluation, Mistakes, evaluate, last_evaluated
 from dsa_review.detector.metrics import RECALLS
 from dsa_review.detector.records import DatasetChoice
 from dsa_review.editing.gallery import judged_by_model
@@ -17,6 +18,7 @@ from dsa_review.gui.detector.plots import LinePlot
 from dsa_review.gui.detector.run_lists import RunChooser, no_model_yet
 from dsa_review.gui.detector.runner import Runner
 from dsa_review.gui.detector.tables import show_scores
+from dsa_review.gui.files.report import reveal
 from dsa_review.gui.jobs import Latest
 from dsa_review.gui.page import Page
 from dsa_review.gui.requests import ShowCrops, UseRun
@@ -27,11 +29,14 @@ from dsa_review.gui.widgets.figure_table import FigureCell, FigureTable
 from dsa_review.jobs.dispatch import Watch
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.wording import counted
+from dsa_review.reports.evaluation_report import write_evaluation
 
 _READING = "AP runs from 0 to 1, where 1 is perfect. In brackets, 95 % intervals over the test images."
 
 
 class EvaluatePage(Page):
+    """Scores a model on the test split, and shows its mistakes."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.results: dict[bool, Evaluation] = {}
@@ -44,6 +49,7 @@ class EvaluatePage(Page):
         self.model, self.dataset = RunChooser(session), Chooser("Labels to score against")
         self.dataset.setMinimumContentsLength(18)
         self.model.listed.connect(self._listed)
+        self.model.activated.connect(self._show_kept)
         self.start_button = button("Evaluate", self.start, primary=True, icon="evaluate")
         self._body = QStackedWidget()
         self._body.addWidget(no_model_yet(session, "see how good it is"))
@@ -53,11 +59,13 @@ class EvaluatePage(Page):
         self.with_rules = QCheckBox("Curves and mistakes with the rules")
         self.with_rules.toggled.connect(self._show_variant)
         top = row(Label("Model"), self.model, Label("against"), self.dataset, self.start_button, STRETCH)
-        top.addWidget(self.with_rules)
+        self.save_button = button("Save…", self.save, icon="export")
+        top.addLayout(row(self.with_rules, self.save_button))
         self.setLayout(column(top, self.runner, self._body, margin=3))
         self.setFocusProxy(self.start_button)
         self.handlers = self.browser.handlers | {
             "evaluate": partial(self.receive, UseRun("evaluate", "")),
+            "save_result": self.save,
             "cancel_job": self.runner.bar.cancel,
         }
 
@@ -76,7 +84,7 @@ class EvaluatePage(Page):
         self._counting.succeeded.connect(self._show_mistakes)
         self.false_button = button("False boxes", partial(self._open_all, False), icon="gallery")
         self.missed_button = button("Missed boxes", partial(self._open_all, True), icon="gallery")
-        self.browser = PredictionBrowser(self.session.images)
+        self.browser = PredictionBrowser(self.session)
         for one, other in permutations((self.slider.slider, self.browser.slider.slider)):
             one.valueChanged.connect(other.setValue)
         matrix = column(
@@ -112,7 +120,7 @@ class EvaluatePage(Page):
         self._start_when_listed = True
         self.model.reload(request.run)
 
-    def start(self) -> None:
+    def start(self, open_ties: OpenTies | None = None) -> None:
         snapshot, run, dataset = self.project.snapshot(), self.model.run, self.dataset.value
         if run is None:
             return
@@ -123,7 +131,22 @@ class EvaluatePage(Page):
             source = DatasetChoice(dataset or own.dataset, () if dataset else own.without, open_ties)
             return {ruled: evaluate(snapshot, run, source, ruled, watch=watch) for ruled in variants}
 
-        self.runner.start("Scoring", score, partial(self._show_results, snapshot), own.open_ties)
+        self.runner.start("Scoring", score, partial(self._show_results, snapshot), open_ties or own.open_ties)
+
+    def save(self) -> None:
+        if not self.results:
+            self.session.hint("There is no evaluation to save yet.")
+            return
+        shown, confidence = self.shown, self.slider.confidence
+        start = str(self.project.folder / f"Evaluation of {shown.run}.html")
+        if file := QFileDialog.getSaveFileName(self, "Save the evaluation", start, "Web page (*.html)")[0]:
+            self.session.run(
+                "Saving",
+                lambda _progress: write_evaluation(shown, Path(file), confidence),
+                lambda _nothing: self.runner.tell(
+                    f"Saved {file}", step=("Open it", partial(reveal, Path(file)))
+                ),
+            )
 
     @property
     def shown(self) -> Evaluation:
@@ -134,8 +157,17 @@ class EvaluatePage(Page):
         if self._start_when_listed:
             self._start_when_listed = False
             self.start()
+        elif not (self.results or self.runner.is_busy):
+            self._show_kept()
+
+    def _show_kept(self) -> None:
+        """Bring back the chosen model's last evaluation."""
+        if (run := self.model.run) and (source := last_evaluated(run)):
+            self.dataset.choose(None if source.dataset == run.record.source.dataset else source.dataset)
+            self.start(source.open_ties)
 
     def _show_state(self) -> None:
+        self.save_button.setVisible(bool(self.results))
         self.start_button.setEnabled(self.model.run is not None and not self.runner.is_busy)
         self.with_rules.setVisible(True in self.results)
         self._body.setCurrentIndex(2 if self.results else int(self.model.run is not None))

@@ -1,70 +1,160 @@
-"""The Predict page: run a model on the project's images or on a folder of new ones, browse and save."""
+"""The Predict page: inspect a lot with a model, read and correct the result, and save it."""
 
+import math
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QUrl
-from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QCheckBox, QFileDialog, QStackedWidget
+import numpy as np
+from PySide6.QtCore import QSignalBlocker
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QShowEvent
+from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFileDialog, QMessageBox, QStackedWidget, QWidget
 
-from dsa_review.detector.folders import (
-    FolderPredictions,
-    predict_folder,
-    predict_own_images,
-    save_predictions,
-)
+from dsa_review.consensus.rules.sentences import sentence
 from dsa_review.editing.gallery import on_project_images
-from dsa_review.exporting.datasets import OpenTies
-from dsa_review.gui.detector import fields
-from dsa_review.gui.detector.browser import PredictionBrowser
+from dsa_review.gui.detector.browser import ConfidenceSlider
+from dsa_review.gui.detector.lot_result import LotResult
+from dsa_review.gui.detector.lot_review import LotGallery, LotImages
+from dsa_review.gui.detector.lot_state import LotState
 from dsa_review.gui.detector.run_lists import RunChooser, no_model_yet
 from dsa_review.gui.detector.runner import Runner
+from dsa_review.gui.files.report import reveal
+from dsa_review.gui.jobs import Latest
 from dsa_review.gui.page import Page
 from dsa_review.gui.requests import UseRun
 from dsa_review.gui.session import Predictions, Session
-from dsa_review.gui.widgets import STRETCH, Label, button, column, holder, row
-from dsa_review.jobs.dispatch import Watch
-from dsa_review.model.dataset import Dataset
-from dsa_review.model.wording import counted
+from dsa_review.gui.widgets import (
+    STRETCH,
+    Label,
+    accept_paths,
+    button,
+    column,
+    holder,
+    row,
+    scrolling,
+    tooltip,
+)
+from dsa_review.gui.widgets.fields import Chooser, ask_folder, menu_button, tab_widget
+from dsa_review.gui.widgets.table import Column, ListTable
+from dsa_review.inspection import running, store
+from dsa_review.inspection.defects import corrected_boxes
+from dsa_review.inspection.figures import LotFigures
+from dsa_review.inspection.groups import groupings
+from dsa_review.inspection.store import Inspection
+from dsa_review.jobs.devices import machines_for
+from dsa_review.model.errors import Problem, Progress
+from dsa_review.reports import defectivity
+from dsa_review.reports.defectivity import WHOLE_LOT, Selection
+from dsa_review.reports.lot_files import REPORT, save_lot
 
-_PROBLEMS_NAMED = 3
+_RESULT, _CROPS, _IMAGES, _NOT_JUDGED = range(4)
+_OTHER_RULES = "This inspection keeps the rules that it was made with. The project's have changed since."
+_INVITATION = "Choose a folder of images above, or drop it here. Its subfolders are compared with each other."
 
 
 class PredictPage(Page):
+    """Starts inspections, and shows one of those that the project keeps."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.result: FolderPredictions | None = None
-        self._title = ""
-        self.runner = Runner(session, "The prediction", "What it has found so far is not saved.")
-        self.runner.busy_changed.connect(self._show_state)
-        self.model, self.with_rules = RunChooser(session), QCheckBox("Apply the rules")
-        self.model.listed.connect(self._show_state)
-        self.folder_button = button("A folder of new images…", self.choose_folder, True, "folder")
-        self.project_button = button("This project's images", self.predict_on_project, icon="predict")
-        self.browser, self.notes = PredictionBrowser(session.images), Label(role="muted", wrap=True)
-        self.review_button = button("Show on the Review page", self._show_on_review_page, icon="review")
-        self.save_button = button("Save as COCO, YOLO and CSV…", self.choose_destination, icon="export")
-        below = row(self.notes, self.review_button, self.save_button)
-        below.setStretch(0, 1)
+        self.state = LotState(session, self)
+        self.lot: LotFigures | None = None
+        """The figures that are shown. They follow the state from a thread."""
+        self.runner = Runner(session, "The inspection", "What it has found is kept, and you can resume it.")
+        self.runner.busy_changed.connect(self._busy_changed)
+        self.state.changed.connect(self._show_inspection)
+        self.state.failed.connect(self.runner.banner.fail)
+        self._opening, self._counting = Latest(self), Latest(self)
+        self._opening.succeeded.connect(self._opened)
+        self._counting.succeeded.connect(self._show_lot)
+        for work in (self._opening, self._counting):
+            work.failed.connect(self.runner.banner.fail)
         self._body = QStackedWidget()
-        self._body.addWidget(no_model_yet(session, "let it find defects in new images"))
-        text = "Choose a folder of new images above. Then look through what the model finds, and save it."
-        self._body.addWidget(self.runner.invitation("Find defects with a model", text))
-        self._body.addWidget(holder(column(self.browser, below)))
-        starts = (Label("Run it on"), self.folder_button, self.project_button)
-        top = row(Label("Model"), self.model, self.with_rules, STRETCH, *starts)
-        self.setLayout(column(top, self.runner, self._body, margin=3))
+        self._body.addWidget(no_model_yet(session, "let it inspect a lot"))
+        self._body.addWidget(self.runner.invitation("Inspect a lot", _INVITATION))
+        self._body.addWidget(holder(column(self._build_settings(), self._build_tabs())))
+        self.setLayout(column(self._build_top(), self.runner, self._body, margin=3))
         self.setFocusProxy(self.model)
-        self.handlers = self.browser.handlers | {
+        self.setAcceptDrops(True)
+        self.handlers = {
+            **{name: partial(self._on_tab, name) for name in (*self.gallery.handlers, *self.images.handlers)},
+            "undo": self.state.undo,
+            "redo": self.state.redo,
             "predict_folder": self.choose_folder,
-            "predict_project": self.predict_on_project,
+            "predict_project": lambda: self.inspect(self.project.image_root),
             "save_result": self.choose_destination,
             "cancel_job": self.runner.bar.cancel,
         }
 
+    def _build_top(self) -> QWidget:
+        self.inspections, self.model = Chooser("Inspection"), RunChooser(self.session)
+        self.inspections.setMinimumContentsLength(20)
+        self.inspections.activated.connect(lambda: self.reload(self.inspections.value))
+        self.model.listed.connect(self._show_state)
+        self.again_button = button("", self.go_on, icon="play")
+        more = {
+            "Group by a table…": self.choose_table,
+            "Show on the Review page": self.show_on_review_page,
+            "Delete this inspection…": self.delete,
+        }
+        self.more_button = menu_button("More", more)
+        self._kept = holder(row(Label("Inspection"), self.inspections, self.again_button, self.more_button))
+        self.folder_button = button("Inspect a folder…", self.choose_folder, True, "folder")
+        self.project_button = button("This project's images", lambda: self.inspect(self.project.image_root))
+        return holder(
+            row(self._kept, STRETCH, Label("Model"), self.model, self.folder_button, self.project_button)
+        )
+
+    def _build_settings(self) -> QWidget:
+        self.slider, self.with_rules = ConfidenceSlider(), QCheckBox("Apply the rules")
+        self.slider.moved.connect(lambda: self._set(confidence=self.slider.confidence))
+        self.with_rules.clicked.connect(lambda ticked: self._set(with_rules=ticked))
+        self.group_by = Chooser("Group by")
+        self.group_by.activated.connect(lambda: self._set(group_by=self.group_by.value))
+        self.pixel_nm = QDoubleSpinBox(decimals=4, maximum=1e6, suffix=" nm")
+        self.pixel_nm.setSpecialValueText("As in the files")
+        self.pixel_nm.setAccessibleName("Pixel size")
+        self.pixel_nm.setKeyboardTracking(False)
+        self.pixel_nm.valueChanged.connect(lambda value: self._set(pixel_nm=value or None))
+        self.with_crops = QCheckBox("With crops")
+        self.with_crops.setChecked(True)
+        self.with_crops.setToolTip("Without them, the report holds no part of any image.")
+        self.save_button = button("Save the report…", self.choose_destination, icon="export")
+        counting = (
+            self.slider,
+            self.with_rules,
+            Label("Group by"),
+            self.group_by,
+            Label("Pixel size"),
+            self.pixel_nm,
+        )
+        self._settings = holder(row(*counting, STRETCH, self.with_crops, self.save_button))
+        return self._settings
+
+    def _build_tabs(self) -> QWidget:
+        self.result, self.gallery, self.images = (
+            LotResult(self.state),
+            LotGallery(self.state),
+            LotImages(self.state),
+        )
+        self.result.opened.connect(self._open_crops)
+        self.gallery.opened.connect(self._open_image)
+        columns: list[Column[Problem]] = [
+            Column("Image", lambda one: one.file, 40),
+            Column("Why", lambda one: one.message),
+        ]
+        self.not_judged = ListTable("Images that could not be judged", columns)
+        self.tabs = tab_widget("Parts of the result")
+        parts = (scrolling(self.result), self.gallery, self.images, self.not_judged)
+        for part, title in zip(parts, ("Result", "Gallery", "Images", ""), strict=True):
+            self.tabs.addTab(part, title)
+        return self.tabs
+
     def refresh(self) -> None:
-        self.with_rules.setEnabled(any(rule.enabled for rule in self.project.settings.rules))
-        self._show_state()
+        self.reload()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self.reload()
 
     def receive(self, request: UseRun) -> None:
         self.model.reload(request.run)
@@ -72,82 +162,236 @@ class PredictPage(Page):
     def may_close(self) -> bool:
         return self.runner.may_close()
 
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        accept_paths(event)
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        for path in accept_paths(event)[:1]:
+            (self.inspect if path.is_dir() else self._use_table)(path)
+
+    def reload(self, name: str | None = None) -> None:
+        """List the inspections, and open this one, or else the one that is open, or else the newest."""
+        snapshot, shown = self.project.snapshot(), self.state.inspection
+
+        def read(_progress: Progress) -> tuple[list[str], Inspection | None, Inspection | None]:
+            names = list(store.list_inspections(store.inspections_folder(snapshot)))
+            wanted = next((own for own in (name, shown and shown.name, *names) if own in names), None)
+            return names, store.open_inspection(snapshot, wanted) if wanted else None, shown
+
+        self._opening.run(read)
+
     def choose_folder(self) -> None:
-        snapshot, run, with_rules = self.project.snapshot(), self.model.run, self.with_rules.isChecked()
-        if run and (folder := QFileDialog.getExistingDirectory(self, "Choose a folder of images")):
+        for folder in ask_folder(self, "Choose a folder of images", None) if self.model.run else ():
+            self.inspect(folder)
 
-            def predict(watch: Watch, _open_ties: OpenTies) -> FolderPredictions:
-                return predict_folder(snapshot, run, Path(folder), None, with_rules, watch=watch)
+    def inspect(self, folder: Path) -> None:
+        snapshot, run = self.project.snapshot(), self.model.run
+        if run:
+            self.runner.start(
+                "Reading the folder",
+                lambda watch, _ties: running.inspect_with_run(
+                    snapshot, run, folder, machines=machines_for(), watch=watch
+                ),
+                self._inspected,
+            )
 
-            self.runner.start("Reading the folder", predict, partial(self._show_result, run.name, False))
-
-    def predict_on_project(self) -> None:
-        snapshot, run, with_rules = self.project.snapshot(), self.model.run, self.with_rules.isChecked()
-        if run is None:
+    def go_on(self) -> None:
+        """Resume the open inspection, and take in the images that are new in its folder."""
+        snapshot, inspection = self.project.snapshot(), self.state.inspection
+        if inspection is None:
             return
+        root = inspection.image_root
+        if found := [root] if root.is_dir() else ask_folder(self, f"Where is {root.name} now?", None):
+            self.runner.start(
+                "Reading the folder",
+                lambda watch, _ties: running.go_on(snapshot, inspection, found[0], machines_for(), watch),
+                self._inspected,
+            )
 
-        def predict(watch: Watch, _open_ties: OpenTies) -> FolderPredictions:
-            return predict_own_images(snapshot, run, with_rules, watch)
-
-        self.runner.start("Predicting", predict, partial(self._show_result, run.name, True))
+    def choose_table(self) -> None:
+        title = "Choose a table with a row for each folder or image"
+        if file := QFileDialog.getOpenFileName(self, title, "", "Tables (*.csv *.tsv *.txt *.xlsx)")[0]:
+            self._use_table(Path(file))
 
     def choose_destination(self) -> None:
-        result, confidence = self.result, self.browser.slider.confidence
-        if result is None:
+        snapshot, inspection, crops = (
+            self.project.snapshot(),
+            self.state.inspection,
+            self.with_crops.isChecked(),
+        )
+        if inspection is None:
             self.session.hint("There is nothing to save yet.")
             return
-        start = str(self.project.folder / f"Predictions on {result.found.image_root.name}")
+        start = str(snapshot.folder / f"Report on {inspection.name}")
         accept = QFileDialog.Option.DontConfirmOverwrite  # Only what an earlier save wrote is replaced.
-        out, _ = QFileDialog.getSaveFileName(self, "Name a folder for the results", start, options=accept)
-        if out:
-            self.runner.start(
+        if out := QFileDialog.getSaveFileName(self, "Name a folder for the results", start, options=accept)[
+            0
+        ]:
+            self.session.run(
                 "Saving",
-                lambda watch, _ties: save_predictions(result, Path(out), confidence, watch.progress),
-                partial(self._saved, Path(out), confidence),
+                lambda progress: save_lot(LotFigures(inspection), Path(out), crops, progress, snapshot),
+                lambda said: self.runner.tell(
+                    said, step=("Open the report", partial(reveal, Path(out, REPORT)))
+                ),
             )
+
+    def show_on_review_page(self) -> None:
+        if (inspection := self.state.inspection) and self._lay_on_review_page(inspection):
+            path = inspection.judged[self.images.browser.image].path
+            self.session.show_image(self.project.index_of.get(path, 0))
+        else:
+            self.session.hint("Only an inspection of this project's images can be shown there.")
+
+    def delete(self) -> None:
+        snapshot, inspection, answers = (
+            self.project.snapshot(),
+            self.state.inspection,
+            QMessageBox.StandardButton,
+        )
+        if inspection:
+            text = f"Delete the inspection {inspection.name} and its corrections? That cannot be undone."
+            if (
+                QMessageBox.warning(self, "DSA Review", text, answers.Yes | answers.No, answers.No)
+                == answers.Yes
+            ):
+                self.session.run(
+                    "Deleting",
+                    lambda _: store.delete_inspection(snapshot, inspection.name),
+                    lambda _: self.reload(),
+                )
+
+    def _set(self, **settings: object) -> None:
+        self.state.change(lambda inspection: inspection.changed(**settings))
+
+    def _use_table(self, file: Path) -> None:
+        self.runner.banner.clear()
+        self.state.change(lambda inspection: inspection.with_table(file))
+
+    def _on_tab(self, action: str) -> None:
+        part = self.tabs.currentWidget()
+        if isinstance(part, LotGallery | LotImages) and action in part.handlers:
+            part.handlers[action]()
+
+    def _inspected(self, inspection: Inspection) -> None:
+        self.state.open(inspection)
+        self._lay_on_review_page(inspection)
+        if not self.isVisible():
+            self.session.say(
+                "The inspection is done.", step=("Show", partial(self.session.open_page, "predict"))
+            )
+
+    def _busy_changed(self) -> None:
+        self._show_state()
+        if not self.runner.is_busy:  # Also after Cancel, which leaves an inspection to resume.
+            self.reload()
+
+    def _opened(self, read: tuple[list[str], Inspection | None, Inspection | None]) -> None:
+        names, inspection, shown_then = read
+        if shown_then is not self.state.inspection:  # What was read lacks a change that was made since.
+            self.reload(
+                inspection.name if inspection and inspection.name != getattr(shown_then, "name", "") else None
+            )
+            return
+        self.inspections.offer({name: name for name in names})
+        self.state.open(inspection)
 
     def _show_state(self) -> None:
-        idle, has_model = not self.runner.is_busy, self.model.run is not None
-        self.folder_button.setEnabled(has_model and idle)
-        self.project_button.setEnabled(has_model and idle)
-        self.save_button.setEnabled(idle)
-        self._body.setCurrentIndex(2 if self.result else int(has_model))
+        idle, has_model, inspection = (
+            not self.runner.is_busy,
+            self.model.run is not None,
+            self.state.inspection,
+        )
+        for start in (self.folder_button, self.project_button):
+            start.setEnabled(has_model and idle)
+        for control in (self._kept, self._settings):
+            control.setEnabled(idle)
+        self._kept.setVisible(self.inspections.count() > 0)
+        self._body.setCurrentIndex(2 if inspection else int(has_model))
 
-    def _show_result(self, run: str, on_project: bool, result: FolderPredictions) -> None:
-        self.result, self._title = result, run
-        self.browser.show_predictions(result.found, result.confidence)
-        notes = [f"{run} on {result.found.image_root}.", *fields.skipped_rules_note(result.skipped_rules)]
-        self.notes.setText(" ".join(notes))
-        self.review_button.setVisible(on_project)
+    def _show_inspection(self) -> None:
+        inspection, shown = self.state.inspection, self.lot.inspection if self.lot else None
         self._show_state()
-        if on_project:
-            self._lay_on_review_page()
-        if problems := result.problems:
-            named = " ".join(f"{one.file}: {one.message}" for one in problems[:_PROBLEMS_NAMED])
-            self.runner.tell(
-                f"Left out {counted(len(problems), 'unreadable file')}, as the CSV will list. {named}"
+        if inspection is None:
+            self._counting.cancel()
+            self.finding.clear()
+            return
+        record = inspection.record
+        self.inspections.choose(inspection.name)
+        self.inspections.setToolTip(tooltip(f"{record.model.name} on {record.image_root}"))
+        self.again_button.setText("Resume" if inspection.pending else "Look for new images")
+        with QSignalBlocker(self.slider.slider):
+            self.slider.slider.setMinimum(max(math.ceil(round(100 * record.faintest, 6)), 1))
+        self.slider.set_confidence(record.confidence)
+        self.with_rules.setChecked(record.with_rules and bool(record.model.rules))
+        self.with_rules.setEnabled(bool(record.model.rules))
+        self.with_rules.setToolTip(tooltip("\n".join(map(sentence, record.model.rules))))
+        with QSignalBlocker(self.pixel_nm):
+            self.pixel_nm.setValue(record.pixel_nm or 0)
+        # Until the figures follow, a box's number would point into another list of images.
+        is_same = (
+            shown is not None and shown.folder == inspection.folder and shown.judged == inspection.judged
+        )
+        self.tabs.setEnabled(is_same)
+        if is_same:
+            self.images.redraw()
+        if not running.has_present_rules(self.project.snapshot(), inspection):
+            self.runner.banner.say(_OTHER_RULES, step=("Use the project's rules", self._take_rules))
+        elif self.runner.banner.text() == _OTHER_RULES:
+            self.runner.banner.clear()
+
+        def count(_progress: Progress) -> LotFigures:
+            lot = LotFigures(inspection)
+            defectivity.headline(lot), defectivity.group_table(lot)  # The intervals are kept.
+            return lot
+
+        self._counting.run(count)
+
+    def _take_rules(self) -> None:
+        snapshot, inspection = self.project.snapshot(), self.state.inspection
+        if inspection:
+            self.runner.start(
+                "Applying the rules",
+                lambda watch, _ties: running.with_present_rules(snapshot, inspection, watch),
+                self.state.open,
             )
-        elif not self.isVisible():
-            self.session.say(
-                "The predictions are ready.", step=("Show", partial(self.session.open_page, "predict"))
-            )
-        if self.isVisible():
-            self.browser.setFocus()
 
-    def _lay_on_review_page(self) -> None:
-        if self.result:
-            found = self.result.found
-            boxes = on_project_images(self.project, found.boxes, found)
-            confidence = self.browser.slider.confidence
-            self.session.show_predictions(Predictions(self._title, boxes, found.classes, confidence))
+    def _show_lot(self, lot: LotFigures) -> None:
+        inspection, before = lot.inspection, self.lot.inspection if self.lot else None
+        is_new = not self.tabs.isEnabled()
+        # A correction leaves the lists in their order, so that nothing jumps under the expert's keys.
+        reorder = is_new or before is None or before.record != inspection.record
+        self.lot = lot
+        self.finding.setText(defectivity.headline(lot))
+        self.group_by.offer(groupings(inspection.record, inspection.images))
+        self.group_by.choose(inspection.record.group_by)
+        self.result.show_lot(lot)
+        self.images.show_lot(lot, reorder)
+        if reorder:
+            keeps = not is_new and before is not None and before.record.group_by == inspection.record.group_by
+            self.gallery.show_crops(lot, self.gallery.selection if keeps else WHOLE_LOT)
+        self.not_judged.set_rows(inspection.not_judged)
+        self.tabs.setTabText(_NOT_JUDGED, f"Not judged ({len(inspection.not_judged):,})")
+        self.tabs.setTabVisible(_NOT_JUDGED, bool(inspection.not_judged))
+        self.tabs.setEnabled(True)
 
-    def _show_on_review_page(self) -> None:
-        if self.result:
-            self._lay_on_review_page()
-            path = self.result.found.images[self.browser.list.currentIndex().row()].path
-            self.session.show_image(self.project.index_of.get(path, 0))
+    def _open_crops(self, selection: Selection) -> None:
+        if self.lot:
+            self.gallery.show_crops(self.lot, selection)
+            self.tabs.setCurrentIndex(_CROPS)
+            self.gallery.setFocus()
 
-    def _saved(self, out: Path, confidence: float, saved: Dataset) -> None:
-        what = f"{counted(len(saved.boxes), 'box')} on {counted(len(saved.images), 'image')}"
-        step = ("Open the folder", lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(out)))
-        self.runner.tell(f"Saved {what}, at confidence {confidence:.2f} or more, in {out}", step=step)
+    def _open_image(self, image: int, box_id: int) -> None:
+        self.tabs.setCurrentIndex(_IMAGES)
+        self.images.show_box(image, box_id)
+        self.images.setFocus()
+
+    def _lay_on_review_page(self, inspection: Inspection) -> bool:
+        if inspection.image_root != self.project.image_root.resolve() or not inspection.judged:
+            return False
+        found = corrected_boxes(inspection)
+        boxes = on_project_images(self.project, found.boxes, found)
+        boxes = boxes.with_columns(score=np.nan_to_num(boxes.score, nan=1))
+        self.session.show_predictions(
+            Predictions(found.name, boxes, found.classes, inspection.record.confidence)
+        )
+        return True

@@ -9,6 +9,7 @@ from dsa_review.detector.runs import open_run
 from dsa_review.editing import edits
 from dsa_review.editing.editor import BoxRef
 from dsa_review.exporting.datasets import build_dataset
+from dsa_review.project.project import Project
 from tests.support.builders import final
 from tests.support.shapes import write_shapes
 
@@ -65,35 +66,62 @@ def test_evaluating_shows_scores_with_and_without_rules_and_a_false_box_can_be_t
     assert page.scores.model().columns[2] == "AP@0.5 + rules"
 
 
-def test_a_folder_is_predicted_browsed_and_saved_at_the_sliders_confidence(
-    trained, open_project, wait, press, tmp_path, monkeypatch
+def test_a_lot_is_inspected_corrected_saved_and_kept(
+    trained, open_project, empty_window, wait, press, tmp_path, monkeypatch
 ):
-    paths, _ = write_shapes(tmp_path / "new", 4)
+    write_shapes(tmp_path / "new", 6)
     (tmp_path / "new" / "broken.png").write_bytes(b"not a picture")
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path / "new"))
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_, **__: (str(tmp_path / "out"), ""))
+    trained.change_settings("Rule", rules=(kinds.RemoveBySize(classes=("bar",), size=10_000),))
     page = open_project(trained, "predict")
-    page.folder_button.click()
-    page.runner.bar.cancel_button.click()
-    wait()
-    assert page.result is None
     press("Ctrl+P")
     wait()
-    assert "broken.png" in page.runner.banner.text()
-    assert page.browser.slider.confidence == open_run(trained.snapshot(), "run-1").outcome.confidence
-    press("D")
-    assert page.browser.canvas.path.as_posix().endswith(paths[1])
-    assert {tag.split()[0] for tag in page.browser.canvas.layers[0].tags} == {"ring", "bar"}
+    assert [one.file for one in page.not_judged.rows] == ["broken.png"]
+    assert page.slider.confidence == open_run(trained.snapshot(), "run-1").outcome.confidence
+    assert "cannot tell far and near apart" in page.finding.text()
 
-    scores = page.result.found.boxes.score
-    page.browser.slider.slider.setValue(int(100 * sorted(scores)[-3]))
+    def counts():
+        wait()
+        return [int(page.result.classes.text(row, 0)) for row in range(2)]
+
+    rings, bars = counts()
+    assert rings >= 5 and bars == 0 and page.with_rules.isChecked()
+    page.with_rules.click()
+    bars = counts()[1]
+    assert bars >= 5
+
+    page.result.classes.entered_cell.emit(0, 0)
+    assert page.tabs.currentWidget() is page.gallery and len(page.gallery.grid.crops) == rings
+    press("X")
+    press("2")
+    press("Return")
+    assert counts() == [rings - 2, bars + 1]
+    assert f"reviewed 2 of the {rings + bars - 1} defects" in page.result.findings.text()
+    press("O")
+    page.images.canvas.reshaped.emit((1.0, 1.0, 30.0, 30.0))
+    press("W")
+    page.images.canvas.drawn.emit((70.0, 1.0, 80.0, 9.0))
+    assert counts() == [rings - 1, bars + 1]
+    press("Ctrl+Z")
+    assert counts() == [rings - 2, bars + 1] and trained.history.done[-1].title == "Rule"
+
     press("Ctrl+S")
     wait()
     saved = json.loads((tmp_path / "out/predictions.json").read_text())["annotations"]
-    assert 3 <= len(saved) == (scores >= page.browser.slider.confidence).sum() < len(scores)
+    assert len(saved) == rings + bars - 1 and [1, 1, 29, 29] in [box["bbox"] for box in saved]
     rows = list(csv.DictReader((tmp_path / "out/defects.csv").read_text("utf-8-sig").splitlines()))
     assert sum(int(row["total"] or 0) for row in rows) == len(saved)
-    assert len(list((tmp_path / "out/labels").glob("*/0*.txt"))) == len(paths)
+
+    page = open_project(Project.open(trained.folder), "predict")
+    assert counts() == [rings - 2, bars + 1] and not page.with_rules.isChecked()
+    page.slider.slider.setValue(100)
+    assert sum(counts()) == 3
+    empty_window.session.edit(lambda: page.project.change_settings("No rule", rules=()))
+    wait()
+    page.runner.banner.step_button.click()
+    wait()
+    assert not page.state.inspection.record.model.rules and not page.runner.banner.text()
 
 
 def test_predictions_on_the_project_become_a_layer_of_the_review_page(
@@ -103,10 +131,22 @@ def test_predictions_on_the_project_become_a_layer_of_the_review_page(
     page = open_project(trained, "predict")
     page.project_button.click()
     wait()
-    assert trained.images[3].path in page.runner.banner.text()
-    page.review_button.click()
+    assert [one.file for one in page.not_judged.rows] == [trained.images[3].path]
+    page.show_on_review_page()
     assert empty_window.page_name == "review"
-    layer = empty_window.session.predictions
-    assert set(layer.boxes.image[layer.boxes.score >= layer.confidence]) == set(
-        range(len(trained.images))
-    ) - {3}
+    assert set(empty_window.session.predictions.boxes.image) == set(range(len(trained.images))) - {3}
+
+
+def test_an_evaluation_comes_back_after_a_restart_and_can_be_saved(
+    trained, open_project, wait, press, tmp_path, monkeypatch
+):
+    page = open_project(trained, "evaluate")
+    assert not page.results
+    page.start_button.click()
+    wait()
+    scores = page.shown.scores
+    assert open_project(Project.open(trained.folder), "evaluate").shown.scores == scores
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "scores.html"), ""))
+    press("Ctrl+S")
+    wait()
+    assert str(scores.map50) in (tmp_path / "scores.html").read_text("utf-8")

@@ -52,7 +52,7 @@ def test_a_cancelled_study_resumes_after_reopening_and_its_cells_open(
     press("Return")
     wait()
     assert tab.browser.isVisible()
-    assert [len(layer.xyxy) > 0 for layer in tab.browser.canvas.layers] == [True, True]
+    assert len(tab.browser.canvas.layers) > 1 and all(len(layer.xyxy) for layer in tab.browser.canvas.layers)
     press("Esc")
     assert table.hasFocus()
 

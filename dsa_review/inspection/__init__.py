@@ -1,0 +1,1 @@
+"""Inspecting a lot: a model's boxes on a folder of images, kept, corrected and counted."""

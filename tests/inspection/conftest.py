@@ -1,0 +1,1 @@
+from tests.support.training_fixtures import *  # noqa: F403
