@@ -20,6 +20,8 @@ _BOXES_AT_ONCE = 20_000
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
+    """Holds what other merge settings would change."""
+
     trial: Snapshot
     counts: dict[str, tuple[int, int]]
     """By what is counted: now, and in the trial."""

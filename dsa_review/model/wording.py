@@ -13,6 +13,12 @@ def boxes_on_images(boxes: int, images: int) -> str:
     return f"{counted(boxes, 'box')} on {counted(images, 'image')}"
 
 
+def length(pixels: float, pixel_nm: float | None) -> str:
+    """Write a length in nm where the scale is known, and otherwise in pixels."""
+    value, unit = (pixels * pixel_nm, "nm") if pixel_nm else (pixels, "px")
+    return f"{value:,.{int(value < 100)}f} {unit}"
+
+
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"about {max(5 * round(seconds / 5), 5)} s"

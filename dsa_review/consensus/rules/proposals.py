@@ -13,7 +13,7 @@ from dsa_review.consensus.rules.layout_patterns import nested_boxes, split_objec
 from dsa_review.model.boxes import Boxes, Ints
 from dsa_review.model.errors import Progress, no_progress
 from dsa_review.model.names import name_key
-from dsa_review.model.wording import counted
+from dsa_review.model.wording import boxes_on_images
 
 _FINDERS = private_classes, split_objects, nested_boxes
 
@@ -26,7 +26,7 @@ class Reach:
     images: int = 0
 
     def __str__(self) -> str:
-        return f"{counted(self.boxes, 'box')} on {counted(self.images, 'image')}" if self.boxes else "no box"
+        return boxes_on_images(self.boxes, self.images) if self.boxes else "no box"
 
 
 @dataclass(frozen=True)

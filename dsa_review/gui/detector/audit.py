@@ -24,6 +24,8 @@ _QUEUES: dict[Kind, str] = {
 
 
 class AuditTab(SeriesTab):
+    """Starts an audit, and counts the doubts that it raised."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, "The audit", "Look for label errors")
         self.counts: dict[Kind, Label] = {}

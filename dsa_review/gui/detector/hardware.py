@@ -18,6 +18,8 @@ _AUTO, _SLURM = "auto", "slurm"
 
 
 class DeviceField(QWidget):
+    """Offers the devices that can run a model."""
+
     _found: ClassVar[Found | None] = None
     """Asking takes a worker some seconds, and the answer holds for as long as the window runs."""
 

@@ -18,6 +18,8 @@ _ROWS_IN_VIEW = 20
 
 
 class HeatMap(QWidget):
+    """Shows a study's scores as a tinted table."""
+
     opened = Signal(object, int)
     """A cell, and which of its sizes."""
 

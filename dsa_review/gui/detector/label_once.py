@@ -18,6 +18,8 @@ _PURPOSE = (
 
 
 class LabelOnceTab(SeriesTab):
+    """Trains a stand-in for each labeler, and offers to add their boxes."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Label once", "Train the stand-ins")
         self.stand_ins: list[StandIn] = []

@@ -17,6 +17,8 @@ _LEGEND_ENTRIES = 8
 
 
 class LinePlot(QWidget):
+    """Plots named lines over one axis."""
+
     def __init__(self, title: str, x_name: str, y_name: str = "", up_to_one: bool = False) -> None:
         super().__init__()
         self.lines: Mapping[str, Line] = {}

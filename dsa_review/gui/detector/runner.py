@@ -20,6 +20,8 @@ Task = Callable[[Watch, OpenTies], Any]
 
 
 class Runner(QWidget):
+    """Runs one of a page's long jobs, and shows its progress and its outcome."""
+
     heard = Signal(object)
     """An event of the worker's."""
     busy_changed = Signal()

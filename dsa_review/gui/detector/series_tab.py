@@ -18,6 +18,8 @@ _AFTER_CLOSING = (
 
 
 class SeriesTab(QWidget):
+    """Holds the settings and the runner of an experiment that trains several models."""
+
     def __init__(self, session: Session, name: str, start_text: str, time_text: str = "Time in all") -> None:
         super().__init__()
         self.session, self._time_text = session, time_text

@@ -13,6 +13,8 @@ from dsa_review.gui.widgets.fields import tab_widget
 
 
 class StudyPage(Page):
+    """Holds the study, the audit and label once, a tab each."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.comparison, self.audit = ComparisonTab(session), AuditTab(session)

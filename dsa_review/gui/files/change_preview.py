@@ -11,6 +11,8 @@ _MOST_LINES = 6
 
 
 class ChangePreview(QFrame):
+    """Says what a change would do, and lets the user apply or discard it."""
+
     discarded = Signal()
     named = Signal(str)
     """The user gave the new labeler another name."""

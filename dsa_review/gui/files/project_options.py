@@ -18,6 +18,8 @@ _RULES = {
 
 
 class ProjectOptions(QWidget):
+    """Edits a new project's method, rules and split."""
+
     def __init__(self) -> None:
         super().__init__()
         self.method, self.rules = Chooser("Method", _METHODS), Chooser("Rules", _RULES)
@@ -62,6 +64,8 @@ class ProjectOptions(QWidget):
 
 
 class CleanSwitch(QCheckBox):
+    """Says whether images that nobody labelled are exported as clean."""
+
     def __init__(self) -> None:
         super().__init__()
         self.setToolTip(

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any, Literal
 
-from PySide6.QtWidgets import QApplication, QComboBox, QInputDialog, QSpinBox, QStackedWidget
+from PySide6.QtWidgets import QApplication, QComboBox, QSpinBox, QStackedWidget
 
 from dsa_review.editing import gallery
 from dsa_review.editing.arranging import Arrangement
@@ -16,6 +16,7 @@ from dsa_review.gui.keys import key_text
 from dsa_review.gui.menus import tool_button
 from dsa_review.gui.page import Page
 from dsa_review.gui.requests import ShowCrops, ShowItem, ShowQueue
+from dsa_review.gui.review.class_picker import ClassPicker
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import STRETCH, Banner, EmptyState, button, column, holder, row
 from dsa_review.model.decisions import Decision
@@ -149,9 +150,9 @@ class GalleryPage(Page):
             self.decide(self.project.classes[digit - 1])
 
     def _decide_by_name(self) -> None:
-        name, chosen = QInputDialog.getItem(self, "Choose a class", "Class", self.project.classes, 0, False)
-        if chosen:
-            self.decide(name)
+        picker = ClassPicker(self.project.classes, self.chooser)
+        picker.picked.connect(self.decide)
+        picker.show()
 
     def _open(self, number: int) -> None:
         if self.sheet and 0 <= number < len(self.sheet):
