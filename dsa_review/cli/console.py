@@ -12,6 +12,7 @@ import typer
 from dsa_review.model.errors import Progress, no_progress
 
 ProjectArgument = Annotated[Path, typer.Argument(help="The project's folder.", show_default=False)]
+BatchOption = Annotated[str | None, typer.Option(metavar="NAME", help="Only this batch of images.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for other programs.")]
 
 

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from dsa_review import __version__
-from dsa_review.cli import creating, detector, maintenance, measuring, reviewing
+from dsa_review.cli import batches, creating, detector, maintenance, measuring, reviewing
 from dsa_review.cli.console import progress_bar, say, show
 from dsa_review.cli.desktop import install_menu_entry
 from dsa_review.model.errors import Cancelled, UserError
@@ -50,7 +50,7 @@ def build_app(window: Window) -> typer.Typer:
         show(f"The demo, {len(opened.images):,} simulated images, is in {opened.folder}")
         return 0 if no_window else window(opened.folder)
 
-    for module in (creating, reviewing, measuring, detector, maintenance):
+    for module in (creating, reviewing, batches, measuring, detector, maintenance):
         module.register(app)
     app.command()(install_menu_entry)
     return app

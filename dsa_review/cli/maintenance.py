@@ -30,7 +30,13 @@ def register(app: typer.Typer) -> None:
 def update(
     project: ProjectArgument,
     labels: Annotated[
-        list[str] | None, typer.Option(metavar="[NAME=]PATH", help="Add or replace a labeler.")
+        list[str] | None, typer.Option(metavar="[NAME=]PATH", help="Add a labeler, or a file to one.")
+    ] = None,
+    images: Annotated[
+        list[str] | None, typer.Option(metavar="[BATCH=]DIR", help="Add another folder of images.")
+    ] = None,
+    rename_labeler: Annotated[
+        list[str] | None, typer.Option(metavar="OLD=NEW", help="Onto another's name, the two are joined.")
     ] = None,
     reimport: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Read a labeler's files again.")
@@ -51,7 +57,9 @@ def update(
 ) -> None:
     """Add, re-import or remove labelers, and add images. With no option, read everything again."""
     opened = Project.open(project)
-    everything = not (labels or reimport or remove or rescan or remove_missing or split)
+    everything = not (
+        labels or images or rename_labeler or reimport or remove or rescan or remove_missing or split
+    )
     with progress_bar() as progress:
         change = updates.plan_change(
             opened.snapshot(),
@@ -61,6 +69,8 @@ def update(
             rescan=rescan or everything,
             remove_missing=remove_missing,
             shares=parse_shares(split) if split else None,
+            folders=[(one.path, one.name) for one in map(Source.parse, images or ())],
+            rename=_pairs(rename_labeler or []),
             progress=progress,
         )
     show("\n".join(change.lines) or "Nothing has changed.")

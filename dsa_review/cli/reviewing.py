@@ -5,7 +5,15 @@ from typing import Annotated, Literal
 
 import typer
 
-from dsa_review.cli.console import JsonOption, ProjectArgument, progress_bar, say, show, show_json
+from dsa_review.cli.console import (
+    BatchOption,
+    JsonOption,
+    ProjectArgument,
+    progress_bar,
+    say,
+    show,
+    show_json,
+)
 from dsa_review.editing import edits
 from dsa_review.editing.provenance import reason
 from dsa_review.exporting.datasets import OpenTies
@@ -14,6 +22,7 @@ from dsa_review.model.errors import UserError
 from dsa_review.model.wording import counted
 from dsa_review.project.items import BLOCKING, KINDS, TITLES
 from dsa_review.project.project import Project
+from dsa_review.project.states import unfinished
 from dsa_review.reports.status import status as project_status
 
 _PROBLEMS_SHOWN = 10
@@ -28,10 +37,13 @@ def status(
     project: ProjectArgument,
     as_json: JsonOption = False,
     problems: Annotated[bool, typer.Option("--problems", help="List every problem.")] = False,
+    batch: BatchOption = None,
 ) -> None:
     """Show a project's counts, open items and problems."""
     with progress_bar() as progress:
-        facts = project_status(Project.open(project), progress)
+        opened = Project.open(project, progress)
+        opened.limit_to(batch)
+        facts = project_status(opened, progress)
     if as_json:
         show_json(facts)
         return
@@ -39,6 +51,10 @@ def status(
         f"{counted(facts['images'], 'simulated image' if facts['simulated'] else 'image')}, "
         f"method {facts['method']}"
     )
+    if len(facts["batches"]) > 1:
+        show(f"Batches: {', '.join(f'{name} ({count:,})' for name, count in facts['batches'].items())}")
+    if waiting := unfinished(opened.queues.states[opened.queues.within]):
+        show(f"Not done, and so in no export: {waiting}")
     strays = f" (stray: {', '.join(facts['stray_classes'])})" if facts["stray_classes"] else ""
     show(f"Classes: {', '.join(facts['classes'])}{strays}")
     for name, own in facts["labelers"].items():
@@ -68,12 +84,14 @@ def queue(
         str | None, typer.Option(help=f"One of {', '.join(KINDS)}. Default: all that stop an export.")
     ] = None,
     as_json: JsonOption = False,
+    batch: BatchOption = None,
 ) -> None:
     """List what is waiting for the expert, most useful first."""
     kinds = [known for known in KINDS if known == kind.replace("-", "_")] if kind else BLOCKING
     if not kinds:
         raise UserError(f"There is no queue called {kind}. Choose {', '.join(KINDS)}.")
     opened = Project.open(project)
+    opened.limit_to(batch)
     items = [item for known in kinds for item in opened.queues[known]]
     if as_json:
         names = "id", "kind", "image", "box", "votes", "suggestion", "set_aside"
@@ -93,7 +111,9 @@ def queue(
 
 def decide(
     project: ProjectArgument,
-    answers: Annotated[list[str], typer.Argument(metavar="ID=ANSWER...", help="A class, reject, or join.")],
+    answers: Annotated[
+        list[str], typer.Argument(metavar="ID=ANSWER...", help="A class, reject, join or accept.")
+    ],
 ) -> None:
     """Answer queue items. All answers are saved, or none."""
     if unclear := [text for text in answers if "=" not in text]:

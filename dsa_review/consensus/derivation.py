@@ -23,6 +23,8 @@ from dsa_review.model.names import name_key
 
 SAME_OBJECT = 0.4
 """The IoU from which a drawn box and a cluster mark one object."""
+SURE_SCORE = 0.5
+"""From this score, a model's box counts without the expert's word."""
 FEW_PEOPLE = 3
 """Up to this many on an image, nothing is set aside unasked."""
 
@@ -56,7 +58,11 @@ class Clusters:
         judge(self.placed_decisions, np.concatenate([cluster, np.arange(self.imported, count)]), classes)
 
         stray_from = None if basis.method == "paper" else evidence.class_count
-        label = vote(members, cluster, self.imported, basis.vote_weight[members.labeler], stray_from)
+        # Copies of one proposal that labelers handed back unchanged have one vote between them.
+        echo = members.model_made & ~evidence.is_model[members.labeler]
+        echoes = np.bincount(cluster[echo], minlength=self.imported)[cluster]
+        weight = basis.vote_weight[members.labeler] / np.where(echo, echoes, 1)
+        label = vote(members, cluster, self.imported, weight, stray_from)
         xyxy, score = fuse(members, cluster, self.imported, basis.box_weight[members.labeler])
         image, ids = minima(cluster, members.image, self.imported), minima(cluster, members.id, self.imported)
         self.fused = Boxes.concat([Boxes.of(xyxy, image, label, score=score, id=ids), drawn])
@@ -81,12 +87,20 @@ class Clusters:
         self.covered: Flags = self._cover()
         """The expert drew a box over this cluster, and that box stands for it in the final labels."""
         decided = self.confirmed | self.rejected | self.stale | self.covered
-        self.set_aside: Flags = self._lacks_support(keep) & ~decided
+        self.faint: Flags = (self.fused.score < SURE_SCORE) & (evidence.people[self.fused.image] == 0)
+        """Only a model has seen the image, and it is not sure of this box."""
+        self.set_aside: Flags = (self._lacks_support(keep) | self.faint) & ~decided
+        self._done = [image for image, decision in decisions if decision.kind == "done"]
         self.kept: Flags = ~(self.rejected | self.set_aside | self.stale)
         self.ties: Flags = self.kept & (self.fused.label == OPEN) & ~self.covered
 
     def __len__(self) -> int:
         return len(self.fused)
+
+    @property
+    def on_done_image(self) -> Flags:
+        """Flag the clusters on images that the expert has marked done."""
+        return np.isin(self.fused.image, self._done)
 
     def row_of(self, box_id: int) -> int | None:
         """The cluster that holds an imported or drawn box."""
@@ -232,6 +246,13 @@ class Derivation:
         )
         result = RuleResult(trial, self._context, self.rules)
         return clusters.set_aside & ~result.alive[result.merged_into]
+
+    @cached_property
+    def doubtful(self) -> Flags:
+        """Flag the faint boxes of a model that wait for the expert."""
+        clusters = self.clusters
+        waiting = clusters.faint & clusters.set_aside & ~clusters.on_done_image
+        return waiting & ~self.needless if waiting.any() else waiting
 
     @cached_property
     def combined_label(self) -> Ints:

@@ -12,7 +12,7 @@ import numpy as np
 from dsa_review.consensus.settings import Settings
 from dsa_review.model.boxes import Boxes, Flags, Floats, Ints
 from dsa_review.model.geometry import ranges
-from dsa_review.model.groups import hash_columns
+from dsa_review.model.groups import hash_columns, marked
 from dsa_review.model.images import ImageInfo
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.names import name_key
@@ -34,6 +34,8 @@ class Evidence:
     """Those with a record for image i are `record_labeler[record_starts[i]:record_starts[i + 1]]`."""
     people: Ints
     """Per image, how many people (not models) have a record."""
+    passed_over: Flags
+    """Per image: it has no record, not even an unreadable one, though people worked on its batch."""
     frame: Floats
     """Per image, width and height."""
     partition: Ints
@@ -95,17 +97,23 @@ def gather(images: Sequence[ImageInfo], labelers: Sequence[Labeler], settings: S
     label_of = {key: label for label, key in enumerate(by_key)}
     image_of = {image.path: index for index, image in enumerate(images)}
 
+    batch = np.unique([image.batch for image in images], return_inverse=True)[1]
+    worked_on, unread = np.zeros((2, len(images)), bool)
     tables, records = [], [np.empty(0, np.int64)]
     for number, labeler in enumerate(labelers):
         seen = np.array([image_of[path] for path in labeler.images], np.int64)
         meant = [name_key(settings.renames.get(name_key(name), name)) for name in labeler.class_names]
         labels = np.array([label_of.get(key, -1) for key in meant], np.int64)
         own = labeler.boxes
-        score = np.nan_to_num(own.score, nan=1.0) if labeler.is_model else np.nan
+        score = np.nan_to_num(own.score, nan=1.0) if labeler.is_model else own.score
         table = Boxes.of(own.xyxy, seen[own.image], labels[own.label], number, score, box_ids(labeler))
         tables.append(table if labels.min(initial=0) >= 0 else table[table.label >= 0])
+        # What a labeler left out may be clean, but not in a batch that they never opened.
+        within_reach = marked(batch[seen], len(images))[batch] & (not labeler.is_model)
+        unread[own_unread := [image_of[path] for path in labeler.unread if path in image_of]] = True
+        worked_on |= within_reach
         if labeler.name in settings.checked_everything:
-            seen = np.setdiff1d(np.arange(len(images)), [image_of.get(path, -1) for path in labeler.unread])
+            seen = np.union1d(seen, np.setdiff1d(np.flatnonzero(within_reach), own_unread))
         records.append(seen * len(labelers) + number)
 
     boxes = Boxes.concat(tables)
@@ -123,6 +131,7 @@ def gather(images: Sequence[ImageInfo], labelers: Sequence[Labeler], settings: S
         record_starts=np.searchsorted(record_image, np.arange(len(images) + 1)),
         record_labeler=record_labeler,
         people=np.bincount(record_image[~is_model[record_labeler]], minlength=len(images)),
+        passed_over=worked_on & ~unread & ~marked(record_image, len(images)),
         frame=np.array([[image.width for image in images], [image.height for image in images]], float).T,
         partition=np.array([partitions[name] for name in partition_of], np.int64),
         partitions=tuple(partitions),

@@ -48,6 +48,14 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     def class_key(self, name: str) -> str:
         return key_of_class(self.class_names, name) or name_key(name)
 
+    def written_name(self, name: str) -> str:
+        """Find the name that means this class in a label file. It differs once its own means another."""
+        candidates = (name, *self.renames)
+        return next(
+            (own for own in candidates if name_key(self.renames.get(name_key(own), own)) == name_key(name)),
+            name,
+        )
+
     def class_name(self, key: str) -> str:
         """Find today's name of a class by its key, or by the name under which format 1 stored it."""
         return self.class_names.get(name_key(key), key)

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import msgspec
+import numpy as np
 
 from dsa_review.editing.editor import BoxRef
 from dsa_review.editing.edits import ref_of
 from dsa_review.model.boxes import Corners
 from dsa_review.project.history import LogEntry
-from dsa_review.project.items import BLOCKING, KINDS, Item, Kind, id_text
+from dsa_review.project.items import ASKED_BEFORE_DONE, BLOCKING, KINDS, Item, Kind, id_text
 from dsa_review.project.project import Project
+from dsa_review.project.states import ImageState
 
 
 class _Place(msgspec.Struct):
@@ -39,7 +41,8 @@ class Cursor:
 
     def position(self) -> tuple[int, int]:
         """Give the current item's number among the open ones of its queue, and how many those are."""
-        return self._project.queues.place_in_queue(self.item) + 1 if self.item else 0, len(self.queue)
+        item = self._last_item if self.item else None
+        return self._project.queues.place_in_queue(item) + 1 if item else 0, len(self.queue)
 
     def upcoming(self, count: int) -> list[Item]:
         start = self._project.queues.place_in_queue(self._last_item) if self._last_item else 0
@@ -51,8 +54,15 @@ class Cursor:
         self.item, self.selection = None, []
 
     def go_to_item(self, item: Item) -> None:
+        """Ask an item. For an unreviewed image, the questions on it come first, from the top down."""
         self.go_to_image(item.image_index)
-        self.kind, self.item, self._last_item = item.kind, item, item
+        self.kind, self._last_item = item.kind, item
+        if item.kind == "unreviewed":
+            doubts = (
+                one for one in self._project.queues.on_image(self.image) if one.kind in ASKED_BEFORE_DONE
+            )
+            item = min(doubts, key=lambda one: one.box[1], default=item)
+        self.item = item
         if item.box_id:
             self.selection = [ref_of(item), *([BoxRef(self.image, item.partner)] if item.partner else [])]
 
@@ -69,6 +79,10 @@ class Cursor:
 
     def advance(self, by: int = 0) -> None:
         """From the last item shown or, if it has been answered, from the one that took its place."""
+        unfinished = self._last_item and not by and self._find("unreviewed", self._last_item.id)
+        if unfinished and self.kind == "unreviewed":
+            self.go_to_item(unfinished)
+            return
         if not self.queue:
             # With nothing selected, one key too many cannot change the box that was just decided.
             self.go_to_image(self.image)
@@ -85,6 +99,21 @@ class Cursor:
             self.go_to_item(min(here, key=self._project.queues.place_in_queue))
         else:
             self.advance(min(by, 0))
+
+    def go_to_unfinished(self) -> bool:
+        """Go to the first unreviewed image, or else to the next that is not done. False if all are done."""
+        queues = self._project.queues
+        waiting = np.flatnonzero((queues.states != ImageState.DONE) & queues.within)
+        if queues["unreviewed"]:
+            self.kind, self._last_item = "unreviewed", self._last_item if self.kind == "unreviewed" else None
+            self.advance()
+        else:
+            self.go_to_image(
+                int(waiting[np.searchsorted(waiting, self.image) % len(waiting)])
+                if len(waiting)
+                else self.image
+            )
+        return bool(len(waiting))
 
     def select(self, refs: Sequence[BoxRef]) -> None:
         """A box that the queue asks about becomes its current item."""
@@ -119,9 +148,11 @@ class Cursor:
         self.selection = [ref for ref in self.selection if clusters.row_of(ref.box_id) is not None]
         if self.item is None:
             return False
-        if item := self._find(self.kind, self.item.id):
+        item = self._find(self.item.kind, self.item.id)
+        if item and item.kind == self.kind:
             self.go_to_item(item)
-        self.item = item
+        else:
+            self.item = item
         return item is None
 
     def remember(self) -> None:
@@ -142,7 +173,9 @@ class Cursor:
                 self.advance()
             return not answered
         queues = self._project.queues.by_kind
-        self.go_to_queue(next((kind for kind in BLOCKING if queues[kind] and kind != "rule"), "tie"))
+        self.go_to_queue(
+            next((kind for kind in (*BLOCKING, "unreviewed") if queues[kind] and kind != "rule"), "tie")
+        )
         return False
 
     def _find(self, kind: Kind, item_id: str) -> Item | None:

@@ -13,9 +13,10 @@ from dsa_review.model.boxes import Corners
 from dsa_review.model.decisions import Decision
 from dsa_review.model.errors import Progress, UserError, no_progress
 from dsa_review.model.names import name_key
-from dsa_review.project.items import ACCEPT, JOIN, KINDS, REJECT, Item, id_text, rule_id
+from dsa_review.project.items import ACCEPT, JOIN, KINDS, REJECT, Item, id_text, rule_id, unreviewed_item
 from dsa_review.project.project import Project
 from dsa_review.project.snapshot import Snapshot
+from dsa_review.project.states import ImageState, image_states
 
 _ABOUT_THE_FINAL_BOX = ("lone", "stray", "near_miss", "false", "misclassified")
 
@@ -25,7 +26,7 @@ def ref_of(item: Item) -> BoxRef:
 
 
 def decide(project: Project, answers: Sequence[tuple[Item, str]]) -> None:
-    """Answer queue items with a class, REJECT, JOIN for a near miss or ACCEPT for a rule.
+    """Answer queue items with a class, REJECT, JOIN for a near miss, or ACCEPT for a rule or an image.
 
     All answers are saved, or none. A rejected rule joins the list switched off, and is not proposed again.
     """
@@ -36,7 +37,8 @@ def decide(project: Project, answers: Sequence[tuple[Item, str]]) -> None:
     if len(about_boxes) < len(answers):
         changes["rules"] = with_proposed(project.settings.rules, _answered_rules(project.snapshot(), given))
     if answers:
-        title = f"Answer {answers[0][1]}" if len(answers) == 1 else f"{len(answers)} answers"
+        first = "Mark an image done" if answers[0][0].kind == "unreviewed" else f"Answer {answers[0][1]}"
+        title = first if len(answers) == 1 else f"{len(answers)} answers"
         project.record(title, decisions_for(project, about_boxes), False, **changes)
 
 
@@ -57,11 +59,18 @@ def decisions_for(
     decisions: list[Decision] = []
     for done, (item, given) in enumerate(sorted(latest, key=lambda answer: answer[0].image_index)):
         progress("Deciding", done, len(latest))
-        answer = _answer(project, given, item)
         if item.image_index not in editors:
             editors = {item.image_index: Editor(project, item.image_index)}
         editor = editors[item.image_index]
         editor.stamp, editor.decisions = {"queue": item.kind, "item": int(item.id, 16)}, decisions
+        if item.kind == "unreviewed":
+            if name_key(given) != ACCEPT:
+                raise UserError(
+                    f"An image is answered with {ACCEPT}, which marks it done. Nothing was saved."
+                )
+            editor.add("done", box=item.box)
+            continue
+        answer = _answer(project, given, item)
         if not item.box_id:
             # Rejecting the boxes of a stale decision keeps them out, should they come back.
             stale = [
@@ -96,6 +105,22 @@ def items_by_id(project: Project, ids: Sequence[str]) -> list[Item]:
     if unknown := sorted(wanted - found.keys()):
         raise UserError(f"No item has the id {unknown[0]}. `dsa-review queue` lists them. Nothing was saved.")
     return [found[text.strip().lower()] for text in ids]
+
+
+def mark_done(project: Project, images: Sequence[int]) -> None:
+    """Say that the final boxes of these images are complete. An image without any is then clean."""
+    snapshot = project.snapshot()
+    waiting = [
+        image for image in images if image_states(snapshot, range(image, image + 1))[0] != ImageState.DONE
+    ]
+    decide(project, [(unreviewed_item(snapshot.images[image], image, 0, 0), ACCEPT) for image in waiting])
+
+
+def image_named(project: Project, path: str) -> int:
+    """Find an image by its path under the image folder."""
+    if (image := project.index_of.get(path.replace("\\", "/"))) is None:
+        raise UserError(f"There is no image {path}. Give its path, such as {project.images[0].path}.")
+    return image
 
 
 def reclassify(project: Project, refs: Sequence[BoxRef], label: str) -> None:

@@ -68,13 +68,13 @@ class Overlay:
 
     @cached_property
     def ties(self) -> Marks:
-        return self._outlined(self._derivation.ties)
+        return self._outlined(self._derivation.ties | self._derivation.doubtful)
 
     @cached_property
     def dropped(self) -> Marks:
         """Rejected or set aside."""
         rejected = self._clusters.rejected
-        rows = rejected | self._clusters.set_aside
+        rows = rejected | (self._clusters.set_aside & ~self._derivation.doubtful)
         return self._outlined(rows).noted(np.where(rejected[rows], "rejected", "set aside").tolist())
 
     @cached_property

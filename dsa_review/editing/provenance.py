@@ -128,6 +128,8 @@ def reason(project: Project, item: Item) -> str:
     """Why the item is asked, and what its suggestion rests on."""
     if item.note:
         return item.note
+    if item.kind == "doubtful":
+        return "The model is not sure of this box. Unanswered, it stays out when the image is marked done."
     if item.kind == "near_miss":
         return "Another cluster lies on this one, and nobody drew both. They are probably one object."
     evidence, trust = project.evidence, project.snapshot().basis.reliability
@@ -160,6 +162,7 @@ def _state(derivation: Derivation, row: int) -> str:
     for holds, state in (
         (clusters.stale[row], "Held back: a decision on it is stale."),
         (clusters.rejected[row], "Rejected as not a defect."),
+        (clusters.set_aside[row] and clusters.faint[row], "Left out: the model is not sure of it."),
         (clusters.set_aside[row], "Set aside: too few labelers drew it."),
         (derivation.moot[row], "A tie that no answer can affect, so it is not asked."),
         (clusters.ties[row], "An open tie."),

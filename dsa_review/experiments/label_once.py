@@ -14,11 +14,11 @@ from dsa_review.detector.sources import dataset_of, project_images
 from dsa_review.detector.tables import confident, not_in, on_images_of
 from dsa_review.experiments.holdout import with_own_validation
 from dsa_review.experiments.series import Order, discard_others, fulfil, order, share_of
+from dsa_review.importing.proposals import as_labeler
 from dsa_review.importing.updates import Change, apply_change, plan_change
 from dsa_review.jobs.dispatch import ONE_DEVICE, UNWATCHED, Machines, Watch
-from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import Progress, UserError, no_progress
-from dsa_review.model.labelers import Labeler, Tally
+from dsa_review.model.labelers import Labeler
 from dsa_review.model.names import name_key
 from dsa_review.model.wording import counted
 from dsa_review.project.project import Project
@@ -92,7 +92,7 @@ def make_stand_ins(
     ]
     runs = fulfil(snapshot, orders, machines, watch)
     discard_others(parent, orders)
-    stand_ins += [_stand_in(one, run, watch) for one, run in zip(orders, runs, strict=True)]
+    stand_ins += [_stand_in(snapshot, one, run, watch) for one, run in zip(orders, runs, strict=True)]
     return sorted(stand_ins, key=lambda stand_in: stand_in.person)
 
 
@@ -129,7 +129,7 @@ def _model_name(person: str) -> str:
     return f"{person} (model)"
 
 
-def _stand_in(one: Order, run: Run, watch: Watch) -> StandIn:
+def _stand_in(snapshot: Snapshot, one: Order, run: Run, watch: Watch) -> StandIn:
     person, held_out = one.record.source.dataset, one.dataset.split("val")
     predictions = predictions_on(run, one.predict, watch=watch)
     checked = on_images_of(held_out, predictions)
@@ -141,17 +141,4 @@ def _stand_in(one: Order, run: Run, watch: Watch) -> StandIn:
         else f"That is below {LEAST_MAP}: the labels are inconsistent or too few, or training was too short."
     )
     unseen = confident(not_in(predictions, one.dataset), max(run.outcome.confidence, _LEAST_CONFIDENCE))
-    return StandIn(person, _as_labeler(_model_name(person), unseen), quality, warning)
-
-
-def _as_labeler(name: str, predictions: Dataset) -> Labeler:
-    used, label = np.unique(predictions.boxes.label, return_inverse=True)
-    return Labeler(
-        name,
-        tuple(image.path for image in predictions.images),
-        tuple(predictions.classes[own] for own in used),
-        predictions.boxes.with_columns(label=label),
-        format="model",
-        tally=Tally(kept=len(label)),
-        is_model=True,
-    )
+    return StandIn(person, as_labeler(_model_name(person), unseen, snapshot.settings), quality, warning)

@@ -14,8 +14,8 @@ from dsa_review.model.errors import UserError
 from dsa_review.model.groups import marked
 from dsa_review.model.names import name_key
 from dsa_review.model.wording import counted
-from dsa_review.project.project import Project
 from dsa_review.project.snapshot import Snapshot
+from dsa_review.project.states import ImageState, image_states
 
 OpenTies = Literal["refuse", "suggested", "skip"]
 
@@ -58,21 +58,24 @@ class Unsettled(UserError):
         self.blockers = blockers
 
 
-def dataset_names(project: Project | Snapshot) -> tuple[str, ...]:
-    return (*MERGED_DATASETS, *project.evidence.labelers)
+def dataset_names(snapshot: Snapshot) -> tuple[str, ...]:
+    return (*MERGED_DATASETS, *snapshot.evidence.labelers)
 
 
-def blockers(project: Project | Snapshot, name: str) -> Blockers:
-    snapshot = _frozen(project)
+def blockers(snapshot: Snapshot, name: str) -> Blockers:
     if name not in MERGED_DATASETS:
         return Blockers(0, 0, 0, np.zeros(len(snapshot.images), bool))
     whole, clusters = snapshot.whole, snapshot.clusters
     ties = whole.ties if name == "final" else clusters.ties & ~clusters.drawn
     strays = whole.strays if name == "final" else (whole.combined_label != OPEN) & ~whole.in_combined
-    stale = [placed for placed in clusters.placed_decisions if placed.state == "stale"]
+    done = image_states(snapshot) == ImageState.DONE  # The other images are left out anyway.
+    ties, strays = ties & done[clusters.fused.image], strays & done[clusters.fused.image]
+    stale = [one for one in clusters.placed_decisions if one.state == "stale" and done[one.image]]
     images = marked(clusters.fused.image[ties | strays], len(snapshot.images))
     images[[placed.image for placed in stale]] = True
-    stale_items = int(clusters.stale.sum()) + sum(not placed.clusters for placed in stale)
+    stale_items = int((clusters.stale & done[clusters.fused.image]).sum()) + sum(
+        not placed.clusters for placed in stale
+    )
     proposals = snapshot.proposals if name == "final" else ()
     for proposal in proposals:
         images[proposal.changed.image] = True
@@ -80,19 +83,12 @@ def blockers(project: Project | Snapshot, name: str) -> Blockers:
     return Blockers(int(ties.sum()), int(strays.sum()), stale_items, images, moot, len(proposals))
 
 
-def build_dataset(
-    project: Project | Snapshot, name: str = "final", open_ties: OpenTies = "refuse"
-) -> Dataset:
+def build_dataset(snapshot: Snapshot, name: str = "final", open_ties: OpenTies = "refuse") -> Dataset:
     """`suggested` records no decision. Raises `Unsettled` under `refuse`."""
-    snapshot = _frozen(project)
-    evidence = snapshot.evidence
     if name not in MERGED_DATASETS:
         return _labelers_own(snapshot, name)
     derivation, open_items = snapshot.whole, blockers(snapshot, name)
-    included = np.diff(evidence.record_starts) > 0
-    if snapshot.settings.unlabelled_are_clean:
-        unread = {path for labeler in snapshot.contents.labelers for path in labeler.unread}
-        included |= [image.path not in unread for image in snapshot.images]
+    included = image_states(snapshot) == ImageState.DONE
     if open_items and open_ties == "refuse":
         raise Unsettled(open_items)
     if open_items and open_ties == "suggested":
@@ -101,7 +97,6 @@ def build_dataset(
         proposed = [proposal.rule for proposal in snapshot.proposals] if open_items.rules else []
         derivation = Derivation(clusters, with_proposed(snapshot.settings.rules, proposed), suggested=True)
     boxes = derivation.final if name == "final" else derivation.combined
-    included[boxes.image] = True
     if open_ties == "skip":
         included &= ~open_items.images
     return _dataset(snapshot, name, snapshot.settings.classes, boxes, included)
@@ -133,7 +128,3 @@ def _dataset(
         name, classes, snapshot.image_root, snapshot.measurements.images, catalog.splits, boxes, keys
     )
     return whole.select(included.tolist())
-
-
-def _frozen(project: Project | Snapshot) -> Snapshot:
-    return project.snapshot() if isinstance(project, Project) else project

@@ -18,6 +18,7 @@ from dsa_review.model.images import SPLITS
 from dsa_review.model.wording import counted
 from dsa_review.project.items import id_text
 from dsa_review.project.snapshot import Snapshot
+from dsa_review.project.states import image_states, unfinished
 
 
 @dataclass(frozen=True)
@@ -49,15 +50,15 @@ def export(
     ):
         dataset = dataset.select([image.path not in troubled for image in dataset.images])
         notes.append(f"Left out {counted(len(troubled), 'missing or changed image')}.")
+    if name in MERGED_DATASETS and (waiting := unfinished(image_states(snapshot))):
+        notes.append(f"Left out as not done: {waiting}.")
     if not dataset.images:
         raise UserError(f"No image is left to export. {' '.join(notes)}".strip())
-    set_aside = int(snapshot.clusters.set_aside.sum()) if name in MERGED_DATASETS else 0
+    set_aside = (
+        int((snapshot.clusters.set_aside & ~snapshot.clusters.faint).sum()) if name in MERGED_DATASETS else 0
+    )
     if set_aside:
         notes.append(f"Set aside for too little support: {counted(set_aside, 'box')}, in the lone queue.")
-    if name in MERGED_DATASETS and not snapshot.settings.unlabelled_are_clean:
-        starts = snapshot.evidence.record_starts
-        if unseen := int((starts[1:] == starts[:-1]).sum()):
-            notes.append(f"Left out {counted(unseen, 'image')} that nobody has a record for.")
     if model_made := int(dataset.boxes.model_made.sum()):
         notes.append(f"Made by models alone, and marked so: {counted(model_made, 'box')}.")
     if snapshot.contents.catalog.simulated:

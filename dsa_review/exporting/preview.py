@@ -6,10 +6,12 @@ from pathlib import Path
 
 from dsa_review.exporting.datasets import Blockers, blockers, build_dataset
 from dsa_review.importing.problems import image_troubles
+from dsa_review.model.dataset import MERGED_DATASETS
 from dsa_review.model.errors import Progress, no_progress
 from dsa_review.model.images import SPLITS
 from dsa_review.model.wording import counted
 from dsa_review.project.snapshot import Snapshot
+from dsa_review.project.states import image_states, unfinished
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,8 @@ def preview_export(snapshot: Snapshot, name: str, progress: Progress = no_progre
         f"{counted(len(dataset.boxes), 'box')} on {counted(len(dataset.images), 'image')}: "
         f"{', '.join(f'{sizes[split]:,} {split}' for split in SPLITS)}."
     )
+    if name in MERGED_DATASETS and (waiting := unfinished(image_states(snapshot))):
+        summary += f" Left out as not done: {waiting}."
     return ExportPreview(
         blockers(snapshot, name), sum(image.path in troubled for image in dataset.images), summary
     )

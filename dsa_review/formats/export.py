@@ -1,9 +1,8 @@
 """A dataset as a YOLO, COCO or Pascal VOC folder, with copies of its images."""
 
-import os
 from collections.abc import Collection, Mapping
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
@@ -49,12 +48,13 @@ def write_dataset(
 
 def _check_present(dataset: Dataset) -> None:
     """Refuse a missing image at once, and not after copying all the others."""
-    root = f"{dataset.image_root}{os.sep}"
-    if missing := [image.path for image in dataset.images if not os.access(root + image.path, os.F_OK)]:
+    root = dataset.image_root
+    if missing := [image.path for image in dataset.images if not image.file_in(root).exists()]:
         more = f" and {len(missing) - 1:,} more" if len(missing) > 1 else ""
         raise UserError(
             f"Cannot find the image {missing[0]}{more} in {dataset.image_root}. "
-            "Put it back, locate the folder if it moved, or leave it out (--skip-missing)."
+            "Put it back, update the project if it was renamed, "
+            "locate the folder if it moved, or leave it out (--skip-missing)."
         )
 
 
@@ -100,10 +100,23 @@ def _voc_files(dataset: Dataset, stems: Mapping[str, str]) -> dict[str, Content]
     return files | {f"ImageSets/Main/{split}.txt": "".join(lines).encode() for split, lines in lists.items()}
 
 
+def labelimg_files(dataset: Dataset) -> dict[str, Content]:
+    """Lay the images out in their subfolders, each with its boxes in a Pascal VOC file beside it."""
+    files: dict[str, Content] = {"classes.txt": "".join(f"{name}\n" for name in dataset.classes).encode()}
+    for image, rows in zip(dataset.images, label_writers.rows_by_image(dataset), strict=True):
+        path = PurePosixPath(image.path)
+        name = path if image.plain else path.with_suffix(".png")
+        files[name.as_posix()] = partial(_image_bytes, dataset.image_root, image, suffix_of(name.name))
+        if len(boxes := dataset.boxes[rows]):
+            document = label_writers.voc_document(image, name.name, dataset.classes, boxes)
+            files[path.with_suffix(".xml").as_posix()] = document
+    return files
+
+
 def _image_bytes(root: Path, image: ImageInfo, suffix: str, zoom: int = 1) -> bytes:
     """Return the file itself, or the viewer's pixels where a trainer would read the file differently."""
     try:
-        data = read_file(f"{root}{os.sep}{image.path}", limits.IMAGE_FILE_BYTES)
+        data = read_file(image.file_in(root), limits.IMAGE_FILE_BYTES)
         if image.digest and digest(data) != image.digest:
             raise UserError("The file has changed since it was added to the project.")
         if image.plain and zoom == 1:
@@ -114,5 +127,5 @@ def _image_bytes(root: Path, image: ImageInfo, suffix: str, zoom: int = 1) -> by
     except UserError as error:
         raise UserError(
             f"Cannot export the image {image.path}. {error} "
-            "Put it back, rescan the images to accept it, or leave it out (--skip-missing)."
+            "Put it back, update the project, or leave it out (--skip-missing)."
         ) from error

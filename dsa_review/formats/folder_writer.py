@@ -34,12 +34,13 @@ Content = bytes | Callable[[], bytes]
 """A file's bytes, or a function that makes them when they are needed, on any thread."""
 
 
-OutputKind = Literal["dataset", "predictions", "measurements", "model", "feedback"]
+OutputKind = Literal["dataset", "predictions", "measurements", "model", "feedback", "proposals"]
 
 _CONTENTS: dict[OutputKind, str] = {
     "dataset": "an exported dataset",
     "predictions": "predictions",
     "measurements": "measurements",
+    "proposals": "images handed out to a labeler",
     "model": "a saved model",
     "feedback": "feedback for labelers",
 }

@@ -42,6 +42,10 @@ ACTIONS = (
     Action("reimport", "File/Labelers", "Re-import the selected labeler", ("F5",)),
     Action("remove_labeler", "File/Labelers", "Remove the selected labeler"),
     Action("add_images", "File", "Look for new images", page="labelers"),
+    Action("add_batch", "File/Batches", "Add a folder of images…", page="batches"),
+    Action("propose", "File/Batches", "Let the model propose boxes"),
+    Action("hand_out", "File/Batches", "Hand out for LabelImg…", page="batches"),
+    Action("pack", "File", "Pack the project…", page="batches"),
     Action("locate", "File", "Locate the images…"),
     Action("quit", "File", "Quit", ("Ctrl+Q",), group=True),
     Action("undo", "Edit", "Undo", ("Ctrl+Z",), "undo"),
@@ -72,6 +76,7 @@ ACTIONS = (
     Action("other_class", "Decide", "Choose a class by name…", ("C",)),
     Action("accept", "Decide", "Take the suggestion", ("Return", "Enter"), "check"),
     Action("reject", "Decide", "Not a defect", ("X", "Del"), "close"),
+    Action("done", "Decide", "Mark the image done, and go to the next", ("G",), "check"),
     Action("restore", "Decide", "Restore the box", ("R",), "restore"),
     Action(
         "next_item", "Decide", "Next item, without deciding", ("Space",), "next", repeats=True, group=True

@@ -24,8 +24,8 @@ from dsa_review.gui.requests import Request, ShowAct
 from dsa_review.gui.session import Session
 from dsa_review.gui.side_bar import SideBar, framed
 from dsa_review.gui.watcher import ProjectWatcher
-from dsa_review.gui.widgets import Banner, Label, column, holder, literal, set_role
-from dsa_review.model.places import PROJECT_FILE
+from dsa_review.gui.widgets import Banner, Label, button, column, holder, literal, set_role
+from dsa_review.model.places import PACK_SUFFIX, PROJECT_FILE
 from dsa_review.project.items import BLOCKING
 from dsa_review.reports.overview import next_step, work_steps
 
@@ -45,8 +45,9 @@ class MainWindow(QMainWindow):
         self.side_bar = SideBar(self.open_page)
         self.addToolBar(Qt.ToolBarArea.LeftToolBarArea, self.side_bar)
         self.saved_label, self._simulated = Label(), Label("Simulated data", "muted")
+        self._batch = button("Show all batches", partial(session.limit_to, None), icon="close")
         self.other_jobs = JobsElsewhere()
-        for widget in (self.other_jobs, self.job_bar, self._simulated, self.saved_label):
+        for widget in (self.other_jobs, self.job_bar, self._batch, self._simulated, self.saved_label):
             widget.setContentsMargins(2 * theme.GRID, 0, 2 * theme.GRID, 0)
             self.statusBar().addPermanentWidget(widget)
         self.statusBar().setSizeGripEnabled(False)
@@ -96,6 +97,7 @@ class MainWindow(QMainWindow):
         if geometry:
             self.restoreGeometry(geometry)
         self._show_project()
+        self._show_counts()
 
     @property
     def page(self) -> Page:
@@ -207,6 +209,9 @@ class MainWindow(QMainWindow):
         set_role(self.saved_label, "muted")
 
     def _show_counts(self) -> None:
+        batch = self.session.opened and self.session.opened.batch
+        self._batch.setText(literal(f"Only the batch {batch}"))
+        self._batch.setVisible(bool(batch))
         if self.session.is_ready:
             queues = self.session.project.queues
             self.side_bar.show_count("Rules", len(queues["rule"]))
@@ -245,7 +250,9 @@ class MainWindow(QMainWindow):
                 self.open_page("review", ShowAct(act))
 
     def _choose_project(self) -> None:
-        file, _ = QFileDialog.getOpenFileName(self, "Open a project", "", f"Projects ({PROJECT_FILE})")
+        file, _ = QFileDialog.getOpenFileName(
+            self, "Open a project", "", f"Projects ({PROJECT_FILE} *{PACK_SUFFIX})"
+        )
         if file:
             self.open_project(Path(file))
 

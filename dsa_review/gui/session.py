@@ -11,6 +11,7 @@ from typing import Any
 from PySide6.QtCore import QObject, QSettings, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
+from dsa_review.exporting.packing import open_or_unpack
 from dsa_review.gui import theme
 from dsa_review.gui.images import ImageCache
 from dsa_review.gui.jobs import JobBar, JobThread, Work, stop_all_jobs
@@ -87,7 +88,7 @@ class Session(QObject):
         return self.is_ready or snapshot.basis is self._matched
 
     def open(self, path: Path) -> None:
-        self.open_with("Opening the project", partial(Project.open, path))
+        self.open_with("Opening the project", partial(open_or_unpack, path))
 
     def open_with(self, what: str, make: Callable[[Progress], Project]) -> None:
         """Make or open a project in the background, and then show it."""
@@ -148,6 +149,12 @@ class Session(QObject):
                 self.save_failed.emit()
             (failed or partial(self.say, error=True))(str(problem))
         return problem is None
+
+    def limit_to(self, batch: str | None) -> None:
+        """Limit the queues and figures to one batch, or with None to none."""
+        self.project.limit_to(batch)
+        self._prepare()
+        self.changed.emit()
 
     def run(self, what: str, work: Work, done: Callable[[Any], object]) -> None:
         """Run a job with its progress and Cancel in the status bar, and any error in the banner."""

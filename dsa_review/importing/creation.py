@@ -83,8 +83,8 @@ def create_project(
     simulated: bool = False,
 ) -> Project:
     """Where `settings` names no classes, the proposed ones are taken."""
-    if not labelers:
-        raise UserError("A project needs at least one labeler's boxes.")
+    if not (labelers or settings.classes):
+        raise UserError("A project needs a labeler's boxes, or else the names of its classes (--classes).")
     refuse_same_names(labelers)
     refuse_piles(labelers)
     if not settings.classes:

@@ -17,6 +17,7 @@ from dsa_review.importing.rereading import read_by_picture
 from dsa_review.importing.sources import Source, read_sources
 from dsa_review.model.errors import Progress, no_progress
 from dsa_review.model.labelers import Labeler
+from dsa_review.model.names import name_key
 from dsa_review.project.checks import checked_settings
 from dsa_review.project.contents import Contents
 from dsa_review.project.snapshot import Snapshot
@@ -32,7 +33,10 @@ def plan_settings(snapshot: Snapshot, fields: Mapping[str, Any]) -> list[str]:
 def read_newcomers(
     contents: Contents, paths: Sequence[Path], progress: Progress = no_progress
 ) -> list[Labeler]:
-    """Read the labelers in these sources, named so that each replaces only one from the same place."""
+    """Read the labelers in these sources. One keeps a name that is in use only if it is the same person's.
+
+    That holds for a source that was read before, and for one about other images than that labeler has seen.
+    """
     newcomers: list[Labeler] = []
     for path in paths:
         before = [one for one in contents.imports if one.source == path.resolve().as_posix()]
@@ -40,6 +44,12 @@ def read_newcomers(
         for one in found:
             earlier = [other.name for other in contents.imports if other.source == one.source]
             alone = len(earlier) == sum(other.source == one.source for other in found) == 1
+            seen = set(one.images)
+            earlier += [
+                other.name
+                for other in contents.labelers
+                if name_key(other.name) == name_key(one.name) and seen.isdisjoint(other.images)
+            ]
             taken = [other.name for other in (*contents.labelers, *newcomers) if other.name not in earlier]
             newcomers.append(
                 replace(one, name=earlier[0] if alone else free_name(one.name, Path(one.source), taken))

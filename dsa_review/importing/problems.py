@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from dsa_review.consensus.contradictions import contradictions
-from dsa_review.formats.image_folder import scan_images
+from dsa_review.importing.rescan import scan_batches
 from dsa_review.model.errors import Problem, Progress, no_progress
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.wording import counted
@@ -33,13 +33,12 @@ def all_problems(snapshot: Snapshot, progress: Progress = no_progress) -> list[P
 def images_are_gone(snapshot: Snapshot) -> bool:
     """A quick look, to offer "locate"."""
     root, images = Path(snapshot.contents.catalog.image_root), snapshot.images
-    return not any((root / image.path).exists() for image in images[:: len(images) // 20 + 1])
+    return not any(image.file_in(root).exists() for image in images[:: len(images) // 20 + 1])
 
 
 def image_troubles(catalog: Catalog, progress: Progress = no_progress) -> list[Problem]:
     """List the images that are missing, changed or no longer readable."""
-    root = Path(catalog.image_root)
-    found, problems = scan_images(root, catalog.images, progress) if root.is_dir() else ([], [])
+    found, problems = scan_batches(catalog, catalog.images, progress)
     digests = {image.path: image.digest for image in found}
     causes = {problem.image: problem.message for problem in problems}
     troubles = []

@@ -1,17 +1,20 @@
 """Looking at the image folder again, and recognising each picture whatever its file is called now."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import count
+from datetime import date
+from itertools import chain, count
 from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
 from dsa_review.formats.copies import same_pictures
 from dsa_review.formats.image_folder import scan_images
-from dsa_review.model.errors import Progress, UserError
-from dsa_review.model.images import ImageInfo
+from dsa_review.model.errors import Problem, Progress, UserError
+from dsa_review.model.images import FIRST_BATCH, ImageInfo
+from dsa_review.model.names import name_key
 from dsa_review.model.wording import counted
 from dsa_review.project.contents import Catalog
 
@@ -29,16 +32,70 @@ class Rescan:
     lines: list[str]
 
 
+def scan_batches(
+    catalog: Catalog, known: Sequence[ImageInfo], progress: Progress
+) -> tuple[list[ImageInfo], list[Problem]]:
+    """Scan the image folder and each batch's own folder, whose images count as under the batch's name."""
+    root, outside = Path(catalog.image_root), {name: own for name, own in catalog.batches.items() if own}
+    found, problems = scan_images(root, known, progress) if root.is_dir() else ([], [])
+    if clash := next((one.path for one in found if one.path.partition("/")[0] in outside), None):
+        raise UserError(f"The folder of {clash} in {root} has the name of a batch. Rename that folder.")
+    found = [replace(one, outside="") if one.outside else one for one in found]
+    for name, folder in outside.items():
+        local = [
+            replace(one, path=one.path.removeprefix(f"{name}/")) if one.outside else one for one in known
+        ]
+        images, troubles = scan_images(Path(folder), local, progress) if Path(folder).is_dir() else ([], [])
+        found += [replace(one, path=f"{name}/{one.path}", outside=f"{folder}/{one.path}") for one in images]
+        problems += [
+            replace(one, file=f"{name}/{one.file}", image=one.image and f"{name}/{one.image}")
+            for one in troubles
+        ]
+    return found, problems
+
+
+def with_folder(catalog: Catalog, folder: Path, name: str | None) -> Catalog:
+    """Make a folder a batch, or tell a batch that its folder is there now. A rescan finds its images."""
+    folder, root = folder.resolve(), Path(catalog.image_root)
+    if not folder.is_dir():
+        raise UserError(f"The image folder {folder} does not exist. Check the path.")
+    for own in (root, *(Path(own) for batch, own in catalog.batches.items() if own and batch != name)):
+        if folder.is_relative_to(own):
+            return catalog
+        if own.is_relative_to(folder):
+            raise UserError(
+                f"{folder} holds the project's images in {own} too. Choose the new batch's own folder."
+            )
+    taken = {name_key(one.path.partition("/")[0]) for one in catalog.images} | set(
+        map(name_key, catalog.batches)
+    )
+    if name is None:
+        # Every week's folder may be called "images".
+        stem = folder.parent.name if name_key(folder.name) in (name_key(root.name), *taken) else folder.name
+        name = next(
+            own
+            for own in chain([stem], (f"{stem} {n}" for n in count(2)))
+            if own and name_key(own) not in taken
+        )
+    elif (name_key(name) in taken and not catalog.batches.get(name)) or not re.fullmatch(
+        r"[^./\\:][^/\\:]*", name
+    ):
+        raise UserError(f"{name} is in use, or cannot be a folder's name. Give the batch another.")
+    return replace(catalog, batches=catalog.batches | {name: folder.as_posix()})
+
+
 def rescan(catalog: Catalog, progress: Progress) -> Rescan:
-    """A missing image stays listed, so that its labels and decisions are kept."""
+    """Look at all images again. A missing one stays listed, so that its labels and decisions are kept."""
     root = Path(catalog.image_root)
     if not root.is_dir():
         raise UserError(f"The image folder {root} is gone. Locate it first.")
     # Renumbered files can agree in size and date, so every file's bytes are looked at.
-    found, problems = scan_images(root, [replace(one, modified_ns=0) for one in catalog.images], progress)
+    found, problems = scan_batches(catalog, [replace(one, modified_ns=0) for one in catalog.images], progress)
     known = [*catalog.images, *(image for image, _ in catalog.removed)]
     now = {
-        known[old].key: replace(found[new], key=known[old].key, picture=known[old].picture)
+        known[old].key: replace(
+            found[new], key=known[old].key, picture=known[old].picture, batch=known[old].batch
+        )
         for old, new in _recognised(known, found).items()
     }
     present = [(old, now[old.key]) for old in known if old.key in now]
@@ -46,9 +103,10 @@ def rescan(catalog: Catalog, progress: Progress) -> Rescan:
     added = [
         replace(one, key=_unused(one.path, keys), picture="") for one in found if one.path not in recognised
     ]
+    added = _in_batches(added, catalog)
     taken, paths = {image.path for image in found}, {image.path for image in (*known, *found)}
     replaced = [old for old in known if old.key not in now and old.path in taken]
-    now |= {old.key: replace(old, path=_unused(old.path, paths, "replaced")) for old in replaced}
+    now |= {old.key: replace(old, path=_unused(old.path, paths, "replaced"), outside="") for old in replaced}
 
     back = {old.key for old, _ in present}
     removed = tuple((now.get(old.key, old), split) for old, split in catalog.removed if old.key not in back)
@@ -64,12 +122,14 @@ def rescan(catalog: Catalog, progress: Progress) -> Rescan:
         catalog,
         images=tuple(sorted(images, key=lambda image: image.path)),
         removed=removed,
+        batches=dict.fromkeys([*catalog.batches, *(one.batch for one in added)], "") | catalog.batches,
         image_problems=tuple(problems),
     )
     renamed = [(old.path, new.path) for old, new in present if old.path != new.path]
     overwritten = [old.path for old in replaced if old.key not in out]
     changes = {
-        "added. No earlier image changes its split.": (len(added), "new image"),
+        f"added, as the batch {' and '.join(dict.fromkeys(one.batch for one in added))}. "
+        "No earlier image changes its split.": (len(added), "new image"),
         "back.": (len(catalog.removed) - len(removed), "removed image"),
         f"renamed or moved, such as {' to '.join(next(iter(renamed), ()))}. "
         "Boxes, decisions and split follow the picture.": (len(renamed), "image"),
@@ -85,6 +145,17 @@ def rescan(catalog: Catalog, progress: Progress) -> Rescan:
     }
     lines = [f"{counted(number, noun)} {what}" for what, (number, noun) in changes.items() if number]
     return Rescan(after, moves, _renamed_partitions(present), lines)
+
+
+def _in_batches(added: Sequence[ImageInfo], catalog: Catalog) -> list[ImageInfo]:
+    """Name new images' batch after the new folder that holds them, or else after the day."""
+    old_folders = {one.path.partition("/")[0] for one in catalog.images if one.batch == FIRST_BATCH}
+
+    def batch(image: ImageInfo) -> str:
+        top, _, rest = image.path.partition("/")
+        return top if rest and top not in old_folders else date.today().isoformat()
+
+    return [replace(one, batch=batch(one)) for one in added]
 
 
 def _recognised(known: Sequence[ImageInfo], found: Sequence[ImageInfo]) -> dict[int, int]:

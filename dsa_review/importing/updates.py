@@ -9,21 +9,27 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from dsa_review.consensus.rules.kinds import Rule, SizeStatistic
+from dsa_review.consensus.settings import Settings
 from dsa_review.importing.creation import propose_classes, refuse_same_names
+from dsa_review.importing.draft import checked_name
 from dsa_review.importing.problems import image_troubles
+from dsa_review.importing.proposals import with_echoes_marked
 from dsa_review.importing.rereading import keeping_lost_records, read_by_picture
 from dsa_review.importing.rescan import rescan as rescan_images
+from dsa_review.importing.rescan import with_folder
 from dsa_review.importing.sources import Source, read_source, read_sources
 from dsa_review.importing.splitting import with_splits
+from dsa_review.model.decisions import Decision
 from dsa_review.model.errors import Progress, UserError, no_progress
 from dsa_review.model.geometry import best_overlap
-from dsa_review.model.images import Split
+from dsa_review.model.images import ImageInfo, Split
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.names import name_key
 from dsa_review.model.wording import counted
 from dsa_review.project.box_ids import with_box_ids
 from dsa_review.project.checks import checked_settings, refuse_piles
-from dsa_review.project.contents import Catalog, Contents
+from dsa_review.project.contents import HANDED_OUT, PROPOSALS, Catalog, Contents
 from dsa_review.project.project import Project
 from dsa_review.project.snapshot import Snapshot
 
@@ -38,6 +44,8 @@ class Change:
     """What would change, in plain sentences. Empty if nothing would."""
     notes: tuple[str, ...] = ()
     """What was passed over."""
+    decisions: tuple[Decision, ...] = ()
+    """What the expert has already said about the boxes that arrive."""
 
 
 class Update:
@@ -54,9 +62,26 @@ class Update:
         self._lines: list[str] = []
         self._notes: list[str] = []
 
-    def rescan(self) -> None:
-        """Take in new, renamed and re-saved images."""
-        found = rescan_images(self._catalog, self._progress)
+    @property
+    def images(self) -> tuple[ImageInfo, ...]:
+        return self._catalog.images
+
+    def rescan(self, folders: Sequence[tuple[Path, str | None]] = ()) -> None:
+        """Take in new, renamed and re-saved images. `folders` are further ones, with their batch names."""
+        catalog = self._catalog
+        for folder, name in folders:
+            catalog = with_folder(catalog, folder, name)
+        found = rescan_images(catalog, self._progress)
+        for name in found.catalog.batches.keys() - {
+            one.path.partition("/")[0] for one in found.catalog.images
+        }:
+            if catalog.batches.get(name) != self._catalog.batches.get(name):
+                raise UserError(f"{catalog.batches[name]} holds no readable PNG, JPEG, BMP or TIFF image.")
+        self._lines += [
+            f"The batch {name} is now in {folder}."
+            for name, folder in catalog.batches.items()
+            if self._catalog.batches.get(name, folder) != folder
+        ]
         self._catalog = found.catalog
         self._lines += found.lines
         if found.moves:
@@ -100,15 +125,42 @@ class Update:
         return read_by_picture(read, self._contents(), earlier)
 
     def put(self, labelers: Sequence[Labeler]) -> None:
-        """Add labelers. Each takes the place of the one with its name."""
+        """Add imports. One under a known name joins that labeler's files.
+
+        It replaces each of them that came from the same place, or most of whose images it covers.
+        """
         refuse_same_names(labelers)
         for new in labelers:
             own = [one for one in self._imports if name_key(one.name) == name_key(new.name)]
-            self._imports = [one for one in self._imports if one not in own]
-            new = replace(new, name=own[0].name) if own else new
-            for old in (one for one in own if one.source == new.source):
-                new = keeping_lost_records(new, old, self._contents())
+            new, covered = replace(new, name=own[0].name) if own else new, set(new.images)
+            for old in own:
+                if old.name == PROPOSALS:
+                    self._imports[self._imports.index(old)] = old.on_images(set(old.images) - covered)
+                elif old.source == new.source:
+                    new = keeping_lost_records(new, old, self._contents())
+                    self._imports.remove(old)
+                elif 2 * len(covered.intersection(old.images)) > len(old.images):
+                    self._imports.remove(old)
             self._imports.append(new)
+
+    def rename(self, name: str, new: str) -> None:
+        """Give a labeler another name. If that is another labeler's, the two become one."""
+        own = self._imports_of(name)
+        name, others = own[0].name, [one for one in self._imports if one not in own]
+        partner = [one for one in others if name_key(one.name) == name_key(new)]
+        new = partner[0].name if partner else checked_name(new, [PROPOSALS, HANDED_OUT])
+        if name == PROPOSALS or (partner and partner[0].is_model != own[0].is_model):
+            raise UserError(f"{name} cannot become {new}: a model's boxes must stay known as a model's.")
+        self._imports, self._earlier = (
+            [replace(one, name=new) if one.name == name else one for one in imports]
+            for imports in (self._imports, self._earlier)
+        )
+        self._settings = _with_labeler_renamed(self._settings, name, new)
+        both = {path for one in own for path in one.images} & {path for one in partner for path in one.images}
+        overlap = f" On {counted(len(both), 'image')} that both saw, the later import counts." if both else ""
+        self._lines.append(
+            f"{name} and {new} become one labeler.{overlap}" if partner else f"{name} becomes {new}."
+        )
 
     def reimport(self, names: Collection[str] | None = None) -> None:
         """Read labelers again from where they came. Without names: all whose files are still there."""
@@ -133,8 +185,7 @@ class Update:
 
     def finish(self) -> Change:
         before, catalog = self._before, self._catalog
-        if not self._imports:
-            raise UserError("A project needs at least one labeler. Add another before removing this one.")
+        self._set_proposals_apart()
         refuse_piles(self._imports)
         if catalog is not before.contents.catalog:
             catalog = with_splits(
@@ -159,6 +210,18 @@ class Update:
         lines += _fate_of_decisions(trial)
         self._progress("Merging", 1, 1)  # Heeds a Cancel that came during the merge.
         return Change(before, trial, tuple(lines), tuple(self._notes))
+
+    def _set_proposals_apart(self) -> None:
+        """Keep a model's proposals from passing for a person's work, or from voting beside it."""
+        given = [one for one in self._imports if one.format == HANDED_OUT]
+        imports = [one if one.boxes.id.any() else with_echoes_marked(one, given) for one in self._imports]
+        decided = {self._before.images[image].key for image, own in self._before.decisions.items() if own}
+        labelled = {path for one in imports if not one.is_model for path in one.images}
+        labelled -= {image.path for image in self._catalog.images if image.key in decided}
+        imports = [
+            one.on_images(set(one.images) - labelled) if one.name == PROPOSALS else one for one in imports
+        ]
+        self._imports = [one for one in imports if one.images or one.name != PROPOSALS]
 
     def _contents(self) -> Contents:
         return Contents(self._catalog, tuple(self._earlier))
@@ -218,12 +281,14 @@ def plan_change(
     ready: Sequence[Labeler] = (),
     remove_missing: bool = False,
     shares: tuple[float, float, float] | None = None,
+    folders: Sequence[tuple[Path, str | None]] = (),
+    rename: Sequence[tuple[str, str]] = (),
     progress: Progress = no_progress,
 ) -> Change:
     """Plan several steps of an `Update` in the order that they need. `ready` labelers are read already."""
     update = Update(snapshot, progress)
-    if rescan or remove_missing:  # A renamed image is not missing.
-        update.rescan()
+    if rescan or remove_missing or folders:  # A renamed image is not missing.
+        update.rescan(folders)
     if remove_missing:
         update.remove_missing()
     if shares:
@@ -231,6 +296,8 @@ def plan_change(
     for name in remove:
         update.remove(name)
     update.reimport(reimport)
+    for old, new in rename:
+        update.rename(old, new)
     update.put([*ready, *(one for source in add for one in update.read(source))])
     return update.finish()
 
@@ -239,7 +306,9 @@ def apply_change(project: Project, change: Change) -> None:
     if project.contents is not change.before.contents or project.settings != change.before.settings:
         raise UserError("The project has changed since this was planned. Look at the change again.")
     if change.lines:
-        project.replace_contents(change.lines[0].partition(". ")[0].removesuffix(".")[:200], change.after)
+        project.replace_contents(
+            change.lines[0].partition(". ")[0].removesuffix(".")[:200], change.after, change.decisions
+        )
 
 
 def plan_locate(snapshot: Snapshot, root: Path, progress: Progress = no_progress) -> Change:
@@ -260,6 +329,26 @@ def plan_locate(snapshot: Snapshot, root: Path, progress: Progress = no_progress
     )
 
 
+def _with_labeler_renamed(settings: Settings, old: str, new: str) -> Settings:
+    def renamed(names: Sequence[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(new if name_key(name) == name_key(old) else name for name in names))
+
+    def follow(rule: Rule) -> Rule:
+        if isinstance(size := getattr(rule, "size", None), SizeStatistic) and size.labeler:
+            rule = msgspec.structs.replace(
+                rule, size=msgspec.structs.replace(size, labeler=renamed([size.labeler])[0])
+            )
+        return msgspec.structs.replace(rule, labelers=renamed(rule.labelers))
+
+    weights = {new: settings.weights[old]} if old in settings.weights else {}
+    return msgspec.structs.replace(
+        settings,
+        rules=tuple(map(follow, settings.rules)),
+        weights=weights | {name: weight for name, weight in settings.weights.items() if name != old},
+        checked_everything=renamed(settings.checked_everything),
+    )
+
+
 def _leaks_mended(catalog: Catalog, settled: Mapping[str, Split]) -> list[str]:
     moved = sum(
         settled.get(one.key, split) != split
@@ -271,20 +360,21 @@ def _leaks_mended(catalog: Catalog, settled: Mapping[str, Split]) -> list[str]:
 def _successor(old: Labeler, read: Sequence[Labeler]) -> Labeler:
     """Among the labelers in a source, find the one that was imported under this name."""
     named = [one for one in read if old.name == one.name or old.name.endswith(f"/{one.name}")]
-    candidates = [replace(one, name=old.name) for one in named or read]
-    if len(candidates) == 1:
-        return candidates[0]
+    if len(read) == 1 or (len(named) == 1 and 2 * _boxes_in_common(old, named[0]) >= len(old.boxes)):
+        return replace((named or read)[0], name=old.name)
     # The user gave another name than the file does: know the labeler by their boxes.
-    shared = [_boxes_in_common(old, one, least_iou=0.8) for one in candidates]
-    if 2 * max(shared) <= len(old.boxes):
+    shared = [_boxes_in_common(old, one) for one in read]
+    if 2 * max(shared) > len(old.boxes):
+        return replace(read[shared.index(max(shared))], name=old.name)
+    if len(named) != 1:
         raise UserError(f"{old.source} no longer holds the labeler {old.name}.")
-    return candidates[shared.index(max(shared))]
+    return replace(named[0], name=old.name)
 
 
-def _boxes_in_common(old: Labeler, new: Labeler, least_iou: float) -> int:
+def _boxes_in_common(old: Labeler, new: Labeler) -> int:
     number_of = {path: number for number, path in enumerate(old.images)}
     image = np.array([number_of.get(path, len(number_of)) for path in new.images], np.int64)[new.boxes.image]
-    return int((best_overlap(old.boxes.xyxy, old.boxes.image, new.boxes.xyxy, image) >= least_iou).sum())
+    return int((best_overlap(old.boxes.xyxy, old.boxes.image, new.boxes.xyxy, image) >= 0.8).sum())
 
 
 def _differences(old: Labeler | None, new: Labeler) -> list[str]:

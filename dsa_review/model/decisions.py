@@ -6,9 +6,9 @@ import msgspec
 
 from dsa_review.model.boxes import Corners
 
-DecisionKind = Literal["answer", "reject", "draw", "move", "group", "except", "dismiss", "note"]
-WITHOUT_EFFECT: tuple[DecisionKind, ...] = ("dismiss", "note")
-"""These change no label."""
+DecisionKind = Literal["answer", "reject", "draw", "move", "group", "except", "dismiss", "note", "done"]
+WITHOUT_EFFECT: tuple[DecisionKind, ...] = ("dismiss", "note", "done")
+"""These change no box."""
 
 
 class Decision(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
@@ -18,7 +18,7 @@ class Decision(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc
     draw: a new box at `box`, whose id is this decision's.   move: the box belongs at `box`.
     group: these boxes are one cluster.   except: rule `rule` leaves this box alone.
     dismiss: changes no label; it closes `item` or withdraws the decisions in `replaces`.
-    note: the expert's `text` about the box.
+    note: the expert's `text` about the box.   done: the image's final boxes are complete.
     """
 
     id: int
@@ -57,4 +57,5 @@ def past_tense(decision: Decision) -> str:
         "except": "excepted it from a rule",
         "dismiss": "dismissed it",
         "note": "wrote a note",
+        "done": "marked the image done",
     }[decision.kind]

@@ -9,6 +9,7 @@ from dsa_review.model.errors import UserError
 
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
+FIRST_BATCH = "first"
 DataBar = tuple[int, int]
 """How many rows at the top and at the bottom of an image do not show the sample."""
 
@@ -39,6 +40,8 @@ class ImageInfo(msgspec.Struct, frozen=True, array_like=True, gc=False):
     pixel_nm: float | None = None
     data_bar: DataBar | None = None
     """What the user set, which overrules the file. A dataset's images carry these two; a catalog's do not."""
+    batch: str = FIRST_BATCH
+    """Names the images that joined the project together."""
 
     def __post_init__(self) -> None:
         if not self.key:

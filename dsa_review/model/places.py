@@ -3,3 +3,5 @@
 PROJECT_FILE = "project.dsareview"
 MEASUREMENTS_FILE = "measurements.sqlite"
 RUNS_FOLDER = "runs"
+KEPT_WITH_THE_PROJECT = (RUNS_FOLDER, MEASUREMENTS_FILE)
+PACK_SUFFIX = ".dsapack"

@@ -15,8 +15,13 @@ import xxhash
 
 from dsa_review.model.boxes import Boxes, Corners
 from dsa_review.model.errors import Problem
-from dsa_review.model.images import ImageInfo, Split
+from dsa_review.model.images import FIRST_BATCH, ImageInfo, Split
 from dsa_review.model.labelers import Labeler, joined
+
+PROPOSALS = "Proposals (model)"
+"""The labeler whose boxes a trained model proposed for the expert to correct."""
+HANDED_OUT = "handed out"
+"""The format of an import that only remembers the proposals which were given to a labeler."""
 
 
 class Finding(msgspec.Struct, frozen=True, kw_only=True):
@@ -49,6 +54,18 @@ class Catalog(msgspec.Struct, frozen=True, kw_only=True):
     """The project's folder when these paths were written, so that what moved with it can be found."""
     removed: tuple[tuple[ImageInfo, Split], ...] = ()
     """Missing images that the user removed. Their labels wait for them, and reach no other picture."""
+    batches: dict[str, str] = msgspec.field(default_factory=lambda: {FIRST_BATCH: ""})
+    """Each batch's name, oldest first, with its folder if that lies outside the image folder."""
+
+    def rooted(self, image_root: str, batches: dict[str, str]) -> Catalog:
+        """Point the catalog, and with it each image, at other folders."""
+        images = tuple(
+            msgspec.structs.replace(one, outside=f"{folder}/{one.path.partition('/')[2]}" if folder else "")
+            if (folder := batches.get(one.path.partition("/")[0], "")) or one.outside
+            else one
+            for one in self.images
+        )
+        return msgspec.structs.replace(self, image_root=image_root, batches=batches, images=images)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +81,7 @@ class Contents:
     def labelers(self) -> tuple[Labeler, ...]:
         """Join each labeler's imports. They are sorted by name, as the evidence numbers them."""
         by_name = defaultdict(list)
-        for one in self.imports:
+        for one in (one for one in self.imports if one.format != HANDED_OUT):
             by_name[one.name].append(one.on_images(self.index_of) if self.catalog.removed else one)
         return tuple(joined(by_name[name]) for name in sorted(by_name))
 
@@ -103,11 +120,12 @@ class Contents:
                 return path
             return moved.as_posix() if (moved / probe).exists() else path
 
-        partition = self.catalog.images[0].partition if self.catalog.images else ""
-        root = followed(self.catalog.image_root, partition)
+        partition = next((image.partition for image in self.catalog.images if not image.outside), "")
+        batches = {name: followed(root) for name, root in self.catalog.batches.items()}
+        catalog = self.catalog.rooted(followed(self.catalog.image_root, partition), batches)
         return replace(
             self,
-            catalog=msgspec.structs.replace(self.catalog, image_root=root, home=folder.as_posix()),
+            catalog=msgspec.structs.replace(catalog, home=folder.as_posix()),
             imports=tuple(replace(one, source=followed(one.source)) for one in self.imports),
         )
 

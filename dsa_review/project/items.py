@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import xxhash
 
-from dsa_review.consensus.derivation import Derivation
+from dsa_review.consensus.derivation import SURE_SCORE, Derivation
 from dsa_review.consensus.fusion import OPEN
 from dsa_review.consensus.near_misses import near_misses
 from dsa_review.consensus.rules.kinds import Rule
@@ -17,12 +17,15 @@ from dsa_review.model.boxes import Corners, Flags, Floats, Ints
 from dsa_review.model.decisions import past_tense
 from dsa_review.model.groups import marked, maxima
 from dsa_review.model.images import ImageInfo
+from dsa_review.model.wording import counted
 
 Kind = Literal[
     "rule",
     "tie",
     "stray",
     "stale",
+    "unreviewed",
+    "doubtful",
     "flagged",
     "lone",
     "near_miss",
@@ -34,11 +37,15 @@ Kind = Literal[
 ]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 BLOCKING: tuple[Kind, ...] = ("rule", "tie", "stray", "stale")
+ASKED_BEFORE_DONE: tuple[Kind, ...] = ("tie", "stray", "stale", "doubtful", "missed")
+"""The questions that come up while the expert goes through the unreviewed images."""
 TITLES: dict[Kind, str] = {
     "rule": "Proposed rules",
     "tie": "Ties",
     "stray": "Stray classes",
     "stale": "Stale decisions",
+    "unreviewed": "Unreviewed images",
+    "doubtful": "Doubtful proposals",
     "flagged": "Flagged decisions",
     "lone": "Lone boxes",
     "near_miss": "Near misses",
@@ -61,7 +68,7 @@ class Item(msgspec.Struct, frozen=True, gc=False):
     box: Corners
     votes: dict[str, str]
     suggestion: str
-    """A class, REJECT, JOIN or, for a proposed rule, ACCEPT."""
+    """A class, REJECT, JOIN or, for a proposed rule or an unreviewed image, ACCEPT."""
     priority: float
     """The higher, the sooner it is asked."""
     box_id: int
@@ -104,6 +111,23 @@ def rule_items(proposals: Sequence[RuleProposal], images: Sequence[ImageInfo]) -
     ]
 
 
+def unreviewed_item(image: ImageInfo, number: int, doubts: int, hesitation: float) -> Item:
+    """Ask whether an image is finished. `hesitation` sums how unsure the model is of each box, 0 to 1."""
+    note = f"Only a model has seen this image, and it has doubts about {counted(doubts, 'place')}."
+    return Item(
+        id_text(xxhash.xxh3_64_intdigest(f"image/{image.key}".encode(errors="replace")) >> 1),
+        "unreviewed",
+        image.path,
+        number,
+        (0, 0, image.width, image.height),
+        {},
+        ACCEPT,
+        round(doubts + hesitation, 9),
+        0,
+        note=note if doubts else "Only a model has seen this image.",
+    )
+
+
 def items_of(derivation: Derivation, images: Sequence[ImageInfo]) -> Iterator[Item]:
     """Every open question but the audit's."""
     clusters, after_rules = derivation.clusters, derivation.after_rules
@@ -118,7 +142,7 @@ def items_of(derivation: Derivation, images: Sequence[ImageInfo]) -> Iterator[It
     settled = marked(after_rules.merged_into[clusters.confirmed], count)
     several = clusters.evidence.voters(clusters.fused.image) > 1
     lone = derivation.is_final & (after_rules.support() == 1) & several & ~settled
-    if len(rows := np.flatnonzero(lone | (clusters.set_aside & ~derivation.needless))):
+    if len(rows := np.flatnonzero(lone | (clusters.set_aside & ~clusters.faint & ~derivation.needless))):
         real = maxima(after_rules.merged_into, clusters.chance_real, count)[rows]
         own = after_rules.boxes.label[rows]
         label = np.where((own == OPEN) | (own >= classes), derivation.suggestions(rows)[0], own)
@@ -126,6 +150,11 @@ def items_of(derivation: Derivation, images: Sequence[ImageInfo]) -> Iterator[It
         yield from maker.items(
             "lone", rows, np.where(real < 0.5, OPEN, label), np.maximum(real, 1 - real), wrong
         )
+
+    rows = np.flatnonzero(derivation.doubtful)
+    real = clusters.fused.score[rows] / SURE_SCORE
+    label = np.where(real < 0.5, OPEN, derivation.suggestions(rows)[0])
+    yield from maker.items("doubtful", rows, label, np.full(len(rows), 0.5) + abs(real - 0.5) / 2, real)
 
     rows, partner, overlap = near_misses(derivation, derivation.is_final & ~settled & ~clusters.grouped)
     for item, other in zip(maker.items("near_miss", rows, rows * 0, overlap, overlap), partner, strict=True):

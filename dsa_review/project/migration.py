@@ -54,7 +54,8 @@ def _identified(contents: Contents, history: History) -> tuple[Labeler, ...]:
     imports = []
     for one, own in zip(contents.imports, ids, strict=True):
         free = np.array([path in lost for path in one.images], bool)[one.boxes.image] & ~np.isin(own, named)
-        imports.append(replace(one, boxes=one.boxes.with_columns(id=own * ~free)))
+        score = one.boxes.score if one.is_model else np.full(len(own), np.nan)  # Format 1 passed over them.
+        imports.append(replace(one, boxes=one.boxes.with_columns(id=own * ~free, score=score)))
     return with_box_ids(imports, (), contents.catalog, made)
 
 

@@ -18,6 +18,7 @@ from dsa_review.model.decisions import Decision
 from dsa_review.model.errors import Progress, UserError, no_progress
 from dsa_review.model.images import ImageInfo
 from dsa_review.model.labelers import Labeler
+from dsa_review.model.names import name_key
 from dsa_review.project.checks import checked_settings
 from dsa_review.project.contents import Contents, Finding
 from dsa_review.project.history import History, LogEntry, signed
@@ -37,6 +38,7 @@ class Project:
         self._store = store
         self.folder = store.file.resolve().parent
         self._queues: Queues | None = None
+        self._batch: str | None = None
         with store.reading() as transaction:
             self.place: dict[str, Any] = msgspec.json.decode(transaction.part("place", b"{}"))
             """Where the expert is, in the window's own terms. It is saved with each change."""
@@ -99,14 +101,26 @@ class Project:
         return self._now.image(image)
 
     @property
+    def batch(self) -> str | None:
+        """Name the batch that the queues and their counts are limited to, if any."""
+        return self._batch if self._batch in self.contents.catalog.batches else None
+
+    def limit_to(self, batch: str | None) -> None:
+        names = {name_key(name): name for name in self.contents.catalog.batches}
+        if batch is not None and name_key(batch) not in names:
+            raise UserError(f"There is no batch called {batch}. The project has {', '.join(names.values())}.")
+        self._batch = None if batch is None else names[name_key(batch)]
+
+    @property
     def is_prepared(self) -> bool:
         """Tell whether `queues` answers at once. It does not after opening, or after a sweeping change."""
-        return self._queues is not None and self._queues.is_close_to(self._now)
+        queues = self._queues
+        return queues is not None and queues.batch == self.batch and queues.is_close_to(self._now)
 
     def prepare(self, progress: Progress = no_progress) -> Queues:
         """Build the queues now. This is safe in another thread while the expert goes on deciding."""
         while not self.is_prepared:
-            queues = Queues(self._now, progress)
+            queues = Queues(self._now, progress, self.batch)
             if not self.is_prepared:
                 self._queues = queues
         assert self._queues is not None
@@ -134,12 +148,17 @@ class Project:
         if checked_settings(msgspec.structs.replace(self.settings, **changes)) != self.settings:
             self.record(title, (), **changes)
 
-    def replace_contents(self, title: str, planned: Snapshot, decisions: Sequence[Decision] = ()) -> None:
-        """Take over the images, labelers and settings of `planned` as one act that can be undone."""
+    def replace_contents(
+        self, title: str, planned: Snapshot, decisions: Sequence[Decision] = (), can_undo: bool = True
+    ) -> None:
+        """Take over the images, labelers and settings of `planned`, with further decisions, as one act."""
         parts = planned.contents.parts()
-        settings = None if planned.settings == self.settings else checked_settings(planned.settings)
         entry = LogEntry(
-            action="do", title=title, decisions=tuple(decisions), settings=settings, parts=tuple(parts)
+            action="do" if can_undo else "import",
+            title=title,
+            decisions=tuple(decisions),
+            settings=None if planned.settings == self.settings else checked_settings(planned.settings),
+            parts=tuple(parts),
         )
         self._write(entry, parts, planned)
 

@@ -8,12 +8,24 @@ import numpy as np
 import xxhash
 
 from dsa_review.consensus.derivation import Derivation
-from dsa_review.model.boxes import Ints
+from dsa_review.model.boxes import Flags, Ints
 from dsa_review.model.decisions import Decision
 from dsa_review.model.errors import Progress, no_progress
+from dsa_review.model.groups import sums
 from dsa_review.project.contents import Finding
-from dsa_review.project.items import KINDS, REJECT, Item, Kind, id_text, items_of, rule_items
+from dsa_review.project.items import (
+    ASKED_BEFORE_DONE,
+    KINDS,
+    REJECT,
+    Item,
+    Kind,
+    id_text,
+    items_of,
+    rule_items,
+    unreviewed_item,
+)
 from dsa_review.project.snapshot import Snapshot
+from dsa_review.project.states import ImageState, image_states
 
 _BOXES_AT_ONCE = 50_000
 _FEW_IMAGES = 25
@@ -23,8 +35,11 @@ _FEW_IMAGES = 25
 class Queues:
     """Holds every open item by kind and by image, and counts each image's boxes."""
 
-    def __init__(self, snapshot: Snapshot, progress: Progress = no_progress) -> None:
-        self._shown = snapshot
+    def __init__(
+        self, snapshot: Snapshot, progress: Progress = no_progress, batch: str | None = None
+    ) -> None:
+        """With `batch`, only its images have items and counts."""
+        self._shown, self.batch = snapshot, batch
         images = len(snapshot.images)
         self.by_kind: dict[Kind, list[Item]] = {kind: [] for kind in KINDS}
         """Most useful first."""
@@ -33,6 +48,9 @@ class Queues:
         self.combined: Ints = np.zeros(images, np.int64)
         self.final: Ints = np.zeros(images, np.int64)
         self.set_aside: Ints = np.zeros(images, np.int64)
+        self.states: Ints = np.zeros(images, np.int64)
+        self.within: Flags = np.array([batch in (None, image.batch) for image in snapshot.images], bool)
+        """Per image: its `ImageState`, and whether it is in the batch."""
         self.open: dict[Kind, Ints] = {kind: np.zeros(images, np.int64) for kind in KINDS}
         """Per queue and image, the number of items."""
         self._on_image: defaultdict[int, list[Item]] = defaultdict(list)
@@ -90,21 +108,32 @@ class Queues:
             insort(self.by_kind[item.kind], item, key=queue_order)
 
     def _take_in(self, snapshot: Snapshot, derivation: Derivation, span: range) -> list[Item]:
-        place = derivation.clusters.fused.image - span.start
+        fused = derivation.clusters.fused
+        place, within = fused.image - span.start, self.within[fused.image]
+        self.states[span.start : span.stop] = image_states(snapshot, span)
         for counts, flags in (
             (self.combined, derivation.in_combined),
             (self.final, derivation.is_final),
             (self.set_aside, derivation.clusters.set_aside),
         ):
-            counts[span.start : span.stop] = np.bincount(place[flags], minlength=len(span))
+            counts[span.start : span.stop] = np.bincount(place[flags & within], minlength=len(span))
         items = list(items_of(derivation, snapshot.images))
-        items += [item for item in self._rule_items if item.image_index in span]
         for image in span:
             if decisions := snapshot.decisions.get(image, ()):
                 self._decisions[image] = decisions
                 self.answered.update(_prompts(decisions))
             if findings := self._findings.get(snapshot.images[image].key):
                 items += _audit_items(findings, snapshot, image, derivation)
+        doubts = Counter(item.image_index for item in items if item.kind in ASKED_BEFORE_DONE)
+        hesitation = sums(place, np.nan_to_num(4 * fused.score * (1 - fused.score)), len(span))
+        for image in (
+            np.flatnonzero(self.states[span.start : span.stop] != ImageState.DONE) + span.start
+        ).tolist():
+            if doubts[image] or self.states[image] != ImageState.UNLABELLED:
+                unsure = float(hesitation[image - span.start])
+                items.append(unreviewed_item(snapshot.images[image], image, doubts[image], unsure))
+        items = [item for item in items if self.within[item.image_index]]
+        items += [item for item in self._rule_items if item.image_index in span]
         for item in items:
             self._on_image[item.image_index].append(item)
             self.open[item.kind][item.image_index] += 1

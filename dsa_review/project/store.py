@@ -141,6 +141,11 @@ class Store:
             yield Transaction(db)
             db.execute("COMMIT")
 
+    def to_bytes(self) -> bytes:
+        """Copy the whole file at one moment, even while another process writes to it."""
+        with self._connected(f"Cannot read {self.file}") as db:
+            return db.serialize()
+
     def _migrate(self, db: sqlite3.Connection, version: int, migrate: Callable[[Transaction], None]) -> None:
         if version < 1:
             raise sqlite3.DatabaseError(f"there is no format {version}")

@@ -29,6 +29,7 @@ _DECISIONS: dict[DecisionKind, str] = {
     "move": "Moved or resized",
     "group": "Cluster split or joined",
     "except": "Excepted from a rule",
+    "done": "Image marked done",
     "dismiss": "Dismissed or withdrawn",
     "note": "Note written",
 }

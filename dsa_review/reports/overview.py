@@ -8,9 +8,12 @@ from dsa_review.model.wording import boxes_on_images, counted
 from dsa_review.project.items import BLOCKING, KINDS, TITLES, Kind
 from dsa_review.project.project import Project
 from dsa_review.project.queues import Queues
+from dsa_review.project.states import unfinished
 
 _REQUIRED: tuple[Kind, ...] = tuple(kind for kind in BLOCKING if kind != "rule")
-_OPTIONAL: tuple[Kind, ...] = tuple(kind for kind in KINDS if kind not in (*BLOCKING, "moot"))
+_OPTIONAL: tuple[Kind, ...] = tuple(
+    kind for kind in KINDS if kind not in (*BLOCKING, "moot", "unreviewed", "doubtful")
+)
 
 
 @dataclass(frozen=True)
@@ -30,18 +33,24 @@ class WorkStep:
 def work_steps(project: Project) -> list[WorkStep]:
     """List the steps. The project must be prepared."""
     queues, rules = project.queues, sum(rule.enabled for rule in project.settings.rules)
+    models = len(list((project.folder / RUNS_FOLDER).glob("*/best.pt")))
     problems = sum(len(one.problems) for one in project.contents.imports) + len(
         project.contents.catalog.image_problems
     )
-    files = f"{counted(len(project.labelers), 'labeler')} drew "
-    files += f"{boxes_on_images(len(project.evidence.boxes), len(project.images))}."
+    people = [one for one in project.labelers if not one.is_model]
+    drawn = boxes_on_images(sum(len(one.boxes) for one in people), int((project.evidence.people > 0).sum()))
+    files = (
+        f"{counted(len(people), 'labeler')} drew {drawn}."
+        if people
+        else f"{counted(len(project.images), 'image')}."
+    )
     files += f" Reading them brought up {counted(problems, 'problem')}." if problems else ""
     steps = [
         WorkStep(
             "Files",
             files,
             "done",
-            *(("See the problems", "problems") if problems else ("Add a batch", "labelers")),
+            *(("See the problems", "problems") if problems else ("Add a batch", "batches")),
         )
     ]
 
@@ -68,6 +77,12 @@ def work_steps(project: Project) -> list[WorkStep]:
         )
     else:
         steps.append(WorkStep("Open questions", "None is left.", "done", "Browse the images", "review"))
+    if waiting := unfinished(queues.states[queues.within]):
+        text = f"Not done, and so in no export: {waiting}."
+        if models and not queues["unreviewed"]:
+            steps.append(WorkStep("New images", text, "open", "Let a model propose boxes", "batches"))
+        else:
+            steps.append(WorkStep("New images", text, "open", "Go through them", "review", "unreviewed"))
     first = next((kind for kind in _OPTIONAL if queues[kind]), None)
     text = _listed(queues, _OPTIONAL) or "No box is in doubt."
     steps.append(
@@ -104,7 +119,6 @@ def work_steps(project: Project) -> list[WorkStep]:
             "export",
         )
     )
-    models = len(list((project.folder / RUNS_FOLDER).glob("*/best.pt")))
     text = f"{counted(models, 'model')} trained." if models else "Train a detector on the final labels."
     steps.append(
         WorkStep("Model", text, "done" if models else "later" if waits else "open", "Train a model", "train")
@@ -124,6 +138,8 @@ def review_state(queues: Queues) -> str:
         return f"Rules come first: {proposed:,} proposed, which may settle many of these questions."
     if required := sum(len(queues[kind]) for kind in _REQUIRED):
         return f"{counted(required, 'question')} to answer before the labels can be exported."
+    if waiting := unfinished(queues.states):
+        return f"Not done, and so in no export: {waiting}."
     return "The labels are ready to export."
 
 

@@ -1,5 +1,6 @@
 """A project's figures at a glance."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,20 @@ from dsa_review.editing.rule_preview import unknown_names
 from dsa_review.importing.problems import all_problems
 from dsa_review.model.errors import Progress, no_progress
 from dsa_review.project.project import Project
+from dsa_review.project.states import ImageState
 
 
 def status(project: Project, progress: Progress = no_progress) -> dict[str, Any]:
     project.prepare(progress)
     evidence, queues, settings = project.evidence, project.queues, project.settings
-    boxes = np.bincount(evidence.boxes.labeler, minlength=len(evidence.labelers)).tolist()
-    records = np.bincount(evidence.record_labeler, minlength=len(evidence.labelers)).tolist()
+    drew = evidence.boxes.labeler[queues.within[evidence.boxes.image]]
+    saw = evidence.witnesses(np.flatnonzero(queues.within))[1]
+    boxes, records = (np.bincount(one, minlength=len(evidence.labelers)).tolist() for one in (drew, saw))
+    states = np.bincount(queues.states[queues.within], minlength=len(ImageState)).tolist()
     return {
-        "images": len(project.images),
+        "images": sum(states),
+        "states": {state.name.lower(): states[state] for state in ImageState},
+        "batches": dict(Counter(image.batch for image in project.images)),
         "simulated": project.contents.catalog.simulated,
         "classes": list(project.classes),
         "stray_classes": list(evidence.names[evidence.class_count :]),

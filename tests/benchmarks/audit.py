@@ -108,9 +108,9 @@ def in_turn(queues):
 
 def main(options, work):
     if options.data == "demo":
-        clean = build_dataset(demo(work, options.images)[0], "final", "suggested")
+        clean = build_dataset(demo(work, options.images)[0].snapshot(), "final", "suggested")
     else:
-        clean = build_dataset(blood_cells(work))
+        clean = build_dataset(blood_cells(work).snapshot())
     boxes, errors = plant(clean, options.seed)
     project = project_with(clean, boxes, work / f"planted-{options.data}-{len(clean.images)}-{options.seed}")
     result = audit(project.snapshot(), TrainingSettings(epochs=options.epochs, weights=SCRATCH))

@@ -20,7 +20,7 @@ from tests.benchmarks.training_projects import demo, parser, work_folder
 def show(what, project, truth):
     """An error is a spurious or a missed box, at IoU 0.5 with the same class."""
     paths = [image.path for image in truth.images]
-    final = build_dataset(project, "final", "suggested")
+    final = build_dataset(project.snapshot(), "final", "suggested")
     final = final.select([image.path in paths for image in final.images])
     boxes = final.boxes.with_columns(
         image=np.array([paths.index(image.path) for image in final.images])[final.boxes.image]

@@ -32,7 +32,9 @@ def fast(project, truth, minutes):
 def stock(project, truth, side, minutes, work):
     """With every core, which is one more than it would take by itself."""
     exported, out, threads = work / "stock-data", work / "stock-run", os.cpu_count()
-    write_dataset(build_dataset(project, "final", "suggested"), exported / project.folder.name, "yolo")
+    write_dataset(
+        build_dataset(project.snapshot(), "final", "suggested"), exported / project.folder.name, "yolo"
+    )
     data = exported / project.folder.name / "data.yaml"
     seconds, memory = measured(STOCK, "train", data, out, side, minutes, threads)
     rows, _ = stock_predictions(out / "weights" / "best.pt", truth, side, 0.001, threads, work)
@@ -76,7 +78,7 @@ def on_demo(options, work):
 
 def on_blood_cells(options, work):
     project = blood_cells(work)
-    truth, minutes = build_dataset(project).split("test"), options.minutes or 2.5
+    truth, minutes = build_dataset(project.snapshot()).split("test"), options.minutes or 2.5
     print("blood-cells (real; labelled by the BCCD authors), scored on its test split.")
     fast(project, truth, minutes)
     if options.stock_minutes != 0:

@@ -22,7 +22,7 @@ def decide(project, sheet, rows, answer):
 
 
 def predictions(project, *rows):
-    truth = build_dataset(project)
+    truth = build_dataset(project.snapshot())
     boxes = Boxes.of([box for _, box in rows], 0, [truth.classes.index(name) for name, _ in rows], score=0.9)
     return BoxSheet(project, gallery.judged_by_model(project, "False", boxes, truth))
 

@@ -66,7 +66,7 @@ def with_three_errors(paths, truth):
 
 def test_an_audit_finds_planted_errors_and_changes_nothing(trained, tmp_path):
     project = shapes_project(tmp_path / "audited", 30, with_three_errors)
-    before = build_dataset(project).boxes
+    before = build_dataset(project.snapshot()).boxes
     result = audit(
         project.snapshot(),
         TrainingSettings(epochs=2, weights=str(open_run(trained.snapshot(), "first").files.best)),
@@ -79,7 +79,7 @@ def test_an_audit_finds_planted_errors_and_changes_nothing(trained, tmp_path):
         (1, "ring"),
         (0, "ring"),
     ]
-    assert np.array_equal(build_dataset(project).boxes.xyxy, before.xyxy)
+    assert np.array_equal(build_dataset(project.snapshot()).boxes.xyxy, before.xyxy)
     assert not list_runs(project.snapshot())
 
     judged = []

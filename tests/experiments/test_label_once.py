@@ -28,7 +28,7 @@ def careful_and_careless(paths, truth):
 
 def test_a_good_model_stands_in_on_training_images_and_a_bad_one_is_left_out(trained, tmp_path):
     project = shapes_project(tmp_path / "dealt", 60, careful_and_careless)
-    before = build_dataset(project)
+    before = build_dataset(project.snapshot())
     stand_ins = make_stand_ins(
         project.snapshot(),
         TrainingSettings(epochs=1, weights=str(open_run(trained.snapshot(), "first").files.best)),
@@ -43,7 +43,7 @@ def test_a_good_model_stands_in_on_training_images_and_a_bad_one_is_left_out(tra
     (model,) = (one for one in project.labelers if one.is_model)
     assert model.name == "careful (model)"
     assert set(model.images) == {image.path for image in training} - set(project.labelers[0].images)
-    after = build_dataset(project, "final", "suggested")
+    after = build_dataset(project.snapshot(), "final", "suggested")
     added = after.boxes[after.boxes.model_made]
     assert len(added) == len(after.boxes) - len(before.boxes) >= 0.8 * len(model.images)
     assert {after.classes[label] for label in added.label} == {"bar"}

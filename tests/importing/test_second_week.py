@@ -173,7 +173,7 @@ def test_no_answer_resurrects_or_doubles_a_box_that_returns(decided, answer, box
     update(decided, ready=[labeler("A", [])], remove=["B"])
     edits.decide(decided, [(item, answer) for item in decided.queues["stale"] if answer])
     rounded(decided)
-    assert len(build_dataset(decided).boxes) == boxes
+    assert len(build_dataset(decided.snapshot()).boxes) == boxes
 
 
 def test_a_later_labeler_does_not_double_a_drawn_box(decided):

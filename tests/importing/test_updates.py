@@ -39,7 +39,7 @@ def test_a_further_labeler_flags_the_decision_and_it_stays_applied(decided):
     assert "1 will be flagged" in change(decided, ready=[labeler("C", [("MH", BOX)])])
     (flagged,) = Project.open(decided.folder).queues["flagged"]
     assert (final(decided), flagged.suggestion) == ([("CP", BOX)], "CP")
-    assert len(build_dataset(decided).boxes) == 1
+    assert len(build_dataset(decided.snapshot()).boxes) == 1
     edits.decide(decided, [(flagged, flagged.suggestion)])
     assert not decided.queues["flagged"]
 
@@ -47,8 +47,8 @@ def test_a_further_labeler_flags_the_decision_and_it_stays_applied(decided):
 def test_a_decision_whose_boxes_are_gone_is_stale_until_they_return(decided):
     change(decided, ready=[labeler("A", [("MH", (500, 500, 520, 520))])], remove=["B"])
     with pytest.raises(Unsettled, match="1 stale decision on 1 image"):
-        build_dataset(decided)
-    assert build_dataset(decided, open_ties="skip").images == ()
+        build_dataset(decided.snapshot())
+    assert build_dataset(decided.snapshot(), open_ties="skip").images == ()
     change(decided, ready=[labeler("A", [("mh", (100.01, 100, 120, 120))]), labeler("B", [("PCH", BOX)])])
     assert not decided.queues["stale"] + decided.queues["flagged"]
 
@@ -57,7 +57,7 @@ def test_a_decision_whose_boxes_are_gone_is_stale_until_they_return(decided):
 def test_a_stale_decision_is_drawn_again_or_dismissed(decided, answer, expected):
     change(decided, ready=[labeler("A", [])], remove=["B"])
     edits.decide(decided, [(decided.queues["stale"][0], answer)])
-    assert listed(build_dataset(decided).boxes, decided.classes) == expected
+    assert listed(build_dataset(decided.snapshot()).boxes, decided.classes) == expected
 
 
 def test_decisions_that_a_new_threshold_brings_into_conflict_are_stale(tmp_path):
@@ -66,7 +66,7 @@ def test_decisions_that_a_new_threshold_brings_into_conflict_are_stale(tmp_path)
     project.change_settings("Looser", threshold=0.3)
     (stale,) = project.queues["stale"]
     assert final(project) == []
-    assert listed(build_dataset(project, open_ties="suggested").boxes, project.classes) == [
+    assert listed(build_dataset(project.snapshot(), open_ties="suggested").boxes, project.classes) == [
         ("MH", (104, 100, 124, 120))
     ]
     edits.decide(project, [(stale, "CP")])
@@ -97,11 +97,11 @@ def test_audit_findings_wait_in_queues_and_change_nothing(decided):
 def test_a_labelers_dataset_keeps_their_strays_and_only_their_images(tmp_path):
     drawn = {"A": [("ZZ", BOX), ("MH", BOX)], "B": labeler("B", [("MD", BOX, "two.png")], seen=())}
     project = review_of(tmp_path, drawn)
-    own = build_dataset(project, "A")
+    own = build_dataset(project.snapshot(), "A")
     assert (own.classes, [image.path for image in own.images]) == (("CP", "MH", "PCH", "ZZ"), [IMAGE])
     assert listed(own.boxes, own.classes) == [("MH", BOX), ("ZZ", BOX)]
     project.change_settings("Checked", checked_everything=("A",), renames={"zz": "", "md": "pch"})
-    assert len(build_dataset(project, "A").images) == 2
+    assert len(build_dataset(project.snapshot(), "A").images) == 2
     assert final(project) == [("MH", BOX), ("PCH", BOX)]
 
 
@@ -188,7 +188,7 @@ def test_an_unreadable_file_is_never_taken_for_an_empty_image(demo):
     demo.change_settings("Trusting", checked_everything=("B",), unlabelled_are_clean=True)
     assert f"B/{broken.removesuffix('png')}xml" in [problem.file for problem in all_problems(demo.snapshot())]
     for name in ("B", "final"):
-        assert build_dataset(demo, name).images == demo.images[1:]
+        assert build_dataset(demo.snapshot(), name).images == demo.images[1:]
 
 
 def test_a_pile_of_copies_merges_and_a_huge_one_is_refused(tmp_path):

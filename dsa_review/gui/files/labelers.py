@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QHideEvent
 from PySide6.QtWidgets import QLineEdit
 
@@ -34,12 +33,13 @@ from dsa_review.importing.class_plan import ClassPlan
 from dsa_review.importing.draft import Entry, checked_name
 from dsa_review.importing.previews import plan_settings, read_newcomers
 from dsa_review.importing.sources import Source
+from dsa_review.importing.splitting import parse_shares
 from dsa_review.importing.updates import Change, apply_change, plan_change, plan_locate
 from dsa_review.model.errors import Progress, UserError
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.wording import counted
 
-_NEW_IMAGES = "To add images, put them in that folder. If the folder has moved, locate it."
+_NEW_IMAGES = "After adding or renaming files there, look again. If the folder has moved, locate it."
 
 
 class LabelersPage(Page):
@@ -50,10 +50,17 @@ class LabelersPage(Page):
         self._checked: set[str] = set()
         self._newcomers: list[Labeler] = []
         self.banner, self.job_bar, self.preview = Banner(), JobBar(), ChangePreview()
-        self.labelers, self.classes, self.clean = LabelerTable(), ClassTable(), CleanSwitch()
+        self.labelers, self.classes, self.clean = (
+            LabelerTable(rename=self._rename),
+            ClassTable(),
+            CleanSwitch(),
+        )
         self.image_summary = Label(wrap=True)
         self.image_folder = QLineEdit(readOnly=True)
         self.image_folder.setAccessibleName("Image folder")
+        self.split = QLineEdit()
+        self.split.setAccessibleName("Shares of the split")
+        self.split.returnPressed.connect(self._deal_anew)
         self.handlers |= {
             "add_label_files": lambda: self.add(ask_label_files(self, self.project.folder)),
             "add_label_folder": lambda: self.add(self._ask_label_folder()),
@@ -83,14 +90,19 @@ class LabelersPage(Page):
             button("Add files…", self.handlers["add_label_files"], icon="file"),
             button("Add a folder…", self.handlers["add_label_folder"], icon="folder"),
             menu_button("Re-import", again),
+            button("Rename or join", self.labelers.edit_name),
             button("Remove", self._remove, icon="remove"),
         )
-        look = button("Look for new ones", self.handlers["add_images"], icon="search")
+        look = button("Look again", self.handlers["add_images"], icon="search")
         images = column(
             Label("Images", "heading"),
             self.image_folder,
             self.image_summary,
             row(look, button("Locate…", self._locate), STRETCH),
+            row(
+                button("Remove missing ones", lambda: self._plan(self._change(remove_missing=True))), STRETCH
+            ),
+            row(Label("Train : val : test"), self.split),
             self.clean,
             STRETCH,
         )
@@ -115,8 +127,9 @@ class LabelersPage(Page):
         self._show_labelers()
         self.classes.show_plan(ClassPlan.of(project.labelers, settings))
         self.clean.setChecked(settings.unlabelled_are_clean)
-        self.clean.show_count(int((project.evidence.voters(np.arange(len(project.images))) == 0).sum()))
+        self.clean.show_count(int(project.evidence.passed_over.sum()))
         self.image_folder.setText(str(project.image_root))
+        self.split.setText(":".join(f"{share:g}" for share in project.contents.catalog.split_shares))
         partitions = counted(len(project.evidence.partitions), "partition")
         self.image_summary.setText(f"{counted(len(project.images), 'image')} in {partitions}. {_NEW_IMAGES}")
 
@@ -151,11 +164,18 @@ class LabelersPage(Page):
 
     def _replace(self, paths: Sequence[Path]) -> None:
         if paths and (entry := self.labelers.current):
-            self._plan(self._change(add=[Source(paths[0], entry.name)]))
+            self._plan(self._change(remove=[entry.name], add=[Source(paths[0], entry.name)]))
 
     def _remove(self) -> None:
         if entry := self.labelers.current:
             self._plan(self._change(remove=[entry.name]))
+
+    def _rename(self, entry: Entry, name: str) -> None:
+        self._plan(self._change(rename=[(entry.name, name)]))
+
+    def _deal_anew(self) -> None:
+        snapshot, text = self.project.snapshot(), self.split.text()
+        self._plan(lambda progress: plan_change(snapshot, shares=parse_shares(text), progress=progress))
 
     def _locate(self) -> None:
         for root in ask_folder(self, "Where are the images now?", self.project.folder):
@@ -171,7 +191,7 @@ class LabelersPage(Page):
 
     def _plan_newcomers(self, newcomers: list[Labeler]) -> None:
         self._newcomers = newcomers
-        is_one = len(newcomers) == 1 and newcomers[0].name not in self.project.evidence.labelers
+        is_one = len(newcomers) == 1
         offer = partial(self._offer, name=newcomers[0].name if is_one else None)
         self.job_bar.run(
             "Working out what would change", self._change(ready=newcomers), offer, self.banner.fail
@@ -182,7 +202,7 @@ class LabelersPage(Page):
         self.job_bar.abandon()
         self.banner.clear()
         try:
-            named = replace(self._newcomers[0], name=checked_name(name, self.project.evidence.labelers))
+            named = replace(self._newcomers[0], name=checked_name(name, ()))
         except UserError as error:
             self.banner.fail(str(error))
         else:

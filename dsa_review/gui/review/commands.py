@@ -20,7 +20,7 @@ from dsa_review.gui.review.stage import Stage
 from dsa_review.gui.review.state import ReviewState
 from dsa_review.model.boxes import Corners
 from dsa_review.project.history import LogEntry
-from dsa_review.project.items import JOIN, REJECT
+from dsa_review.project.items import ACCEPT, JOIN, REJECT
 
 _SECONDS_IN_A_RUN = 2.0
 _SAVE_NUDGE_AFTER_MS = 200
@@ -47,6 +47,7 @@ class Commands(QObject):
             "other_class": partial(self.answer, OTHER),
             "accept": self._accept,
             "reject": partial(self.answer, REJECT),
+            "done": self._mark_done,
             "restore": self._restore,
             "draw": self._switch_drawing,
             "split": self.split,
@@ -64,6 +65,8 @@ class Commands(QObject):
             self._list_classes()
         elif self._state.is_drawing:
             self._state.show()
+        elif item and item.kind == "unreviewed":
+            self._mark_done() if answer == ACCEPT else self._needs_selection()
         elif item:
             said = {REJECT: "Not a defect", JOIN: "Joined"}.get(answer, answer)
             self._edit(
@@ -162,6 +165,18 @@ class Commands(QObject):
             self._session.hint(
                 f"Only a queue's item has a suggestion. {key_text('next_item')} goes to the next."
             )
+
+    def _mark_done(self) -> None:
+        path = self._project.images[image := self._cursor.image].path
+        if self._edit(partial(edits.mark_done, self._project, [image]), f"{path} is done"):
+            if not self._cursor.go_to_unfinished():
+                self._session.hint("Every image is done.")
+            is_drawing = self._state.is_drawing and not self._cursor.item
+            self._state.show(frame=True)
+            if not self._cursor.item:
+                self._stage.viewport.fit()
+            self._state.is_drawing = is_drawing
+            self._state.show()
 
     def _restore(self) -> None:
         item = self._cursor.item

@@ -7,7 +7,7 @@ import numpy as np
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, Qt, QTimer, Signal
 from PySide6.QtGui import QAction, QColor, QKeyEvent, QPainter, QResizeEvent
 from PySide6.QtWidgets import (
-    QCheckBox,
+    QComboBox,
     QHeaderView,
     QLineEdit,
     QStyle,
@@ -19,14 +19,18 @@ from PySide6.QtWidgets import (
 
 from dsa_review.gui import theme
 from dsa_review.gui.widgets import Label, column, tooltip
-from dsa_review.model.boxes import Ints
+from dsa_review.model.boxes import Flags, Ints
 from dsa_review.model.images import ImageInfo
 from dsa_review.model.names import name_key
 from dsa_review.model.wording import counted
 from dsa_review.project.items import TITLES, Kind
+from dsa_review.project.queues import Queues
+from dsa_review.project.states import ImageState
 
 Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()
+_MARKS = {ImageState.UNLABELLED: "○", ImageState.PROPOSED: "◇", ImageState.IN_PROGRESS: "◐"}
+_ALL, _OPEN = -1, -2
 
 
 class _Images(QAbstractListModel):
@@ -34,8 +38,8 @@ class _Images(QAbstractListModel):
         super().__init__(parent)
         self.images: Sequence[ImageInfo] = ()
         self.shown: Ints = np.empty(0, np.int64)
-        self.ties = self.others = self.shown
-        """Per image: open ties, and the items of the current queue if that is another."""
+        self.ties = self.others = self.states = self.shown
+        """Per image: open ties, the items of the current queue if that is another, and its state."""
 
     def rowCount(self, parent: Index = _ROOT) -> int:
         return 0 if parent.isValid() else len(self.shown)
@@ -44,7 +48,8 @@ class _Images(QAbstractListModel):
         if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole):
             return None
         image = self.shown[index.row()]
-        text = f"{self.images[image].path}, {counted(int(self.ties[image]), 'open tie')}"
+        state = ImageState(self.states[image]).title
+        text = f"{self.images[image].path}, {state}, {counted(int(self.ties[image]), 'open question')}"
         return text if role == Qt.ItemDataRole.DisplayRole else tooltip(text)
 
 
@@ -64,6 +69,10 @@ class _Row(QStyledItemDelegate):
             has_focus = option.state & QStyle.StateFlag.State_HasFocus
             painter.fillRect(rect, QColor(theme.ACCENT) if has_focus else self._current)
         rect = rect.adjusted(2 * theme.GRID, 0, -2 * theme.GRID, 0)
+        if (state := ImageState(model.states[image])) != ImageState.DONE:
+            painter.setPen(self._count_colours[1])
+            painter.drawText(rect, Qt.AlignmentFlag.AlignVCenter, _MARKS[state])
+            rect.setLeft(rect.left() + metrics.horizontalAdvance(_MARKS[state]) + theme.GRID)
         for count, colour in zip((model.ties[image], model.others[image]), self._count_colours, strict=True):
             if count:
                 painter.setPen(colour)
@@ -102,6 +111,7 @@ class ImageList(QWidget):
         self._keys: list[str] | None = None
         self._named: Ints = np.empty(0, np.int64)
         self._open = self._named
+        self._within: Flags | None = None
         self.filter = _Filter(placeholderText="Find an image", clearButtonEnabled=True)
         self.filter.setAccessibleName("Find an image")
         self.filter.addAction(
@@ -110,9 +120,16 @@ class ImageList(QWidget):
         self.filter.textChanged.connect(self._match_names)
         self.filter.returnPressed.connect(self._choose_first)
         self.filter.left.connect(self.finished)
-        self.only_open = QCheckBox()
-        self.only_open.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.only_open.toggled.connect(self._narrow)
+        self.only = QComboBox()
+        self.only.setAccessibleName("Which images to list")
+        self.only.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.only.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.only.addItem("All images", _ALL)
+        self.only.addItem("", _OPEN)
+        for state in ImageState:
+            self.only.addItem(f"{_MARKS.get(state, '')} {state.title.capitalize()}".strip(), int(state))
+        self.only.currentIndexChanged.connect(self._narrow)
+        self.only.activated.connect(self.finished)
         self._nothing = Label("No image matches. Clear the filter.", "muted", wrap=True)
         self.table = table = QTableView()
         table.setAccessibleName("Images, with their open ties")
@@ -128,7 +145,7 @@ class ImageList(QWidget):
         table.verticalHeader().hide()
         table.selectionModel().currentRowChanged.connect(self._row_chosen)
         table.clicked.connect(self.finished)
-        self.setLayout(column(self.filter, self.only_open, self._nothing, table, gap=1))
+        self.setLayout(column(self.filter, self.only, self._nothing, table, gap=1))
 
     @property
     def shown(self) -> Ints:
@@ -141,14 +158,16 @@ class ImageList(QWidget):
         return int(self.shown[place]) if 0 <= place < len(self.shown) else None
 
     def show_state(
-        self, images: Sequence[ImageInfo], current: int, kind: Kind, open_items: dict[Kind, Ints] | None
+        self, images: Sequence[ImageInfo], current: int, kind: Kind, queues: Queues | None
     ) -> None:
-        """`open_items` is None while it is being worked out."""
+        """`queues` is None while they are being worked out."""
         model, none = self._model, np.zeros(len(images), np.int64)
-        self._current, self._open = current, open_items[kind] if open_items else none
-        model.ties = open_items["tie"] if open_items else none
-        model.others = none if kind == "tie" else self._open
-        self.only_open.setText(f"Only with {TITLES[kind].lower()}")
+        self._current, self._open = current, queues.open[kind] if queues else none
+        self._within = queues.within if queues and queues.batch else None
+        model.ties = queues.open["tie"] + queues.open["doubtful"] if queues else none
+        model.others = none if kind in ("tie", "doubtful", "unreviewed") else self._open
+        model.states = queues.states if queues else none + ImageState.DONE
+        self.only.setItemText(1, f"With {TITLES[kind].lower()}")
         if images is not model.images:
             model.images, self._keys = images, None
             self._match_names()
@@ -170,8 +189,11 @@ class ImageList(QWidget):
         self._narrow()
 
     def _narrow(self) -> None:
-        model, named = self._model, self._named
-        shown = named[self._open[named] > 0] if self.only_open.isChecked() else named
+        model, shown, only = self._model, self._named, self.only.currentData()
+        if self._within is not None:
+            shown = shown[self._within[shown]]
+        if only != _ALL:
+            shown = shown[self._open[shown] > 0 if only == _OPEN else model.states[shown] == only]
         self._is_syncing = True
         if shown is not model.shown and not np.array_equal(shown, model.shown):
             model.beginResetModel()

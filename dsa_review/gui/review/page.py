@@ -115,8 +115,8 @@ class ReviewPage(Page):
         explained = [explain(project, ref) for ref in place.selection[:2]] if self.state.can_edit else []
         selected = next(iter(explained), None)
         self.display.show_image([member for one in explained for member in one.members], frame)
-        open_items, styles = project.queues.open if is_ready else None, self.display.scene.style_of
-        self.images.show_state(project.images, place.image, place.kind, open_items)
+        queues, styles = project.queues if is_ready else None, self.display.scene.style_of
+        self.images.show_state(project.images, place.image, place.kind, queues)
         if self.state.can_edit:
             self.question.show_state(place, selected, styles)
         elif not is_ready:

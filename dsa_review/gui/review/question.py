@@ -17,6 +17,7 @@ from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import STRETCH, Label, button, column, literal, row
 from dsa_review.model.wording import counted
 from dsa_review.project.items import BLOCKING, JOIN, KINDS, REJECT, TITLES, Item, Kind
+from dsa_review.project.states import ImageState
 
 OTHER = ""
 """The answer that opens the list of all classes."""
@@ -24,6 +25,8 @@ _QUESTIONS: dict[Kind, str] = {
     "tie": "The vote is tied. Which class is it?",
     "stray": "Its class is not one of the project's. Which is it?",
     "stale": "Your decision no longer fits. What is it?",
+    "unreviewed": "Are these all the defects? Correct what is wrong, then mark the image done.",
+    "doubtful": "The model is unsure. Is it a defect?",
     "flagged": "It changed after you decided. What is it?",
     "lone": "Few labelers drew this. Is it a defect?",
     "near_miss": "Are these two boxes one object?",
@@ -97,7 +100,10 @@ class QuestionPanel(QWidget):
         self._list_queues(cursor.kind)
         for step in self._steps:
             step.setEnabled(bool(cursor.queue))
-        if item:
+        is_done = project.queues.states[cursor.image] == ImageState.DONE
+        if (item and item.kind == "unreviewed") or not (item or selected or is_done):
+            self._show_unfinished(cursor)
+        elif item:
             votes: dict[str, list[str]] = {}
             for name, label in item.votes.items():
                 votes.setdefault(label, []).append(name)
@@ -121,6 +127,20 @@ class QuestionPanel(QWidget):
         else:
             self._show_finished(cursor)
 
+    def _show_unfinished(self, cursor: Cursor) -> None:
+        queues = self._session.project.queues
+        waiting = int(((queues.states != ImageState.DONE) & queues.within).sum())
+        boxes = int(queues.final[cursor.image])
+        keys = key_text("accept" if cursor.item else "done")
+        onward = [
+            (
+                f"Done, with {counted(boxes, 'box')} ({keys})" if boxes else f"Done: it is clean ({keys})",
+                "done",
+            ),
+            (f"Draw a box ({key_text('draw')})", "draw"),
+        ]
+        self._show(f"{counted(waiting, 'image')} to go", _QUESTIONS["unreviewed"], onward=onward)
+
     def _show_finished(self, cursor: Cursor) -> None:
         queues = self._session.project.queues
         answered = queues.answered[cursor.kind]
@@ -131,6 +151,8 @@ class QuestionPanel(QWidget):
             onward.append((title, "next_queue"))
         if blocking := sum(len(queues[kind]) for kind in BLOCKING):
             text = f"{counted(blocking, 'item')} in other queues must be decided before an export."
+        elif waiting := int((queues.states != ImageState.DONE).sum()):
+            text = f"{counted(waiting, 'image')} must still be marked done, or will stay out of an export."
         else:
             text = "The labels are ready to export." + " Checking the other queues can improve them." * bool(
                 onward
@@ -222,7 +244,7 @@ class QuestionPanel(QWidget):
 
 
 def _question(item: Item, classes: Sequence[str]) -> str:
-    if item.set_aside:
+    if item.set_aside and item.kind != "doubtful":
         return f"Set aside, since few drew it. {key_text('restore')} restores it."
     strays = [f"{name} wrote {label}" for name, label in item.votes.items() if label not in classes]
     return _QUESTIONS[item.kind] + (f" {', '.join(strays[:3])}." if strays else "")

@@ -23,7 +23,7 @@ def test_without_a_model_the_page_says_so(demo, open_project, name):
 def test_evaluating_shows_scores_with_and_without_rules_and_a_false_box_can_be_taken(
     trained, open_project, empty_window, wait, press
 ):
-    test = build_dataset(trained).split("test")
+    test = build_dataset(trained.snapshot()).split("test")
     ring = int(test.boxes.label.argmin())
     image, labels = trained.index_of[test.images[test.boxes.image[ring]].path], len(final(trained))
     edits.reject(trained, [BoxRef(image, int(test.boxes.id[ring]))])

@@ -128,11 +128,11 @@ def test_no_key_fires_in_a_text_field(page, press, window):
 
 def test_the_list_counts_open_ties_and_a_and_d_follow_its_filter(page, press):
     tied = sorted({item.image_index for item in page.place.queue})
-    page.images.only_open.click()
+    page.images.only.setCurrentIndex(1)
     model = page.images.table.model()
     assert page.images.shown.tolist() == tied
     on_first = sum(item.image_index == tied[0] for item in page.place.queue)
-    assert f"{on_first} open tie" in model.index(0).data()
+    assert f"{on_first} open question" in model.index(0).data()
     page.images.table.setCurrentIndex(model.index(1))
     press("D")
     assert page.place.image == tied[2]
