@@ -95,21 +95,36 @@ def fit_grid(points: Points, period: float) -> Grid | None:
         return None
 
     direction = np.where(ordered, own + sum_by(a[agree], own[b[agree]], count), 0)
-    # A hole at a grain's edge has foreign neighbours too, and takes the direction of its own kin.
-    kin = ordered[b] & ~ordered[a] & ((turns[fold] * own[b].conj()).real > 0.8 * np.abs(own[b]))
-    inherited = sum_by(a[kin], direction[b[kin]], count)
-    direction += np.where(np.bincount(a[kin], minlength=count) >= 2, inherited, 0)
     lengths = np.abs(link[agree])
     total, number = np.bincount(a[agree], lengths, count), np.bincount(a[agree], minlength=count)
     local = (total + np.bincount(a[agree], total[b[agree]], count) + 12 * lengths.mean()) / (
         number + np.bincount(a[agree], number[b[agree]], count) + 12
     )
     step = np.where(direction != 0, local * np.exp(1j * np.angle(direction) / fold), 0)
+    _adopt_steps(points - skew * points.conj(), step, fold)
     # Specks outside the array are connected with no ordered hole.
     group = components(count, i[i < j], j[i < j])
-    keep = np.bincount(group, ordered)[group] >= 2
+    keep = (np.bincount(group, ordered)[group] >= 2) | (step != 0)
     pitch = float(length[near][agree].mean())
     return Grid(points[keep], fold, pitch, skew, step[keep], float(ordered.mean()))
+
+
+def _adopt_steps(points: Points, step: Points, fold: int) -> None:
+    """Give a hole with few or foreign neighbours the step of a nearby hole on whose lattice it lies."""
+    for _ in range(2):
+        known, lacking = np.flatnonzero(step), np.flatnonzero(step == 0)
+        _, nearest = tree_of(points[known]).query(as_xy(points[lacking]), 4)
+        offset = (points[lacking, None] - points[known[nearest]]) / step[known[nearest]]
+        fits = (np.abs(offset) < 2.5) & (_off_lattice(offset, fold) < 0.15)
+        adopts = fits.sum(axis=1) >= 2
+        step[lacking[adopts]] = step[known[nearest[adopts, fits[adopts].argmax(axis=1)]]]
+
+
+def _off_lattice(offset: Points, fold: int) -> Floats:
+    """Return how far offsets, in steps, end from a site of the lattice."""
+    second = np.exp(2j * np.pi / fold)
+    row = np.rint(offset.imag / second.imag)
+    return np.abs(offset - row * second - np.rint(offset.real - row * second.real))
 
 
 def empty_sites(grid: Grid, width: int, height: int) -> tuple[Points, Points]:
@@ -213,9 +228,7 @@ def _misfit(sites: Points, steps: Points, holes: Points, tree: cKDTree, fold: in
     distance, nearest = tree.query(as_xy(sites), min(20, len(holes)), distance_upper_bound=2.3 * pitch.max())
     distance /= pitch
     offset = (holes[np.minimum(nearest, len(holes) - 1)] - sites[:, None]) / steps[:, None]
-    second = np.exp(2j * np.pi / fold)
-    row = np.rint(offset.imag / second.imag)
-    miss = np.square(np.abs(offset - row * second - np.rint(offset.real - row * second.real)))
+    miss = np.square(_off_lattice(offset, fold))
     wide, near = (
         np.sqrt((miss * around).sum(axis=1) / np.maximum(around.sum(axis=1), 1))
         for around in (distance < 2.3, distance < 1.55)
