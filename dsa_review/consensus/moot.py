@@ -94,6 +94,9 @@ class _Trials:
         rows = np.flatnonzero((subjects.present | ties) & marked(image[ties], int(image.max()) + 1)[image])
         self.home = np.arange(count)
         leads, cover = rows, geometry.grown(subjects.boxes.xyxy.take(rows, 0), reach / 2 + 1e-6)
+        if growth := sum(rule.growth_pitches for rule in rules):
+            pitch = np.nan_to_num(context.held_by(subjects.boxes[rows]).pitch)
+            cover += np.outer(growth * pitch, (-1, -1, 1, 1))
         while len((pairs := geometry.touching_pairs(cover, image[leads]))[0]):
             root = geometry.components(len(leads), *pairs)
             self.home[leads] = leads[root]

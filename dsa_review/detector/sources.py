@@ -6,6 +6,7 @@ import numpy as np
 
 from dsa_review.consensus.rules.predictions import apply_to_predictions, skipped_on_predictions
 from dsa_review.consensus.rules.sentences import sentence
+from dsa_review.consensus.settings import Settings
 from dsa_review.detector.records import DatasetChoice
 from dsa_review.detector.tables import with_classes
 from dsa_review.exporting.datasets import build_dataset
@@ -15,6 +16,7 @@ from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import Progress, UserError, no_progress
 from dsa_review.model.names import name_key
 from dsa_review.model.wording import counted
+from dsa_review.project.measurements import Measurements
 from dsa_review.project.snapshot import Snapshot
 
 
@@ -58,6 +60,7 @@ def apply_rules(snapshot: Snapshot, predictions: Dataset, floor: float) -> tuple
     """Apply the project's rules to predictions, and name the rules that were skipped."""
     rules = snapshot.settings.rules
     named = with_classes(predictions, snapshot.classes)
-    boxes = apply_to_predictions(named.boxes, named.classes, named.images, rules, floor)
+    sites = Measurements(snapshot.folder, named.image_root, named.images, Settings()).held_by
+    boxes = apply_to_predictions(named.boxes, named.classes, named.images, rules, floor, sites)
     skipped = tuple(map(sentence, skipped_on_predictions(rules)))
     return replace(named, boxes=boxes[np.argsort(boxes.image, kind="stable")]), skipped

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dsa_review.consensus.rules.kinds import Snap
 from dsa_review.lattice.site_boxes import SITE_BOX, box_at, held_sites
 from dsa_review.model.boxes import Corners, Floats
 from dsa_review.model.errors import Progress, no_progress
@@ -35,7 +36,7 @@ def box_at_click(snapshot: Snapshot, image: int, x: float, y: float) -> Corners 
     drawn = snapshot.evidence.boxes.xyxy[snapshot.evidence.boxes.rows_of_image(image)]
     sides = (drawn[:, 2:] - drawn[:, :2]) / found.pitch
     single = sides[sides.max(axis=1) < 1.4]
-    widths = [SITE_BOX for rule in snapshot.settings.rules if rule.enabled and rule.effect == "reshape"]
+    widths = [rule.width for rule in snapshot.settings.rules if rule.enabled and isinstance(rule, Snap)]
     box = box_at(found, x, y, widths[-1] if widths else float(np.median(single)) if len(single) else SITE_BOX)
     if box is None:
         return None

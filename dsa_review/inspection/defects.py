@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -11,7 +12,8 @@ from dsa_review.consensus.rules.predictions import run_on_predictions
 from dsa_review.detector.tables import with_classes
 from dsa_review.inspection.records import Correction
 from dsa_review.inspection.store import Inspection
-from dsa_review.lattice.measurement import FAILED_BELOW
+from dsa_review.lattice.measurement import FAILED_BELOW, Measurement
+from dsa_review.lattice.site_boxes import HeldSites, held_on_images, held_sites
 from dsa_review.model.boxes import Boxes, Corners, Floats, Ints
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.geometry import area, iou, pairs_between
@@ -113,10 +115,20 @@ def _derive(inspection: Inspection, images: Sequence[ImageInfo]) -> tuple[Boxes,
     given = Boxes.concat([stored[~marked(theirs[drawn_too], len(stored))], own])
 
     rules = model.rules if record.with_rules else ()
-    result = run_on_predictions(given, inspection.classes, images, rules, floor)
+    sites = partial(held_on_images, describe=partial(_held_sites, inspection, images))
+    result = run_on_predictions(given, inspection.classes, images, rules, floor, sites)
     boxes = result.boxes[result.alive & ~(result.boxes.score < record.confidence)]
     members = np.column_stack([given.id[result.merged_into], given.id])[given.model_made]
     return boxes[np.lexsort((boxes.id, boxes.image))], rejected, members
+
+
+def _held_sites(inspection: Inspection, images: Sequence[ImageInfo], image: int, xyxy: Floats) -> HeldSites:
+    result = inspection.results[images[image].digest]
+    sites, (width, height) = _unpacked([result.sites], 4)[1].round(3), result.size
+    found = Measurement(
+        width, (0, height), pitch=result.pitch, xy=sites[:, :2], diameter=sites[:, 2], openness=sites[:, 3]
+    )
+    return held_sites(found, xyxy)
 
 
 def _failed_sites(inspection: Inspection, images: Sequence[ImageInfo], boxes: Boxes) -> Ints:

@@ -203,8 +203,8 @@ def _room_for_sites(grid: Grid, width: int, height: int) -> tuple[Flags, Flags]:
     outside = (area > np.where(on_border, _LARGEST_PATCH_AT_BORDER, _LARGEST_PATCH)) | spans | mostly_open
     outside[0] = False
     count, whole = cv2.connectedComponents((clearance > 0.8).astype(np.uint8))
-    beyond = np.bincount(whole[rim:-rim, rim:-rim][outside[label]], minlength=count) > 0
-    barred = beyond[whole].astype(np.uint8)
+    beyond = np.bincount(whole.astype(np.intp)[rim:-rim, rim:-rim][outside[label]], minlength=count) > 0
+    barred = beyond[whole.astype(np.intp)].astype(np.uint8)
     barred[rim:-rim, rim:-rim] = outside[label]
     room = (clearance > 0.65) & (cv2.dilate(barred, np.ones((5, 5), np.uint8)) == 0)
     from_depths = cv2.distanceTransform((clearance < _WIDEST_GAP).astype(np.uint8), cv2.DIST_L2, 3)

@@ -18,7 +18,7 @@ from dsa_review.formats.measuring import measure_image, measure_images
 from dsa_review.formats.microscope import measure_file, read_microscope_data
 from dsa_review.formats.pixels import Pixels
 from dsa_review.lattice.measurement import METHOD_VERSION, Measurement
-from dsa_review.lattice.site_boxes import HeldSites, held_sites
+from dsa_review.lattice.site_boxes import HeldSites, held_on_images, held_sites
 from dsa_review.model.boxes import Boxes, Floats
 from dsa_review.model.errors import Progress, no_progress
 from dsa_review.model.images import ImageInfo
@@ -87,28 +87,21 @@ class Measurements:
 
     def held_by(self, boxes: Boxes) -> HeldSites:
         """Describe the sites in boxes on any of the images."""
-        order = np.argsort(boxes.image, kind="stable")
-        images, starts = np.unique(boxes.image[order], return_index=True)
-        if len(images) > 1:
-            self.measure_missing(images=[image for image in images.tolist() if image not in self.unread])
-        table = np.empty((len(HeldSites._fields), len(boxes)))
-        for image, rows in zip(images.tolist(), np.split(order, starts[1:]), strict=False):
-            table[:, rows] = self._held_on(image, boxes.xyxy[rows])
-        return HeldSites(*table)
+        if len(images := np.unique(boxes.image).tolist()) > 1:
+            self.measure_missing(images=[image for image in images if image not in self.unread])
+        return held_on_images(boxes, self._held_on)
 
-    def _held_on(self, image: int, xyxy: Floats) -> Floats:
+    def _held_on(self, image: int, xyxy: Floats) -> HeldSites:
         # Dragging a rule's limit asks about the same boxes again and again.
-        key, remembered = (
-            (_key(self._calibrated(image)), xxhash.xxh3_64_digest(xyxy.tobytes())),
-            self._file.held,
-        )
+        key = _key(self._calibrated(image)), xxhash.xxh3_64_digest(xyxy.tobytes())
+        remembered = self._file.held
         if (table := remembered.get(key)) is None:
             table = np.array(held_sites(self._lattice(image), xyxy))
             if len(remembered) > _RECENT_BOX_SETS:
                 remembered.clear()
             if image not in self.unread:
                 remembered[key] = table
-        return table
+        return HeldSites(*table)
 
     def _lattice(self, image: int, pixels: Pixels | None = None) -> Measurement:
         info = self._calibrated(image)

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from dsa_review.consensus.basis import Basis
+from dsa_review.consensus.basis import Basis, SiteFinder
 from dsa_review.consensus.rules import kinds
 from dsa_review.consensus.rules.kinds import Rule, SizeStatistic
+from dsa_review.lattice.site_boxes import HeldSites
 from dsa_review.model import geometry
 from dsa_review.model.boxes import Boxes, Flags, Floats, Ints
 from dsa_review.model.groups import distinct_pairs, marked, maxima, minima
@@ -31,6 +32,12 @@ class RuleContext:
     partitions: Sequence[str]
     basis: Basis | None = None
     """None for predictions, which no labeler drew."""
+    sites: SiteFinder | None = None
+    """Takes the place of the basis for predictions. With neither, no image has a lattice."""
+
+    def held_by(self, boxes: Boxes) -> HeldSites:
+        finder = self.basis.held_by if self.basis else self.sites
+        return finder(boxes) if finder else HeldSites.unknown(len(boxes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,6 +152,40 @@ class RuleResult:
                 clear = np.hstack([xyxy[:, :2], self._context.frame[self.boxes.image[rows]] - xyxy[:, 2:]])
                 edges = [rule.edge in ("any", edge) for edge in ("left", "top", "right", "bottom")]
                 self._remove(rule, rows[clear[:, edges].min(axis=1) <= rule.margin + _HAIR])
+            case kinds.ReclassifyByOpenness() | kinds.ReclassifyBySites():
+                excess = self._excess(rule, rows)
+                if isinstance(rule, kinds.ReclassifyBySites):
+                    label = np.where(excess >= 0, self._label(rule.larger), self._label(rule.otherwise))
+                else:
+                    label = np.where(excess < 0, self._label(rule.less_open), self._label(rule.otherwise))
+                self._relabel(rule, rows, np.where(np.isnan(excess), -1, label))
+            case kinds.RemoveByOpenness() | kinds.RemoveBySites():
+                excess = self._excess(rule, rows)
+                self._remove(rule, rows[excess > 0 if rule.side == "more" else excess < 0])
+            case kinds.Snap():
+                self._snap(rule, rows)
+
+    def _excess(self, rule: Rule, rows: Ints) -> Floats:
+        """Return how far each box's sites lie above the rule's limit; NaN for a box without any."""
+        held = self._context.held_by(self.boxes[rows])
+        return np.round(getattr(held, rule.quantity) - getattr(rule, rule.limit), 9)
+
+    def _snap(self, rule: kinds.Snap, rows: Ints) -> None:
+        boxes, before = self.boxes, self.boxes[rows]
+        xyxy = self._context.held_by(before).snapped(rule.width)
+        snaps = ~np.isnan(xyxy[:, 0])
+        rows, before, xyxy = rows[snaps], before[snaps], xyxy[snaps]
+        boxes.xyxy[rows] = xyxy
+        # Boxes of one class that land on the same sites are one defect, and the surest of them stays.
+        order = np.argsort(-np.nan_to_num(before.score, nan=np.inf), kind="stable")
+        order = order[self._subjects.acts[rows[order]]]
+        places = np.column_stack([self._subjects.group[rows], before.label, xyxy])[order]
+        _, first, same = np.unique(places, axis=0, return_index=True, return_inverse=True)
+        twins, kept = rows[order], rows[order[first[same]]]
+        self._absorb(twins[twins != kept], kept[twins != kept])
+        changed = (xyxy != before.xyxy).any(axis=1) | ~self.alive[rows]
+        if changed.any():
+            self.steps.append(RuleStep(rule, rows[changed], before[changed]))
 
     def _scope(self, rule: Rule) -> Flags:
         subjects, context = self._subjects, self._context

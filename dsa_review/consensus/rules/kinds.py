@@ -10,14 +10,18 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, get_args
 import msgspec
 from msgspec import Meta
 
+from dsa_review.lattice.site_boxes import SITE_BOX
 from dsa_review.model.names import name_key
 
 Share = Annotated[float, Meta(gt=0, le=1)]
 Pixels = Annotated[float, Meta(ge=0, le=1e12)]
+Count = Annotated[int, Meta(ge=1, le=10_000)]
 Name = Annotated[str, Meta(min_length=1)]
 Names = Annotated[tuple[Name, ...], Meta(min_length=1)]
 Statistic = Literal["largest", "median", "smallest"]
 Edge = Literal["any", "top", "bottom", "left", "right"]
+SiteState = Literal["closed", "failed"]
+Quantity = Literal["area", "openness", "closed", "failed"]
 Effect = Literal["reclassify", "merge", "reshape", "remove"]
 EFFECTS: tuple[Effect, ...] = get_args(Effect)
 """In the order in which rules are best applied."""
@@ -37,6 +41,8 @@ class BaseRule(msgspec.Struct, frozen=True, kw_only=True, tag_field="kind", forb
     forms: ClassVar[tuple[Form, ...]]
     by_neighbours: ClassVar[bool] = False
     """The rule leaves a box alone unless another box is near."""
+    needs_lattice: ClassVar[bool] = False
+    """The rule asks about the sites in a box, and leaves alone a box that holds none."""
     limit: ClassVar[str] = ""
     """The attribute, if any, that the editor lets the expert drag on a distribution."""
 
@@ -63,6 +69,16 @@ class BaseRule(msgspec.Struct, frozen=True, kw_only=True, tag_field="kind", forb
     def range_px(self) -> float:
         """The widest gap across which the rule lets one box affect another."""
         return 0.0
+
+    @property
+    def growth_pitches(self) -> float:
+        """How far the rule can move a box's edge outwards."""
+        return 0.0
+
+    @property
+    def quantity(self) -> Quantity:
+        """What `limit` is a limit on."""
+        return "area"
 
     @property
     def acting_classes(self) -> tuple[str, ...]:
@@ -181,7 +197,7 @@ class RemoveBySupport(BaseRule, frozen=True, kw_only=True, tag="remove_by_suppor
     forms = (
         Form("Remove by support", "Remove {classes:classes} drawn by fewer than {fewer_than:count} labelers"),
     )
-    fewer_than: Annotated[int, Meta(ge=1, le=10_000)] = 2
+    fewer_than: Count = 2
 
     @property
     def needs_labelers(self) -> bool:
@@ -201,6 +217,100 @@ class RemoveByPosition(BaseRule, frozen=True, kw_only=True, tag="remove_by_posit
     margin: Pixels = 0.0
 
 
+class OpennessRule(BaseRule, frozen=True, kw_only=True):
+    """Compares the openness of the least open site in each box with a limit."""
+
+    needs_lattice = True
+    limit = "openness"
+    openness: Share
+
+    @property
+    def quantity(self) -> Quantity:
+        return "openness"
+
+
+class SiteCountRule(BaseRule, frozen=True, kw_only=True):
+    """Compares the number of closed sites in each box with a limit. Failed ones include the partly closed."""
+
+    needs_lattice = True
+    limit = "sites"
+    sites: Count
+    state: SiteState = "closed"
+
+    @property
+    def quantity(self) -> Quantity:
+        return self.state
+
+
+class ReclassifyByOpenness(OpennessRule, frozen=True, kw_only=True, tag="reclassify_by_openness"):
+    """Gives boxes one class if they are less open than `openness`, and another if not."""
+
+    effect = "reclassify"
+    forms = (
+        Form(
+            "Reclassify by openness",
+            "Turn {classes:classes} into {less_open:class} if less than {openness:percent} open "
+            "else into {otherwise:class}",
+        ),
+    )
+    less_open: Name
+    otherwise: Name
+
+
+class ReclassifyBySites(SiteCountRule, frozen=True, kw_only=True, tag="reclassify_by_sites"):
+    """Gives boxes one class if they hold at least `sites` such sites, and another if not."""
+
+    effect = "reclassify"
+    forms = (
+        Form(
+            "Reclassify by closed sites",
+            "Turn {classes:classes} into {larger:class} if they hold {sites:count} or more "
+            "{state:closed|failed} sites else into {otherwise:class}",
+        ),
+    )
+    larger: Name
+    otherwise: Name
+
+
+class RemoveByOpenness(OpennessRule, frozen=True, kw_only=True, tag="remove_by_openness"):
+    """Removes boxes that are more, or less, open than `openness`."""
+
+    forms = (
+        Form("Remove by openness", "Remove {classes:classes} {side:more|less} than {openness:percent} open"),
+    )
+    side: Literal["more", "less"] = "more"
+
+
+class RemoveBySites(SiteCountRule, frozen=True, kw_only=True, tag="remove_by_sites"):
+    """Removes boxes that hold fewer, or more, than `sites` such sites."""
+
+    forms = (
+        Form(
+            "Remove by closed sites",
+            "Remove {classes:classes} that hold {side:fewer|more} than {sites:count} "
+            "{state:closed|failed} sites",
+        ),
+    )
+    side: Literal["fewer", "more"] = "fewer"
+
+
+class Snap(BaseRule, frozen=True, kw_only=True, tag="snap"):
+    """Redraws boxes around the failed sites that they hold, each site `width` pitches wide."""
+
+    effect = "reshape"
+    forms = (
+        Form(
+            "Snap to sites", "Snap {classes:classes} to their sites, each {width:percent} of the pitch wide"
+        ),
+    )
+    needs_lattice = True
+    width: Share = SITE_BOX
+
+    @property
+    def growth_pitches(self) -> float:
+        return self.width / 2
+
+
 Rule = (
     RemoveInside
     | Merge
@@ -210,9 +320,14 @@ Rule = (
     | RemoveByShape
     | RemoveBySupport
     | RemoveByPosition
+    | ReclassifyByOpenness
+    | ReclassifyBySites
+    | RemoveByOpenness
+    | RemoveBySites
+    | Snap
 )
 
-_CLASS_FIELDS = ("classes", "containers", "to", "larger", "otherwise", "size")
+_CLASS_FIELDS = ("classes", "containers", "to", "larger", "less_open", "otherwise", "size")
 
 
 def with_renamed_classes(rules: Sequence[Rule], names: Mapping[str, str]) -> tuple[Rule, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dsa_review.consensus.basis import SiteFinder
 from dsa_review.consensus.rules.apply import RuleContext, RuleResult, Subjects
 from dsa_review.consensus.rules.kinds import Rule
 from dsa_review.model.boxes import Boxes
@@ -16,7 +17,12 @@ def skipped_on_predictions(rules: Sequence[Rule]) -> list[Rule]:
 
 
 def run_on_predictions(
-    predictions: Boxes, names: Sequence[str], images: Sequence[ImageInfo], rules: Sequence[Rule], floor: float
+    predictions: Boxes,
+    names: Sequence[str],
+    images: Sequence[ImageInfo],
+    rules: Sequence[Rule],
+    floor: float,
+    sites: SiteFinder | None = None,
 ) -> RuleResult:
     """Run rules over a model's boxes, of which only those from a score of `floor` act on others.
 
@@ -36,11 +42,18 @@ def run_on_predictions(
         nobody,
     )
     usable = [rule for rule in rules if not rule.needs_labelers]
-    return RuleResult(subjects, RuleContext(names, frame, partition, partitions.tolist()), usable)
+    return RuleResult(
+        subjects, RuleContext(names, frame, partition, partitions.tolist(), sites=sites), usable
+    )
 
 
 def apply_to_predictions(
-    predictions: Boxes, names: Sequence[str], images: Sequence[ImageInfo], rules: Sequence[Rule], floor: float
+    predictions: Boxes,
+    names: Sequence[str],
+    images: Sequence[ImageInfo],
+    rules: Sequence[Rule],
+    floor: float,
+    sites: SiteFinder | None = None,
 ) -> Boxes:
-    result = run_on_predictions(predictions, names, images, rules, floor)
+    result = run_on_predictions(predictions, names, images, rules, floor, sites)
     return result.boxes[result.alive]

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from dsa_review.consensus.rules import kinds
 from dsa_review.consensus.rules.kinds import Rule, SizeStatistic
+from dsa_review.lattice.measurement import CLOSED_BELOW, FAILED_BELOW
 
 FieldType = Literal[
     "classes", "class", "labeler", "percent", "area", "pixels", "ratio", "iou", "count", "choice"
@@ -104,4 +105,9 @@ def starting_rules(small: str, large: str, size: float, stray: str | None = None
         kinds.RemoveByShape(classes=(small,)),
         kinds.RemoveBySupport(classes=(small,)),
         kinds.RemoveByPosition(),
+        kinds.ReclassifyByOpenness(classes=(small,), openness=CLOSED_BELOW, less_open=small, otherwise=small),
+        kinds.ReclassifyBySites(classes=odd, sites=2, larger=large, otherwise=small),
+        kinds.RemoveByOpenness(classes=(small,), openness=FAILED_BELOW),
+        kinds.RemoveBySites(classes=(large,), sites=2),
+        kinds.Snap(),
     ]
