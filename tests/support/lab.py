@@ -44,6 +44,7 @@ class Lab:
         self.drawn = {"A": {}, "B": {}}
         self.named = {"A": {}, "B": {}}
         """What each labeler's files call each picture."""
+        self.root.mkdir(parents=True)
         self.add(paths)
 
     def add(self, paths, labelled=True):
@@ -109,6 +110,14 @@ class Lab:
 
     def labels(self, project, **options):
         return {number: boxes for number, (_, boxes) in self.exported(project, **options).items()}
+
+
+def with_second_week(lab, folder):
+    """Another lab, whose further pictures have the same names as the first one's."""
+    week = Lab(folder)
+    week.count = lab.count
+    week.add(lab.path_of.values())
+    return week
 
 
 def update(project, **what):
