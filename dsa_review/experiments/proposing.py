@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from dsa_review.consensus.derivation import SURE_SCORE
 from dsa_review.detector.prediction import predictions_on
 from dsa_review.detector.runs import Run
 from dsa_review.detector.sources import project_images, require_images
@@ -12,10 +13,12 @@ from dsa_review.editing.editor import Editor
 from dsa_review.importing.proposals import as_labeler
 from dsa_review.importing.updates import Change, Update
 from dsa_review.jobs.dispatch import UNWATCHED, Watch
+from dsa_review.lattice.measurement import Measurement
+from dsa_review.lattice.site_boxes import box_at, held_sites
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import Progress, UserError, no_progress
-from dsa_review.model.geometry import iou, touching_pairs
+from dsa_review.model.geometry import area, grown, intersection, iou, touching_pairs
 from dsa_review.model.groups import marked, maxima
 from dsa_review.model.wording import boxes_on_images, counted
 from dsa_review.project.contents import PROPOSALS
@@ -24,6 +27,7 @@ from dsa_review.project.states import ImageState, image_states
 
 _FAINTEST = 0.1
 _RIVALS_IOU = 0.5
+_ODD_SITE_SCORE = 0.3
 
 
 def propose_boxes(
@@ -40,7 +44,14 @@ def propose_boxes(
         )
     require_images(snapshot, images, watch.progress)
     found = _known_classes(predictions_on(run, images, device, watch), snapshot)
-    boxes = _without_rivals(found.boxes[found.boxes.score >= _FAINTEST])
+    numbers = [snapshot.index_of[image.path] for image in found.images]
+    snapshot.measurements.measure_missing(watch.progress, numbers)
+    boxes = Boxes.concat(
+        [
+            proposals_on(found.boxes[found.boxes.rows_of_image(own)], snapshot.measurements.of(image), own)
+            for own, image in enumerate(numbers)
+        ]
+    )
     update = Update(snapshot, watch.progress)
     update.put([as_labeler(PROPOSALS, replace(found, boxes=boxes), snapshot.settings)])
     change = update.finish()
@@ -90,10 +101,39 @@ def _known_classes(found: Dataset, snapshot: Snapshot) -> Dataset:
     return replace(found, boxes=found.boxes[found.boxes.label < len(snapshot.classes)])
 
 
+def proposals_on(predictions: Boxes, lattice: Measurement, image: int) -> Boxes:
+    """Turn one image's predictions, down to the faintest, into one proposal for each likely defect.
+
+    The lattice settles doubts: a faint box on sound holes goes, and failed sites without a box get one.
+    """
+    boxes = _without_rivals(predictions[predictions.score >= _FAINTEST])
+    if not lattice.pitch:
+        return boxes
+    holds_failed = held_sites(lattice, boxes.xyxy).failed > 0
+    boxes = boxes[(boxes.score >= SURE_SCORE) | holds_failed]
+    passed_over = lattice.failed & lattice.inside(lattice.pitch / 2)
+    passed_over[lattice.sites_in(grown(boxes.xyxy, lattice.pitch / 4))[1]] = False
+    for site in np.flatnonzero(passed_over).tolist():
+        if passed_over[site] and (box := box_at(lattice, *lattice.xy[site])) is not None:
+            passed_over[lattice.sites_in(box)[1]] = False
+            likeness = iou(predictions.xyxy, box) * predictions.score
+            label = predictions.label[likeness.argmax()] if len(likeness) else 0
+            boxes = Boxes.concat([boxes, Boxes.of(box, image, label, score=_ODD_SITE_SCORE)])
+    return boxes
+
+
 def _without_rivals(boxes: Boxes) -> Boxes:
-    """Keep the best of the classes that the model gives one place, scored by its lead over the next."""
+    """Drop each box that is only the model's second thought about a better one.
+
+    Where that second thought is another class, the better box is scored by its lead.
+    """
     i, j = touching_pairs(boxes.xyxy, boxes.image)
-    rivals = (iou(boxes.xyxy[i], boxes.xyxy[j]) >= _RIVALS_IOU) & (boxes.label[i] != boxes.label[j])
-    winner, loser = np.where(boxes.score[i] >= boxes.score[j], (i, j), (j, i))[:, rivals]
-    lead = np.maximum(boxes.score - maxima(winner, boxes.score[loser], len(boxes), 0), boxes.score / 3)
-    return boxes.with_columns(score=lead)[~marked(loser, len(boxes))]
+    better, worse = np.where(boxes.score[i] >= boxes.score[j], (i, j), (j, i))
+    a, b = boxes.xyxy[better], boxes.xyxy[worse]
+    same_class = boxes.label[better] == boxes.label[worse]
+    rivals = ~same_class & (iou(a, b) >= _RIVALS_IOU)
+    nested = intersection(a, b) >= _RIVALS_IOU * np.minimum(area(a), area(b))
+    repeats = same_class & nested & (boxes.score[worse] < SURE_SCORE)
+    runner_up = maxima(better[rivals], boxes.score[worse[rivals]], len(boxes), 0)
+    lead = np.maximum(boxes.score - runner_up, boxes.score / 3)
+    return boxes.with_columns(score=lead)[~marked(worse[rivals | repeats], len(boxes))]
