@@ -83,6 +83,7 @@ def inspections(
     compare: CompareOption = None,
     pixel_size: PixelOption = None,
     crops: CropsOption = True,
+    rename: Annotated[str | None, typer.Option(metavar="NAME", help="Give it another name.")] = None,
     delete: Annotated[bool, typer.Option("--delete", help="Delete it, with its corrections.")] = False,
 ) -> None:
     """List the kept inspections, or count one anew. Options change it for good, and nothing is predicted."""
@@ -90,12 +91,14 @@ def inspections(
 
     snapshot = Project.open(project).snapshot()
     if name is None:
-        if delete:
-            raise UserError("Name the inspection to delete.")
+        if delete or rename:
+            raise UserError("Name the inspection first.")
         records = store.list_inspections(store.inspections_folder(snapshot))
         for own, record in records.items():
             show(f"{own}: {record.model.name} on {record.image_root}, {record.created[:10]}.")
         say(f"{counted(len(records), 'inspection')}.")
+    elif rename:
+        store.rename_inspection(snapshot, name, rename)
     elif delete:
         store.delete_inspection(snapshot, name)
         say(f"Deleted {name}.")

@@ -32,7 +32,7 @@ PAGES = (
     PageEntry("train", "Train", "detector.train:TrainPage", "Model", "train", "Ctrl+5"),
     PageEntry("evaluate", "Evaluate", "detector.evaluate:EvaluatePage", "Model", "evaluate", "Ctrl+6"),
     PageEntry("study", "Study", "detector.study:StudyPage", "Model", "study", "Ctrl+8"),
-    PageEntry("predict", "Predict", "detector.predict:PredictPage", "Inspect", "predict", "Ctrl+7"),
+    PageEntry("predict", "Inspect", "detector.predict:PredictPage", "Inspect", "predict", "Ctrl+7"),
 )
 PAGE_BY_NAME = {entry.name: entry for entry in PAGES}
 SECTIONS = {

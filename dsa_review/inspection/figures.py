@@ -70,10 +70,12 @@ class LotFigures:
         self.inspection, self.defects = inspection, defects_of(inspection)
         record, found = inspection.record, self.defects.found
         self.classes, boxes = found.classes, found.boxes
-        names, group = np.unique(group_names(record, found.images), return_inverse=True)
-        self.members: dict[str | None, Ints] = {None: np.arange(len(found.images))}
-        self.members |= {name: np.flatnonzero(group == number) for number, name in enumerate(names.tolist())}
-        left_out = group_names(record, [ImageInfo(one.file, 0, 0) for one in inspection.not_judged])
+        problems = [ImageInfo(one.file, 0, 0) for one in inspection.not_judged]
+        named = group_names(record, [*found.images, *problems, *inspection.pending])
+        left_out = named[len(found.images) :][: len(problems)]
+        names, group = np.unique(named[: len(found.images)], return_inverse=True)
+        self._members: dict[str | None, Ints] = {None: np.arange(len(found.images))}
+        self._members |= {name: np.flatnonzero(group == number) for number, name in enumerate(names.tolist())}
         self._not_judged = Counter[str | None](left_out) + Counter({None: len(left_out)})
         self.groups: list[str] = sorted({*names.tolist(), *left_out})
 
@@ -120,7 +122,7 @@ class LotFigures:
         )
 
     def images_of(self, group: str | None) -> Ints:
-        return self.members.get(group, np.empty(0, np.int64))
+        return self._members.get(group, np.empty(0, np.int64))
 
     def rate(
         self, group: str | None = None, label: int = ALL, basis: RateBasis | None = None

@@ -1,8 +1,8 @@
 """Sorting a lot's images into groups: by subfolder, or by a column of the user's table."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from dsa_review.formats import limits
 from dsa_review.formats.files import read_file
@@ -14,6 +14,7 @@ from dsa_review.model.images import ImageInfo
 from dsa_review.model.names import name_key
 
 NOT_IN_TABLE = "(not in the table)"
+_Table = dict[str, tuple[str, ...]]
 
 
 def groupings(record: InspectionRecord, images: Sequence[ImageInfo]) -> dict[int | str, str]:
@@ -43,7 +44,7 @@ def group_names(record: InspectionRecord, images: Sequence[ImageInfo]) -> list[s
     return groups
 
 
-def read_group_table(file: Path, images: Sequence[ImageInfo]) -> dict[str, tuple[str, ...]]:
+def read_group_table(file: Path, images: Sequence[ImageInfo]) -> _Table:
     """Read a CSV or Excel table with a header row, in which some column names images or their folders."""
     header, *rows = [row for row in _rows_of(file) if any(cell.strip() for cell in row)] or [[]]
     table = {
@@ -57,11 +58,10 @@ def read_group_table(file: Path, images: Sequence[ImageInfo]) -> dict[str, tuple
     return table
 
 
-def likeliest_column(table: dict[str, tuple[str, ...]], images: Sequence[ImageInfo]) -> str:
+def likeliest_column(table: _Table, images: Sequence[ImageInfo]) -> str:
     """Pick the first column that has several values and does not just name the images."""
-    names = set().union(*map(_names_of, images))
-    varied = [column for column, cells in table.items() if len(set(cells)) > 1] or list(table)
-    return next((column for column in varied if names.isdisjoint(map(_key, table[column]))), varied[0])
+    keys = _key_columns(table, images)
+    return max(table, key=lambda column: (len(set(table[column])) > 1, column not in keys))
 
 
 def _rows_of(file: Path) -> list[list[str]]:
@@ -70,33 +70,45 @@ def _rows_of(file: Path) -> list[list[str]]:
     return [row for _, row in rows_of(text, separator)]
 
 
-def _rows_about(table: dict[str, tuple[str, ...]], images: Sequence[ImageInfo]) -> list[list[int]]:
-    """Find each image's rows: those in which every cell that is a name in the lot is one of the image's."""
-    names = [_names_of(image) for image in images]
-    known = set().union(*names)
-    columns = [keys for cells in table.values() if not known.isdisjoint(keys := list(map(_key, cells)))]
-    # A column of doses that happens to hold one folder's name must not become a key.
-    most = max((sum(key in known for key in keys) for keys in columns), default=0)
-    columns = [keys for keys in columns if 2 * sum(key in known for key in keys) > most]
-    rows = [set(keys) - {""} for keys in zip(*columns, strict=True)]
-    by_name = defaultdict(list)
-    for number, row in enumerate(rows):
-        by_name[max(row, key=len, default="")].append(number)
-    return [[row for name in own for row in by_name.get(name, ()) if rows[row] <= own] for own in names]
+def _rows_about(table: _Table, images: Sequence[ImageInfo]) -> list[list[int]]:
+    """Find the rows that are about each image."""
+    keys, rows = _key_columns(table, images), defaultdict(list)
+    for number, cells in enumerate(zip(*(table[column] for column in keys), strict=True)):
+        rows[tuple(map(_key, cells))].append(number)
+    return [rows.get(names, []) for names in zip(*keys.values(), strict=True)] or [[] for _ in images]
 
 
-def _names_of(image: ImageInfo) -> set[str]:
-    """List what a table may call an image: any run of its path's parts, with or without the suffix."""
-    path = PurePosixPath(image.path)
-    return {
-        _key("/".join(parts[start:stop]))
-        for parts in (path.parts, path.with_suffix("").parts)
-        for stop in range(len(parts) + 1)
-        for start in range(stop)
-    }
+def _key_columns(table: _Table, images: Sequence[ImageInfo]) -> dict[str, list[str]]:
+    """Find the columns that name images or folders, each with what it would call every image.
+
+    A column stands for one stretch of the paths, such as the second subfolder. So the wafer 1 is not taken
+    for the lot 1, and a dose of 10 is not taken for 10.png. Further columns count only where rows need them.
+    """
+    paths = [_key(image.path).split("/") for image in images]
+    depth = max(map(len, paths), default=0)
+    stretches = [slice(start, stop) for stop in range(1, depth) for start in range(stop)]
+    namings = [["/".join(parts[:-1][stretch]) for parts in paths] for stretch in stretches]
+    namings.append(["".join(parts[-2:-1]) for parts in paths])
+    for start in (-1, 0):
+        namings.append(files := ["/".join(parts[start:]) for parts in paths])
+        namings.append([_key(name.rpartition(".")[0]) for name in files])
+    tallies = [Counter(filter(None, names)) for names in namings]
+    fits = []
+    for column, cells in table.items():
+        said = set(map(_key, cells))
+        for number, tally in enumerate(tallies):
+            if shared := said & tally.keys():
+                fits.append((sum(tally[name] for name in shared), len(shared), column, number))
+    keys: dict[str, list[str]] = {}
+    for _, _, column, number in sorted(fits, key=lambda fit: fit[:2], reverse=True):
+        if keys and len(set(zip(*(table[own] for own in keys), strict=True))) == len(table[column]):
+            break
+        if column not in keys and namings[number] not in keys.values():
+            keys[column] = namings[number]
+    return keys
 
 
 def _key(cell: str) -> str:
+    parts = name_key(cell).replace("\\", "/").strip("/").split("/")
     # Excel turns the wafer 07 into 7.
-    key = name_key(cell).replace("\\", "/").strip("/")
-    return key.lstrip("0") or "0" if key.isdecimal() else key
+    return "/".join(part.lstrip("0") or "0" if part.isdecimal() else part for part in parts)

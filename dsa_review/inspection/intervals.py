@@ -8,13 +8,13 @@ one imagined image, in turn further above and further below the mean than any th
 import math
 
 import numpy as np
+from scipy.special import ndtr, stdtrit
 
 from dsa_review.detector.metrics import Estimate
 from dsa_review.model.boxes import Floats
 from dsa_review.model.groups import sums
 
 DRAWS = 4000
-_TAILS = (0.025, 0.975)
 _IMAGINED_REACH = 1.5
 """As a multiple of the largest excess that was seen. Chosen by simulating the coverage."""
 _MOST_UNITS = 400
@@ -27,7 +27,7 @@ def rates(counts: Floats, exposure: Floats) -> list[Estimate]:
     `counts` is (images, columns), and `exposure` is (images,) and positive: sites, area or ones.
     Where nothing was found, the upper bound is the one-sided 3 / N.
     """
-    low, high = np.quantile(_draws(counts, exposure, 0), _TAILS, axis=0).tolist()
+    low, high = np.quantile(_draws(counts, exposure, 0), _tails(len(exposure)), axis=0).tolist()
     total = float(exposure.sum())
     return [
         Estimate(count / total, own_low, own_high) if count else Estimate(0, 0, 3 / total)
@@ -51,10 +51,16 @@ def ratio(first: tuple[Floats, Floats], second: tuple[Floats, Floats]) -> Estima
         # A group without any may just have missed one image like the other group's.
         missed = np.random.default_rng(seed).exponential(hit.mean() / exposure.sum(), DRAWS)
         draws.append(_draws(counts[:, None], exposure, seed, cluster)[:, 0] if counts.any() else missed)
-    low, high = np.quantile(draws[0] / draws[1], _TAILS).tolist()
+    low, high = np.quantile(draws[0] / draws[1], _tails(min(len(first[1]), len(second[1])))).tolist()
     if not values[1]:
         return Estimate(math.inf, low, math.inf)
     return Estimate(float(values[0] / values[1]), low if values[0] else 0, high)
+
+
+def _tails(images: int) -> tuple[float, float]:
+    """Give the quantiles of a 95 % interval. With few images they lie further out, by Student's t."""
+    tail = float(ndtr(stdtrit(max(images - 1, 2), 0.025)))
+    return tail, 1 - tail
 
 
 def _cluster_size(counts: Floats, exposure: Floats) -> float:

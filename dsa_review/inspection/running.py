@@ -3,6 +3,7 @@
 import math
 import re
 import shutil
+from collections.abc import Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from itertools import count
@@ -13,6 +14,7 @@ import msgspec
 from dsa_review.detector.prediction import prediction_task
 from dsa_review.detector.records import RunFiles
 from dsa_review.detector.runs import Run, check_name, is_folder_name, open_run
+from dsa_review.detector.sources import project_images
 from dsa_review.formats.files import digest
 from dsa_review.formats.pixels import read_pixels
 from dsa_review.inspection import store
@@ -26,6 +28,7 @@ from dsa_review.jobs.protocol import Inspect
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import UserError
+from dsa_review.model.images import ImageInfo
 from dsa_review.project.snapshot import Snapshot
 
 _IMAGES_PER_CLUSTER_JOB, _MOST_CLUSTER_JOBS = 2000, 16
@@ -34,18 +37,20 @@ _IMAGES_PER_CLUSTER_JOB, _MOST_CLUSTER_JOBS = 2000, 16
 def inspect_with_run(
     snapshot: Snapshot,
     run: Run,
-    images: Path,
+    images: Path | None,
     name: str | None = None,
     confidence: float | None = None,
     pixel_nm: float | None = None,
     machines: Machines = ONE_DEVICE,
     watch: Watch = UNWATCHED,
 ) -> Inspection:
-    """Inspect a folder with one of the project's runs, under its present rules, and keep the result in it."""
+    """Inspect a folder, or with None the project's own images, under the project's present rules."""
+    own = () if images else project_images(snapshot).images
+    images = images or snapshot.image_root
     _check_request(images, name, confidence, pixel_nm)
     model = summarize(snapshot, run, machines.devices[0], watch)
     home = store.inspections_folder(snapshot)
-    return inspect_folder(home, model, run.files, images, name, confidence, pixel_nm, machines, watch)
+    return inspect_folder(home, model, run.files, images, name, confidence, pixel_nm, machines, watch, own)
 
 
 def go_on(
@@ -77,33 +82,31 @@ def inspect_folder(
     pixel_nm: float | None = None,
     machines: Machines = ONE_DEVICE,
     watch: Watch = UNWATCHED,
+    own: Sequence[ImageInfo] = (),
 ) -> Inspection:
     """Inspect a folder, and keep the result under `home`. No project is needed.
 
     An earlier inspection of the same lot with the same weights is continued: only new images are predicted.
+    `own` are a project's images, with their batches from other folders and the scale that the user set.
     """
     _check_request(images, name, confidence, pixel_nm)
     root, faintest = images.resolve(), min(FAINTEST, FAINTEST if confidence is None else confidence)
     named = store.folder_named(home, name) if name else None
     records = {
-        home / own: record
-        for own, record in store.list_inspections(home).items()
+        folder: record
+        for folder, record in ((home / one, record) for one, record in store.list_inspections(home).items())
         if record.model.weights == model.weights and record.faintest <= faintest
-        if (
-            home / own == named
-            if name
-            else Path(record.image_root) == root or not Path(record.image_root).exists()
-        )
+        if (folder == named if name else _may_be_at(record, root))
     }
     listed = {folder: store.read_listing(folder)[0] for folder in records}
     known = [
         image for folder in records if Path(records[folder].image_root) == root for image in listed[folder]
     ]
-    listing = list_images(root, known, watch.progress)
+    listing = list_images(root, [*known, *own], watch.progress)
     # A folder that is refilled every week holds another lot, which must not replace the last one's result.
     digests = {image.digest for image in listing[0]}
     same_lot = (
-        own for own in listed if 2 * sum(one.digest in digests for one in listed[own]) > len(listed[own])
+        folder for folder, was in listed.items() if 2 * sum(one.digest in digests for one in was) > len(was)
     )
     if folder := next(same_lot, None):
         record = msgspec.structs.replace(
@@ -126,6 +129,11 @@ def inspect_folder(
         if not inspection.judged and not inspection.steps:
             _require_a_picture(inspection)
         return inspection
+
+
+def _may_be_at(record: InspectionRecord, root: Path) -> bool:
+    """Tell whether an inspection is of this folder, or of one that has gone and may have moved here."""
+    return Path(record.image_root) == root or not Path(record.image_root).exists()
 
 
 def _require_a_picture(inspection: Inspection) -> None:

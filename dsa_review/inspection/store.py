@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from dsa_review.consensus.rules.kinds import with_renamed_classes
 from dsa_review.consensus.settings import Settings
-from dsa_review.detector.runs import locked, runs_folder
+from dsa_review.detector.runs import check_name, locked, runs_folder
 from dsa_review.formats.whole_file import write_whole
 from dsa_review.inspection.groups import group_names, likeliest_column, read_group_table
 from dsa_review.inspection.listing import Listing
@@ -204,6 +204,15 @@ def delete_inspection(snapshot: Snapshot, name: str) -> None:
     folder = _existing_folder(snapshot, name)
     with in_use(folder), _told(folder):
         shutil.rmtree(folder)
+
+
+def rename_inspection(snapshot: Snapshot, name: str, new_name: str) -> None:
+    folder = _existing_folder(snapshot, name)
+    check_name(new_name, "an inspection")
+    if folder_named(folder.parent, new_name) not in (None, folder):
+        raise UserError(f"The inspection '{new_name}' exists already. Choose another name.")
+    with in_use(folder), _told(folder):
+        folder.rename(folder.with_name(new_name))
 
 
 @contextmanager

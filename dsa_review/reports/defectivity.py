@@ -104,12 +104,13 @@ def findings(lot: LotFigures) -> list[str]:
     if len(rates) > 2 and rates[-1][0]:
         low, high = (f"{number(value)} in {group_title(name)}" for value, name in (rates[0], rates[-1]))
         lines.append(f"The groups range from {low} to {high}.")
-    if defects := totals.defects[ALL]:
-        reviewed = totals.reviewed[ALL]
-        lines.append(
-            f"The expert has reviewed {reviewed:,} of the {counted(defects, 'defect')} "
-            f"({_percent(reviewed, defects)})."
-        )
+    rejected, reviewed = len(lot.defects.rejected), totals.reviewed[ALL]
+    if reviewed or rejected:
+        defects, more = totals.defects[ALL], f", and has rejected {rejected:,} more" if rejected else ""
+        share = f"{reviewed:,} of the {counted(defects, 'defect')} ({_percent(reviewed, defects)})"
+        lines.append(f"An expert has reviewed {share}{more}.")
+    elif totals.defects[ALL]:
+        lines.append("No expert has reviewed these defects.")
     if (capture := lot.capture()) and capture.labels:
         lines.append(
             f"On its test images the model finds {_percent(capture.found, capture.labels)} of the labelled "

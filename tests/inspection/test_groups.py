@@ -29,7 +29,7 @@ def test_groups_are_subfolders_at_any_depth(lot):
             "lot;wafer;anneal;dose\r\nL1;1;250 °C;1,5\r\nL1;2;270 °C;1,5\r\nL2;1;270 °C;2\r\nL9;1;9;9\r\n",
             "utf-8",
         ),
-        ("anneal\timage\n250 °C\ta\n270 °C\tb.png\n270 °C\tL2\\01\\c.png\n", "utf-8"),
+        ("anneal\timage\n250 °C\tL1\\01\\a\n270 °C\tL1\\02\\b\n270 °C\tL2\\01\\c\n", "utf-8"),
     ],
 )
 def test_a_table_names_folders_or_images_as_people_write_them(lot, tmp_path, text, encoding):
@@ -49,3 +49,10 @@ def test_a_table_that_does_not_fit_is_refused(lot, tmp_path, text, error):
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(UserError, match=error):
         lot.with_table(tmp_path / "t.csv")
+
+
+def test_numbers_in_a_table_are_matched_at_their_own_level_of_the_path(tmp_path):
+    paths = [f"{lot}/{wafer}/{image}.png" for lot in (1, 2) for wafer in (1, 2) for image in (1, 10)]
+    lot = inspection_of(tmp_path / "lot", dict.fromkeys(paths, seen()))
+    (tmp_path / "t.csv").write_text("lot,wafer,dose\n1,1,10\n1,2,20\n2,1,30\n2,2,1\n")
+    assert names(lot.with_table(tmp_path / "t.csv")) == ["10", "10", "20", "20", "30", "30", "1", "1"]

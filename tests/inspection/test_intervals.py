@@ -12,7 +12,7 @@ from tests.support.failure_counts import KINDS, coverage
 def test_intervals_cover_the_truth_about_95_times_in_100(kind):
     of_rate, of_ratio = coverage(kind, images=30, lots=400)
     assert 0.91 <= of_rate <= 0.99
-    assert of_ratio >= 0.91
+    assert of_ratio >= 0.92
 
 
 def test_a_patch_is_less_certain_than_as_many_single_failures():

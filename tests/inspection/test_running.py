@@ -89,4 +89,5 @@ def test_a_lot_is_kept_resumed_and_followed_through_changes(trained, tmp_path, p
     shutil.copy(trained.image_file(30), moved)
     assert cli("predict", trained.folder, "first", moved, out) == 1
     assert cli("inspections", trained.folder, "archive", "--delete") == 0
-    assert len(store.open_inspection(Project.open(trained.folder).snapshot(), "lot 7").judged) == 12
+    assert cli("inspections", trained.folder, "lot 7", "--rename", "L7") == 0
+    assert len(store.open_inspection(Project.open(trained.folder).snapshot(), "L7").judged) == 12

@@ -1,5 +1,6 @@
 import os
 import shutil
+from functools import cache
 from textwrap import dedent
 
 import pytest
@@ -26,6 +27,11 @@ def in_workers(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def first_training(tmp_path_factory):
     """The project's folder, and the events of the one training that most tests share."""
+    return _train_once(tmp_path_factory)
+
+
+@cache  # Each folder of tests imports the fixture anew.
+def _train_once(tmp_path_factory):
     project, events = shapes_project(tmp_path_factory.mktemp("trained")), []
     train(project.snapshot(), "first", DatasetChoice(), ENOUGH, "cpu", Watch(on_event=events.append))
     return project.folder, events

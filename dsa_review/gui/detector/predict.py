@@ -1,4 +1,4 @@
-"""The Predict page: inspect a lot with a model, read and correct the result, and save it."""
+"""The Inspect page: inspect a lot with a model, read and correct the result, and save it."""
 
 import math
 from functools import partial
@@ -7,7 +7,15 @@ from pathlib import Path
 import numpy as np
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QShowEvent
-from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFileDialog, QMessageBox, QStackedWidget, QWidget
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QDoubleSpinBox,
+    QFileDialog,
+    QInputDialog,
+    QMessageBox,
+    QStackedWidget,
+    QWidget,
+)
 
 from dsa_review.consensus.rules.sentences import sentence
 from dsa_review.editing.gallery import on_project_images
@@ -80,7 +88,7 @@ class PredictPage(Page):
             "undo": self.state.undo,
             "redo": self.state.redo,
             "predict_folder": self.choose_folder,
-            "predict_project": lambda: self.inspect(self.project.image_root),
+            "predict_project": partial(self.inspect, None),
             "save_result": self.choose_destination,
             "cancel_job": self.runner.bar.cancel,
         }
@@ -94,12 +102,13 @@ class PredictPage(Page):
         more = {
             "Group by a table…": self.choose_table,
             "Show on the Review page": self.show_on_review_page,
+            "Rename this inspection…": self.rename,
             "Delete this inspection…": self.delete,
         }
         self.more_button = menu_button("More", more)
         self._kept = holder(row(Label("Inspection"), self.inspections, self.again_button, self.more_button))
         self.folder_button = button("Inspect a folder…", self.choose_folder, True, "folder")
-        self.project_button = button("This project's images", lambda: self.inspect(self.project.image_root))
+        self.project_button = button("This project's images", partial(self.inspect, None))
         return holder(
             row(self._kept, STRETCH, Label("Model"), self.model, self.folder_button, self.project_button)
         )
@@ -184,7 +193,8 @@ class PredictPage(Page):
         for folder in ask_folder(self, "Choose a folder of images", None) if self.model.run else ():
             self.inspect(folder)
 
-    def inspect(self, folder: Path) -> None:
+    def inspect(self, folder: Path | None) -> None:
+        """Inspect a folder, or with None the project's own images."""
         snapshot, run = self.project.snapshot(), self.model.run
         if run:
             self.runner.start(
@@ -241,6 +251,17 @@ class PredictPage(Page):
             self.session.show_image(self.project.index_of.get(path, 0))
         else:
             self.session.hint("Only an inspection of this project's images can be shown there.")
+
+    def rename(self) -> None:
+        snapshot, inspection = self.project.snapshot(), self.state.inspection
+        if inspection:
+            name, is_given = QInputDialog.getText(self, "Rename the inspection", "Name", text=inspection.name)
+            if is_given:
+                self.session.run(
+                    "Renaming",
+                    lambda _: store.rename_inspection(snapshot, inspection.name, name.strip()),
+                    lambda _: self.reload(name.strip()),
+                )
 
     def delete(self) -> None:
         snapshot, inspection, answers = (
@@ -325,6 +346,8 @@ class PredictPage(Page):
         self.with_rules.setChecked(record.with_rules and bool(record.model.rules))
         self.with_rules.setEnabled(bool(record.model.rules))
         self.with_rules.setToolTip(tooltip("\n".join(map(sentence, record.model.rules))))
+        self.group_by.offer(groupings(inspection.record, inspection.images))
+        self.group_by.choose(inspection.record.group_by)
         with QSignalBlocker(self.pixel_nm):
             self.pixel_nm.setValue(record.pixel_nm or 0)
         # Until the figures follow, a box's number would point into another list of images.
@@ -362,8 +385,6 @@ class PredictPage(Page):
         reorder = is_new or before is None or before.record != inspection.record
         self.lot = lot
         self.finding.setText(defectivity.headline(lot))
-        self.group_by.offer(groupings(inspection.record, inspection.images))
-        self.group_by.choose(inspection.record.group_by)
         self.result.show_lot(lot)
         self.images.show_lot(lot, reorder)
         if reorder:
