@@ -1,6 +1,7 @@
 """What the detector takes from a project: its labels, its images and its rules."""
 
 from dataclasses import replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -21,14 +22,21 @@ from dsa_review.project.snapshot import Snapshot
 
 
 def dataset_of(snapshot: Snapshot, source: DatasetChoice) -> Dataset:
-    known = snapshot.evidence.partitions
-    if unknown := [name for name in source.without if name_key(name) not in map(name_key, known)]:
-        raise UserError(
-            f"There is no partition called {unknown[0]}. The project has: {', '.join(known) or 'none'}."
+    """Build the chosen dataset. A partition that has been renamed since is still left out."""
+    known, left_out = snapshot.evidence.partitions, set()
+    for name in source.without:
+        # An image's key is the path that it first had.
+        now, first = (
+            {one.key for one in snapshot.images if name_key(path(one).rpartition("/")[0]) == name_key(name)}
+            for path in (attrgetter("path"), attrgetter("key"))
         )
+        if not (now or first):
+            raise UserError(
+                f"There is no partition called {name}. The project has: {', '.join(known) or 'none'}."
+            )
+        left_out |= now or first
     dataset = build_dataset(snapshot, source.dataset, source.open_ties)
-    left_out = {name for name in known if name_key(name) in map(name_key, source.without)}
-    return dataset.select([image.partition not in left_out for image in dataset.images])
+    return dataset.select([image.key not in left_out for image in dataset.images])
 
 
 def project_images(snapshot: Snapshot) -> Dataset:

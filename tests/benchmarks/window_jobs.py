@@ -60,7 +60,7 @@ def jobs(project, with_model):
             job("evaluate", page("evaluate").start)
             predict = page("predict")
             job("predict", predict.project_button.click)
-            assert predict.result
+            assert predict.lot
     return seconds, stalls
 
 
