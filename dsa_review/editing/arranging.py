@@ -12,7 +12,7 @@ from dsa_review.model.geometry import area
 from dsa_review.model.groups import distinct_pairs
 from dsa_review.project.snapshot import Snapshot
 
-SortKey = Literal["class", "labeler", "folder", "size", "confidence"]
+SortKey = Literal["class", "labeler", "folder", "size", "confidence", "openness"]
 Drawers = Sequence[tuple[str, ...]]
 """For each box, the labelers who drew it."""
 
@@ -54,6 +54,8 @@ class Arrangement:
                 key = area(boxes.xyxy)
             case "confidence":
                 key = 100 * boxes.score
+            case "openness":
+                key = 100 * snapshot.measurements.held_by(boxes).openness.clip(max=1)
             case None:
                 key = np.arange(len(boxes))
         if self.between:

@@ -132,6 +132,9 @@ class BoxList:
         rows = arrangement.rows(snapshot, self.boxes, self.names, partial(drawn_by, snapshot, self.boxes))
         labelled = None if self.labelled is None else self.labelled[rows]
         notes = [self.notes[row] for row in rows.tolist()] if self.notes else ()
+        if arrangement.sort_by == "openness" and not notes:
+            openness = snapshot.measurements.held_by(self.boxes[rows]).openness.tolist()
+            notes = ["no site" if np.isnan(one) else f"{100 * one:.0f} % open" for one in openness]
         return BoxList(self.title, self.boxes[rows], self.names, labelled, notes)
 
 

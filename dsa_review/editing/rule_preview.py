@@ -15,14 +15,14 @@ from dsa_review.consensus.rules import kinds
 from dsa_review.consensus.rules.kinds import Rule
 from dsa_review.consensus.rules.proposals import Reach, reach_of, rows_changed
 from dsa_review.consensus.rules.sentences import class_names, names_in, starting_rules
+from dsa_review.editing.distribution import AREA, BINS, OPENNESS, OPENNESS_EDGES, SITES, Distribution
 from dsa_review.model import geometry
 from dsa_review.model.boxes import Corners, Flags, Floats, Ints
+from dsa_review.model.errors import Progress, no_progress
 from dsa_review.model.groups import marked
 from dsa_review.model.names import name_key
 from dsa_review.model.wording import counted
 from dsa_review.project.snapshot import Snapshot
-
-_BINS = 60
 
 
 class ChangedArea(NamedTuple):
@@ -120,26 +120,16 @@ class ChangedAreas:
 
 
 @dataclass(frozen=True, eq=False)
-class Sizes:
-    """A histogram of areas, with bins that are even on a logarithmic scale."""
-
-    edges: Floats
-    subjects: Ints
-    """The boxes that the rule looks at."""
-    others: dict[str, Ints]
-    """For comparison, the classes that it can turn them into."""
-    limits: tuple[float, ...]
-    """Where the rule cuts. A statistic gives one for each labeler concerned."""
-
-
-@dataclass(frozen=True, eq=False)
 class Preview:
     """Sums up what one rule does across the whole project."""
 
     difference: Difference
     places: ChangedAreas
     summary: str
-    sizes: Sizes | None
+    distribution: Distribution | None
+    """Of the quantity that the rule sets a limit on: its own boxes, and the classes it can turn them into."""
+    limits: tuple[float, ...]
+    """Where the rule cuts. A statistic gives one for each labeler concerned."""
     reaches: tuple[Reach, ...]
     """Of each rule in the list."""
     final_boxes: int
@@ -156,26 +146,34 @@ def image_difference(snapshot: Snapshot, rules: Sequence[Rule], index: int | Non
     return Difference(clusters, rules, rules) if index is None else rule_difference(clusters, rules, index)
 
 
-def preview(snapshot: Snapshot, rules: Sequence[Rule], index: int | None) -> Preview:
+def preview(
+    snapshot: Snapshot, rules: Sequence[Rule], index: int | None, progress: Progress = no_progress
+) -> Preview:
     """Rule `index` of a list that need not be the project's. Without an index, the list against no rules."""
+    if any(rule.needs_lattice for rule in rules):
+        snapshot.measurements.measure_missing(progress)
     clusters = snapshot.clusters
-    if index is None:
-        difference, sizes = Difference(clusters, (), rules), None
-    else:
-        difference, sizes = rule_difference(clusters, rules, index), size_distribution(clusters, rules, index)
+    difference = Difference(clusters, (), rules) if index is None else rule_difference(clusters, rules, index)
+    distribution, limits = None, tuple[float, ...]()
+    if index is not None and (rule := rules[index]).limit:
+        distribution = limit_distribution(clusters, rules, index)
+        limits = _limits(clusters, getattr(rule, rule.limit), rule.classes)
     complete = index is None or (index == len(rules) - 1 and rules[index].enabled)
     whole = difference.after if complete else Derivation(clusters, rules)
     reaches = tuple(reach_of(whole, rule) for rule in whole.rules)
     return Preview(
-        difference, difference.places, difference.summary(), sizes, reaches, int(whole.is_final.sum())
+        difference,
+        difference.places,
+        difference.summary(),
+        distribution,
+        limits,
+        reaches,
+        int(whole.is_final.sum()),
     )
 
 
-def size_distribution(clusters: Clusters, rules: Sequence[Rule], index: int) -> Sizes | None:
-    """None for a rule that does not ask about size."""
+def limit_distribution(clusters: Clusters, rules: Sequence[Rule], index: int) -> Distribution:
     rule = rules[index]
-    if not rule.limit:
-        return None
     # A rule of the same scope that removes whatever it sees tells which boxes this one sees.
     probe = kinds.RemoveBySize(
         classes=rule.classes,
@@ -187,20 +185,21 @@ def size_distribution(clusters: Clusters, rules: Sequence[Rule], index: int) -> 
     )
     rest = Derivation(clusters, (*rules[:index], probe))
     rows, boxes, evidence = rows_changed(rest, probe), rest.after_rules.boxes, clusters.evidence
-    areas = geometry.area(boxes.xyxy).clip(1)
-    others = {
-        name: areas[rest.after_rules.alive & (boxes.label == label)]
-        for name in reversed(names_in(rule, "class"))
-        if (label := evidence.label_of(name)) is not None
-    }
-    # The axis spans all boxes, so that it stands still while the limit is dragged.
-    edges = np.geomspace(areas.min(initial=100) / 1.3, areas.max(initial=1000) * 1.3, _BINS + 1)
-    return Sizes(
-        edges,
-        np.histogram(areas[rows], edges)[0],
-        {name: np.histogram(own, edges)[0] for name, own in others.items() if len(own)},
-        _limits(clusters, getattr(rule, rule.limit), rule.classes),
-    )
+    groups = {f"This rule's {counted(len(rows), 'box')}": boxes[rows]}
+    for name in reversed(names_in(rule, "class")):
+        if len(own := boxes[rest.after_rules.alive & (boxes.label == evidence.label_of(name))]):
+            groups[name] = own
+    # The axis does not depend on the limit, so it stands still while that is dragged.
+    if rule.quantity == "area":
+        areas = geometry.area(boxes.xyxy).clip(1)
+        edges = np.geomspace(areas.min(initial=100) / 1.3, areas.max(initial=1000) * 1.3, BINS + 1)
+        return Distribution.of(AREA, edges, {name: geometry.area(own.xyxy) for name, own in groups.items()})
+    held = {name: clusters.basis.held_by(own) for name, own in groups.items()}
+    if rule.quantity == "openness":
+        return Distribution.of(OPENNESS, OPENNESS_EDGES, {name: own.openness for name, own in held.items()})
+    sites = {name: getattr(own, rule.quantity) for name, own in held.items()}
+    most = min(np.nanmax([10, *np.concatenate([*sites.values()])]), BINS)
+    return Distribution.of(SITES, np.arange(most + 2), sites)
 
 
 def _limits(
@@ -231,7 +230,9 @@ def blank_rules(snapshot: Snapshot) -> list[Rule]:
     } or {evidence.names[0]: 1000.0}
     small, large = min(typical, key=typical.__getitem__), max(typical, key=typical.__getitem__)
     stray = next(iter(evidence.names[evidence.class_count :]), None)
-    return starting_rules(small, large, float(round(np.sqrt(typical[small] * typical[large]))), stray)
+    second = min(typical.keys() - {small, large}, key=typical.__getitem__, default=small)
+    small, second = sorted((small, second), key=evidence.names.index)
+    return starting_rules(small, second, large, float(round(np.sqrt(typical[small] * typical[large]))), stray)
 
 
 def exceptions(snapshot: Snapshot, rule_id: str) -> list[ChangedArea]:

@@ -50,7 +50,7 @@ ACTIONS = (
     Action("quit", "File", "Quit", ("Ctrl+Q",), group=True),
     Action("undo", "Edit", "Undo", ("Ctrl+Z",), "undo"),
     Action("redo", "Edit", "Redo", ("Ctrl+Shift+Z", "Ctrl+Y"), "redo"),
-    Action("draw", "Edit", "Draw a box", ("W",), "draw", group=True),
+    Action("draw", "Edit", "Draw boxes, by a drag or a click on a hole", ("W",), "draw", group=True),
     *(
         Action(f"move_{way}", "Edit/Move the box", f"Move {way}", (way.title(),), repeats=True)
         for way in ARROWS
@@ -96,6 +96,9 @@ ACTIONS = (
         Action(f"labeler_{digit}", "View/Show or hide a labeler", f"Labeler {digit}", (f"Alt+{digit}",))
         for digit in DIGITS
     ),
+    Action("lattice", "View", "Lattice, coloured by openness", ("L",), "lattice"),
+    Action("denoise", "View", "Denoised image", ("Z",), "denoise"),
+    Action("ruler", "View", "Ruler, scale and data bar", ("U",), "ruler"),
     Action("bare", "View", "Bare image, while held", ("H",), "eye"),
     Action("auto_contrast", "View", "Stretch the contrast, or reset it", ("K",), "contrast"),
     Action("next_step", "Go", "Do the next step of the job", ("Ctrl+Return",), "play"),

@@ -16,6 +16,7 @@ from dsa_review.gui.action_table import ACTION_BY_ID, ACTIONS
 from dsa_review.gui.crashes import CrashReporter, log_file
 from dsa_review.gui.jobs import JobBar, JobsElsewhere, Work, stop_all_jobs
 from dsa_review.gui.keys import KeyGuard, next_tab_stop
+from dsa_review.gui.measuring import Measurer
 from dsa_review.gui.menus import build_menus, name_classes
 from dsa_review.gui.overview import go_to
 from dsa_review.gui.page import Page
@@ -74,7 +75,7 @@ class MainWindow(QMainWindow):
         session.hinted.connect(self._hint)
         session.page_requested.connect(self.open_page)
         session.job_requested.connect(self._run_job)
-        self.watcher = ProjectWatcher(session)
+        self.watcher, self.measurer = ProjectWatcher(session), Measurer(session)
 
         self._handlers: dict[str, Callable[[], object]] = {
             "open": self._choose_project,
@@ -145,6 +146,7 @@ class MainWindow(QMainWindow):
             event.ignore()
             return
         self.watcher.stop()
+        self.measurer.stop()
         self.session.preferences.setValue("geometry", self.saveGeometry())
         self._drop_pages()
         stop_all_jobs()

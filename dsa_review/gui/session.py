@@ -11,6 +11,7 @@ from typing import Any
 from PySide6.QtCore import QObject, QSettings, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
+from dsa_review.editing.holes import HoleSample
 from dsa_review.exporting.packing import open_or_unpack
 from dsa_review.gui import theme
 from dsa_review.gui.images import ImageCache
@@ -50,6 +51,8 @@ class Session(QObject):
     queues_ready = Signal()
     """`is_ready` has become true after work in the background."""
     predictions_changed = Signal()
+    measured = Signal()
+    """Every image has been measured, and `holes` is new."""
     save_failed = Signal()
     key_released = Signal(int)
     said = Signal(str, bool, object)
@@ -66,6 +69,8 @@ class Session(QObject):
             QSettings.Format.IniFormat, QSettings.Scope.UserScope, "DSA Review", "window"
         )
         self.predictions: Predictions | None = None
+        self.holes: dict[str, HoleSample] = {}
+        """Sound holes and those of each class, to compare a box with. Empty without a lattice."""
         self.may_close: Callable[[], bool] = lambda: True
         """Asks the pages, which may ask the user. Call it before another project takes this one's place."""
         self._preparing: JobThread | None = None
@@ -111,6 +116,7 @@ class Session(QObject):
                 QTimer.singleShot(_PAGES_GONE_MS, self, lambda: gc.collect())
         self.opened, self.predictions, self._preparing, self._matched = project, None, None, None
         self.images.clear()
+        self.holes = {}
         if project:
             recent = dict.fromkeys([project.folder, *self.recent_projects()])
             self.preferences.setValue("recent", [str(folder) for folder in recent][:_RECENT_PROJECTS])

@@ -26,6 +26,8 @@ GOOD = "#5fe08b"
 ERROR = "#ff7b72"
 MODEL = "#c9a0ff"
 """Marks what a model made."""
+OPENNESS = ("#ff2d6f", "#ff7fa6", "#ffd3e0", "#6f8fb0")
+"""For sites that are closed, mostly closed, partly closed and sound."""
 LINK = "#8ab4f8"
 
 GRID = 4

@@ -22,7 +22,7 @@ from dsa_review.formats.folder_writer import Output, write_folder
 from dsa_review.formats.pixels import read_pixels
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.errors import Progress, no_progress
-from dsa_review.model.wording import counted
+from dsa_review.model.wording import counted, length
 from dsa_review.project.snapshot import Snapshot
 from dsa_review.reports.habits import Contrast, contrasts
 from dsa_review.reports.insights import Insights
@@ -100,9 +100,15 @@ def _guide(snapshot: Snapshot, cutter: "_Cutter") -> Iterator[_Part]:
     whole, final = snapshot.whole, snapshot.whole.final
     for label, name in enumerate(snapshot.classes):
         if len(own := final[final.label == label]):
-            low, high = np.percentile((own.xyxy[:, 2:] - own.xyxy[:, :2]).max(axis=1), (5, 95))
+            sides, some = (
+                (own.xyxy[:, 2:] - own.xyxy[:, :2]).max(axis=1),
+                own.image[:: len(own) // 20 + 1].tolist(),
+            )
+            scales = {snapshot.measurements.of(image).pixel_nm for image in some}
+            pixel_nm = scales.pop() if len(scales) == 1 else None
+            low, high = (length(side, pixel_nm) for side in np.percentile(sides, (5, 95)).tolist())
             shown = contrasts(whole, typical(own, _EXAMPLES), final, _EXAMPLES)
-            text = f"Most are {low:.0f} to {high:.0f} px across. The final labels hold {len(own):,}."
+            text = f"Most are {low} to {high} across. The final labels hold {len(own):,}."
             yield _Part(name, text, [[cutter.crop(one, one.final, "")] for one in shown])
     for step in whole.after_rules.steps:
         behind = whole.clusters.members[np.isin(whole.clusters.cluster_of, step.rows)]

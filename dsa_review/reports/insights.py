@@ -61,16 +61,22 @@ def partition_title(name: str) -> str:
 
 
 class Insights:
-    """Works out all figures on the images outside the `hidden` partitions. That is long work."""
+    """Works out all figures on the images outside the `hidden` partitions, in one batch or in all."""
 
     def __init__(
-        self, snapshot: Snapshot, hidden: Collection[str] = (), progress: Progress = no_progress
+        self,
+        snapshot: Snapshot,
+        hidden: Collection[str] = (),
+        progress: Progress = no_progress,
+        batch: str | None = None,
     ) -> None:
         self.snapshot = snapshot
         self.evidence = evidence = snapshot.evidence
         self.images: Flags = np.array([name not in hidden for name in evidence.partitions], bool)[
             evidence.partition
         ]
+        if batch is not None:
+            self.images &= [image.batch == batch for image in snapshot.images]
         self._boxes = boxes = evidence.boxes
         self._shown: Flags = self.images[boxes.image]
         self._sizes = area(boxes.xyxy)

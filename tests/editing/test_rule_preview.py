@@ -51,13 +51,15 @@ def test_a_changed_list_is_compared_as_a_whole(small):
 
 
 def test_sizes_show_the_rules_boxes_and_its_limit(small):
-    sizes = preview(small, PAPER, 0).sizes
-    assert sizes.limits == (625,)
+    shown = preview(small, PAPER, 0)
+    (_, own), *others = shown.distribution.counts.items()
+    assert shown.limits == (625,)
     assert (
-        np.flatnonzero(sizes.subjects).tolist() == (np.searchsorted(sizes.edges, [400, 10_000]) - 1).tolist()
+        np.flatnonzero(own).tolist()
+        == (np.searchsorted(shown.distribution.edges, [400, 10_000]) - 1).tolist()
     )
-    assert {name: counts.sum() for name, counts in sizes.others.items()} == {"PCH": 2, "CP": 2}
-    assert preview(small, PAPER, 1).sizes is None
+    assert {name: counts.sum() for name, counts in others} == {"PCH": 2, "CP": 2}
+    assert preview(small, PAPER, 1).distribution is None
 
 
 def test_the_images_differences_add_up_to_the_totals():
@@ -71,7 +73,7 @@ def test_the_images_differences_add_up_to_the_totals():
 
 def test_every_form_starts_with_the_projects_own_names(small):
     rules = blank_rules(small)
-    assert len({rule.form for rule in rules}) == 10
+    assert len({rule.form for rule in rules}) == 15
     assert not any(unknown_names(small, rule) for rule in rules)
     assert all(preview(small, (rule,), 0).summary for rule in rules)
     foreign = kinds.Rename(classes=("cp", "pit"), to="MH", partitions=("lot 7",), labelers=("a", "Zoe"))

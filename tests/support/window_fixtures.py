@@ -36,7 +36,9 @@ def own_folders(tmp_path_factory, monkeypatch):
 @pytest.fixture(scope="session")
 def demo_template(tmp_path_factory):
     folder = tmp_path_factory.getbasetemp() / "demo template"
-    return open_demo(folder).folder
+    project = open_demo(folder)
+    project.snapshot().measurements.measure_missing()  # Or every window would, in the background.
+    return project.folder
 
 
 @pytest.fixture

@@ -89,8 +89,8 @@ def sentence(rule: Rule) -> str:
     return text
 
 
-def starting_rules(small: str, large: str, size: float, stray: str | None = None) -> list[Rule]:
-    """A rule of each form to begin with, given a small class, a large one and a size between them."""
+def starting_rules(small: str, second: str, large: str, size: float, stray: str | None = None) -> list[Rule]:
+    """Make a rule of each form to begin with, given two small classes, a large one and a size between."""
     odd = (stray or small,)
     return [
         kinds.RemoveInside(classes=(small,), containers=(large,)),
@@ -105,7 +105,12 @@ def starting_rules(small: str, large: str, size: float, stray: str | None = None
         kinds.RemoveByShape(classes=(small,)),
         kinds.RemoveBySupport(classes=(small,)),
         kinds.RemoveByPosition(),
-        kinds.ReclassifyByOpenness(classes=(small,), openness=CLOSED_BELOW, less_open=small, otherwise=small),
+        kinds.ReclassifyByOpenness(
+            classes=tuple(dict.fromkeys((small, second))),
+            openness=CLOSED_BELOW,
+            less_open=small,
+            otherwise=second,
+        ),
         kinds.ReclassifyBySites(classes=odd, sites=2, larger=large, otherwise=small),
         kinds.RemoveByOpenness(classes=(small,), openness=FAILED_BELOW),
         kinds.RemoveBySites(classes=(large,), sites=2),

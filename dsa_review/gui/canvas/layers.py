@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPen, QPixmap, QTransform
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPainterPath, QPen, QPixmap, QTransform
 
 from dsa_review.gui import theme
 from dsa_review.model.boxes import Flags, Floats, Ints
@@ -43,6 +43,15 @@ class Layer:
     faint: bool = False
     halo: bool = True
     """A dark edge, which keeps the stroke in sight on any grey."""
+    rings: bool = False
+    """Each is painted as the ellipse in its box."""
+
+    @cached_property
+    def ellipses(self) -> QPainterPath:
+        path = QPainterPath()
+        for rect in self.rects:
+            path.addEllipse(rect)
+        return path
 
     @cached_property
     def rects(self) -> list[QRectF]:
@@ -59,7 +68,8 @@ def paint_layers(painter: QPainter, layers: Sequence[Layer], transform: QTransfo
             if len(rows := np.flatnonzero(inside)):
                 shown.append((layer, rows, edges[rows]))
     painter.setBrush(Qt.BrushStyle.NoBrush)
-    fine = [one for one in shown if one[0].width]
+    _paint_rings(painter, [one for one in shown if one[0].rings], transform)
+    fine = [one for one in shown if one[0].width and not one[0].rings]
     if sum(len(rows) for _, rows, _ in fine) > _FINE_BOXES:
         # An outline around other boxes would run on top of them here.
         dense = [one for one in fine if one[0].prominent or not one[0].margin]
@@ -78,6 +88,21 @@ def pen(colour: str | QColor, width: float, dashes: Sequence[float] = ()) -> QPe
 
 def _rects(xyxy: Floats) -> list[QRectF]:
     return list(map(QRectF, *xyxy[:, :2].T.tolist(), *(xyxy[:, 2:] - xyxy[:, :2]).T.tolist()))
+
+
+def _paint_rings(painter: QPainter, shown: list[tuple[Layer, Ints, Floats]], transform: QTransform) -> None:
+    for layer, rows, edges in shown:
+        painter.save()
+        if len(rows) > _FINE_BOXES:
+            painter.setTransform(transform)
+            painter.setPen(pen(layer.colour, 0))
+            painter.drawPath(layer.ellipses)
+        else:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(pen(layer.colour, layer.width))
+            for rect in _rects(edges):
+                painter.drawEllipse(rect)
+        painter.restore()
 
 
 def _paint_fine(painter: QPainter, shown: list[tuple[Layer, Ints, Floats]], canvas: QSize) -> None:

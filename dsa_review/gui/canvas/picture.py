@@ -29,8 +29,10 @@ class Picture:
         low, high = np.percentile(self.pixels[::step, ::step], (0.5, 99.5)).astype(int).tolist()
         return (low, high) if low < high else FULL_RANGE
 
-    def paint(self, painter: QPainter, frame: QRectF, canvas: QRectF, levels: Levels) -> None:
-        """Only what shows is converted, so the cost follows the canvas and not the image."""
+    def paint(
+        self, painter: QPainter, frame: QRectF, canvas: QRectF, levels: Levels, blur: float = 0
+    ) -> None:
+        """Paint only what shows, so the cost follows the canvas. `blur` is a Gaussian's sigma in pixels."""
         zoom = frame.width() * painter.device().devicePixelRatioF() / self.pixels.shape[1]
         pixels = self._reduced(max(0, int(-math.log2(zoom))))
         across, down = frame.width() / pixels.shape[1], frame.height() / pixels.shape[0]
@@ -41,10 +43,15 @@ class Picture:
             return
         x, y, width, height = whole.x(), whole.y(), whole.width(), whole.height()
         cut = np.ascontiguousarray(pixels[y : y + height, x : x + width])
+        if blur:
+            from PIL import Image, ImageFilter
+
+            radius = blur * pixels.shape[1] / self.pixels.shape[1]
+            cut = np.array(Image.fromarray(cut).filter(ImageFilter.GaussianBlur(radius)))
         if levels != FULL_RANGE:
             low, high = levels
             cut = np.interp(np.arange(256), (low, max(high, low + 1)), (0, 255)).astype(np.uint8).take(cut)
-        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, zoom < _SHARP_FROM)
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, zoom < _SHARP_FROM or blur > 0)
         painter.drawImage(
             QRectF(frame.x() + x * across, frame.y() + y * down, width * across, height * down),
             as_qimage(cut).convertToFormat(QImage.Format.Format_RGB32),

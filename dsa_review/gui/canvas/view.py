@@ -47,6 +47,8 @@ class Canvas(QWidget):
         self.caption = ""
         self.is_bare = False
         self.levels: Levels = FULL_RANGE
+        self.blur = 0.0
+        """How far the picture is smoothed against its noise, in its own pixels."""
         self._images = images
         self._loading: Future[Any] | None = None
         self._pressed: QPointF | None = None
@@ -100,7 +102,7 @@ class Canvas(QWidget):
                 return
             frame = self.to_canvas((0, 0, *self.viewport.image_size))
             if self.picture:
-                self.picture.paint(painter, frame, QRectF(self.rect()), self.levels)
+                self.picture.paint(painter, frame, QRectF(self.rect()), self.levels, self.blur)
             else:
                 painter.fillRect(frame.intersected(QRectF(self.rect())), _UNREAD)
             if not self.is_bare:

@@ -16,8 +16,9 @@ _ORDERS: dict[SortKey | None, str] = {
     "folder": "By folder",
     "size": "By size",
     "confidence": "By confidence",
+    "openness": "By openness",
 }
-_RANGES = {"size": (" px²", 99_999_999), "confidence": (" %", 100)}
+_RANGES = {"size": (" px²", 99_999_999), "confidence": (" %", 100), "openness": (" %", 100)}
 
 
 class FilterBar(QWidget):

@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from dsa_review.gui.insights.findings import FindingsTab
 from dsa_review.editing.gallery import BoxList
 from dsa_review.gui.files.report import save_feedback, save_report
+from dsa_review.gui.insights.findings import FindingsTab
 from dsa_review.gui.insights.partitions import PartitionPicker
 from dsa_review.gui.insights.tabs import PlotTab, Tab, TablesTab
 from dsa_review.gui.jobs import JobBar
@@ -48,7 +48,9 @@ class InsightsPage(Page):
     def refresh(self) -> None:
         self.banner.clear()
         self.partitions.offer(self.project.evidence.partitions)
-        work = partial(Insights, self.project.snapshot(), frozenset(self.partitions.hidden))
+        work = partial(
+            Insights, self.project.snapshot(), frozenset(self.partitions.hidden), batch=self.project.batch
+        )
         job = self.job_bar.run("Comparing the labelers", work, self._show, self.banner.fail)
         again = "Compare again", self.refresh
         job.cancelled.connect(

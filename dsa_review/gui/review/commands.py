@@ -4,11 +4,13 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QObject, QTimer
+import numpy as np
+from PySide6.QtCore import QObject, QPointF, QTimer
 from PySide6.QtWidgets import QWidget
 
 from dsa_review.editing import edits, nudging
 from dsa_review.editing.editor import BoxRef
+from dsa_review.editing.holes import box_at_click
 from dsa_review.editing.overlay import usual_box
 from dsa_review.editing.provenance import explain
 from dsa_review.gui.action_table import ARROWS, DIGITS
@@ -19,9 +21,11 @@ from dsa_review.gui.review.question import OTHER
 from dsa_review.gui.review.stage import Stage
 from dsa_review.gui.review.state import ReviewState
 from dsa_review.model.boxes import Corners
+from dsa_review.model.geometry import iou
 from dsa_review.project.history import LogEntry
 from dsa_review.project.items import ACCEPT, JOIN, REJECT
 
+_SAME_BOX = 0.4
 _SECONDS_IN_A_RUN = 2.0
 _SAVE_NUDGE_AFTER_MS = 200
 
@@ -33,6 +37,7 @@ class Commands(QObject):
         super().__init__(state)
         self._state, self._stage, self._picker_anchor = state, stage, picker_anchor
         self._session, self._project, self._cursor = state.session, state.project, state.cursor
+        self._drawn: BoxRef | None = None
         self.nudged: tuple[BoxRef, Corners] | None = None
         """Where a held arrow key has taken the box. It is saved when the key comes up."""
         self._last_nudge: tuple[LogEntry | None, float] = None, 0.0
@@ -63,7 +68,7 @@ class Commands(QObject):
             self._state.last_class = answer
         if answer == OTHER:
             self._list_classes()
-        elif self._state.is_drawing:
+        elif self._state.is_drawing and refs != [self._drawn]:
             self._state.show()
         elif item and item.kind == "unreviewed":
             self._mark_done() if answer == ACCEPT else self._needs_selection()
@@ -80,14 +85,25 @@ class Commands(QObject):
             self._edit(partial(edits.reclassify, project, refs, answer), f"Changed to {answer}")
 
     def draw(self, box: Corners) -> None:
-        self._state.is_drawing = False
+        """Drawing stays on. Until the next box, a digit also changes this one's class."""
         label = self._state.class_to_draw
-        self._edit(
-            lambda: self._state.select(
-                [edits.draw(self._project, self._cursor.image, box, label)], show=False
-            ),
-            f"Drew {label}. A digit changes its class",
-        )
+
+        def change() -> None:
+            self._drawn = edits.draw(self._project, self._cursor.image, box, label)
+            self._state.select([self._drawn], show=False)
+
+        self._edit(change, f"Drew {label}. A digit changes its class")
+
+    def draw_at(self, point: QPointF) -> None:
+        """Draw the box of the hole or the closed patch at a point, unless it has one already."""
+        box = box_at_click(self._project.snapshot(), self._cursor.image, point.x(), point.y())
+        final = self._project.image(self._cursor.image).final
+        if box is None:
+            self._session.hint("There is no lattice site here. Drag to draw the box.")
+        elif (iou(final.xyxy, np.array(box)) > _SAME_BOX).any():
+            self._session.hint(f"That has a box already. {key_text('escape')} ends drawing, to change it.")
+        else:
+            self.draw(box)
 
     def reshape(self, box: Corners) -> None:
         self._edit(partial(edits.move, self._project, self._cursor.selection[0], box), "Moved")
@@ -153,6 +169,7 @@ class Commands(QObject):
 
     def _accept(self) -> None:
         if self._state.is_drawing:
+            self._state.is_drawing = False  # The arrows move it next.
             x1, y1, x2, y2 = self._stage.viewport.region
             self.draw(
                 usual_box(
@@ -187,7 +204,7 @@ class Commands(QObject):
             self._edit(change, "Restored", advance=bool(item and item.set_aside))
 
     def _switch_drawing(self) -> None:
-        self._state.is_drawing = not self._state.is_drawing
+        self._state.is_drawing, self._drawn = not self._state.is_drawing, None
         self._state.show()
 
     def _join(self) -> None:

@@ -11,8 +11,9 @@ from dsa_review.editing.provenance import Member
 from dsa_review.gui.canvas.layers import Layer
 from dsa_review.gui.keys import key_text
 from dsa_review.gui.review import image_layers
-from dsa_review.gui.review.image_layers import ImageLayers
+from dsa_review.gui.review.image_layers import BESIDE_ANY_VIEW, ImageLayers
 from dsa_review.gui.review.image_list import ImageList
+from dsa_review.gui.review.lattice_view import LatticeView
 from dsa_review.gui.review.layer_panel import LayerPanel
 from dsa_review.gui.review.stage import Stage
 from dsa_review.gui.review.state import ReviewState
@@ -38,6 +39,8 @@ class Display(QObject):
         self._state, self._stage, self._images, self._panel = state, stage, images, panel
         self._session, self._project, self._place = state.session, state.project, state.cursor
         self.scene = ImageLayers(self._session, 0, None)
+        self.lattice = LatticeView(state, stage)
+        stage.scale.edited.connect(self.show_layers)
         self._members: Sequence[Member] = ()
         self._is_side_by_side = False
         self._was_whole = False
@@ -54,8 +57,11 @@ class Display(QObject):
         if old.evidence is not project.evidence or old.image != image or old.derivation is not derivation:
             self.scene = ImageLayers(self._session, image, derivation)
         self._state.overlay = self.scene.overlay
+        with QSignalBlocker(self._stage.scale):
+            self.lattice.show_image()
         info, count = project.images[image], len(project.images)
         title = f"{info.path}   {image + 1:,} of {count:,}   {info.width} × {info.height} px"
+        title += f" of {self._state.pixel_nm:.3g} nm" if self._state.pixel_nm else ""
         viewport = self._stage.viewport
         with QSignalBlocker(viewport):
             self._stage.show_image(project.image_file(image), (info.width, info.height), title)
@@ -70,35 +76,47 @@ class Display(QObject):
         state, panel, stage, shown = self._state, self._panel, self._stage, self.scene
         self._was_whole = stage.viewport.shows_whole_image
         on, labelers, panes = panel.on, panel.chosen_labelers(shown), []
+        view = panel.view
+        if view == "Labelers" and not shown.evidence.people[shown.image]:
+            # Nobody has labelled this image, so what counts is what marking it done would accept.
+            on, view = (on & BESIDE_ANY_VIEW) | {"final"}, "Final"
         if self._is_side_by_side:
-            on = (on & {"predictions"}) | {"combined" if "combined" in on else "final"}
+            on = (on & BESIDE_ANY_VIEW) | {"combined" if "combined" in on else "final"}
             panes = [(shown.caption(one), [shown.labeler_layer(one)]) for one in labelers[:_MOST_PANES]]
         layers, self._state.clickable = shown.layers(on, labelers if "labelers" in on else [])
         if self._is_side_by_side:
             self._state.clickable += [shown.drawn_by[one] for one in labelers if one in shown.drawn_by]
 
         boxes, is_drawing = state.selected_boxes(), state.is_drawing and state.can_edit
-        editable = boxes[0] if len(boxes) == 1 and state.has_handles and not is_drawing else None
-        asked = state.focus_box() if self._place.item and not is_drawing else None
+        editable = (
+            boxes[0]
+            if len(boxes) == 1 and state.has_handles and not is_drawing and not state.has_ruler
+            else None
+        )
+        asked = state.focus_box() if self._place.item and not (is_drawing or state.has_ruler) else None
         if state.comparison:
             layers = image_layers.difference_layers(state.comparison, shown.image) + layers
         elif asked and self._was_whole:  # An overview shows everything, and only marks the question.
             layers.append(image_layers.selection_layer(boxes or [asked], 8))
         elif asked:
             layers = self._with_question(layers, boxes or [asked], asked, on, labelers)
-            panes = panes or [("As imaged", [])]
+            panes = panes or [("Denoised" if stage.canvas.blur else "As imaged", [])]
         elif not editable:
             layers.append(image_layers.selection_layer(boxes))
         if (predictions := self._session.predictions) and "predictions" in on:
             confidence = panel.confidence.value() / 100
             layers[:0] = shown.prediction_layers(predictions, confidence)
 
+        layers += self.lattice.layers("lattice" in on)
+        stage.holes.show_holes(state.lattice, state.focus_box(), not state.has_ruler)
+        stage.canvas.pixel_nm = stage.scale.pixel_nm.value() if state.has_ruler else None
+        stage.tools["lattice"].setChecked("lattice" in on)
         stage.canvas.set_editing(editable, is_drawing)
         stage.canvas.caption = self._caption(is_drawing, on, len(labelers) - _MOST_PANES)
         stage.show_layers(layers, panes)
         panel.show_scene(shown, predictions)
         for name, view_button in stage.views.items():
-            view_button.setChecked(name == panel.view)
+            view_button.setChecked(name == view)
         stage.tools["draw"].setChecked(is_drawing)
         stage.tools["side_by_side"].setChecked(self._is_side_by_side)
         stage.tools["merge_settings"].setChecked(self._state.is_merging)
@@ -143,14 +161,18 @@ class Display(QObject):
 
     def _caption(self, is_drawing: bool, on: Collection[str], left_out: int) -> str:
         if is_drawing:
+            how = "Click a hole or drag" if self._state.lattice and self._state.lattice.pitch else "Drag"
             return (
-                f"Drag to draw {self._state.class_to_draw}. A digit picks the class, "
-                f"{key_text('accept')} puts one in the middle, {key_text('escape')} cancels."
+                f"{how} to draw {self._state.class_to_draw}. "
+                "A digit picks the class, "
+                f"{key_text('accept')} puts one in the middle, {key_text('escape')} ends."
             )
+        if self._state.has_ruler:
+            return "Drag to measure. To set the scale, drag along the scale bar and type its length below."
         if self._state.comparison:
             return "Preview: not applied yet"
         if not self._is_side_by_side:
-            return ""
+            return "Denoised" if self._stage.canvas.blur and not self._place.item else ""
         return ("Combined" if "combined" in on else "Final") + f" ({left_out} not shown)" * (left_out > 0)
 
     def _view_moved(self) -> None:
@@ -171,4 +193,5 @@ class Display(QObject):
         wanted = [*queued, *beside[:1]] if self._place.item else [*beside, *queued[:1]]
         if is_ready and wanted:
             self._project.image(wanted[0])
+        self.lattice.fetch(wanted[:2])
         self._session.images.read_ahead(map(self._project.image_file, wanted))

@@ -23,11 +23,18 @@ LAYER_TITLES = {
     "combined": "Combined",
     "final": "Final",
     "removed": "Removed",
+    "lattice": "Lattice",
     "predictions": "Predictions",
 }
-LAYER_COLOURS = {"clusters": theme.MUTED, "combined": theme.TEXT, "removed": theme.ERROR}
+LAYER_COLOURS = {
+    "clusters": (theme.MUTED,),
+    "combined": (theme.TEXT,),
+    "removed": (theme.ERROR,),
+    "lattice": theme.OPENNESS,
+}
 """The other layers have the colours of their classes."""
 VIEWS = {"Labelers": {"labelers", "clusters"}, "Combined": {"combined"}, "Final": {"final"}}
+BESIDE_ANY_VIEW = {"lattice", "predictions"}
 FEW_LABELERS = 9
 PREDICTED = (6, 1.5)
 _OUTSIDE = 5

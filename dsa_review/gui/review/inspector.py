@@ -14,6 +14,7 @@ from dsa_review.gui import theme
 from dsa_review.gui.keys import key_text
 from dsa_review.gui.menus import tool_button
 from dsa_review.gui.widgets import STRETCH, Label, column, row
+from dsa_review.model.wording import length
 
 _MEMBERS_LISTED = 24
 _PAIRS_UP_TO = 4
@@ -55,7 +56,11 @@ class Inspector(QWidget):
         )
 
     def show_box(
-        self, explanation: Explanation | None, selection: Sequence[BoxRef], styles: Mapping[str, int]
+        self,
+        explanation: Explanation | None,
+        selection: Sequence[BoxRef],
+        styles: Mapping[str, int],
+        pixel_nm: float | None,
     ) -> None:
         selected, ref = len(selection), next(iter(selection), None)
         if ref != self._ref or not self.note.isModified():
@@ -68,7 +73,7 @@ class Inspector(QWidget):
         self.heading.setText(
             "Why is this box not in the labels?" if explanation.can_restore else "Why is this box here?"
         )
-        self.text.setHtml(_page(explanation, styles))
+        self.text.setHtml(_page(explanation, styles, pixel_nm))
         self.buttons["restore"].setVisible(explanation.can_restore)
         self.buttons["split"].setVisible(selected == 1 and len(explanation.members) > 1)
         self.buttons["join"].setVisible(selected > 1)
@@ -87,9 +92,11 @@ class Inspector(QWidget):
             self.exception_switched.emit(effect.rule_id, not effect.excepted)
 
 
-def _page(explanation: Explanation, styles: Mapping[str, int]) -> str:
+def _page(explanation: Explanation, styles: Mapping[str, int], pixel_nm: float | None) -> str:
     x1, y1, x2, y2 = explanation.box
     shape = f"{x2 - x1:.1f} × {y2 - y1:.1f} px at {x1:.1f}, {y1:.1f}"
+    if pixel_nm:
+        shape = f"{length(x2 - x1, pixel_nm)} × {length(y2 - y1, pixel_nm)}; {shape}"
     label = f"<b>{escape(explanation.label)}</b>, " if explanation.label else ""
     parts = [_line(f"{escape(explanation.state)}<br>{label}{_muted(shape)}")]
     parts += [_line(escape(decision)) for decision in explanation.decisions]

@@ -9,7 +9,14 @@ from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
 from dsa_review.gui import theme
 from dsa_review.gui.canvas.layers import pen
 from dsa_review.gui.keys import TAKES_SPACE
-from dsa_review.gui.review.image_layers import LAYER_COLOURS, LAYER_TITLES, PREDICTED, VIEWS, ImageLayers
+from dsa_review.gui.review.image_layers import (
+    BESIDE_ANY_VIEW,
+    LAYER_COLOURS,
+    LAYER_TITLES,
+    PREDICTED,
+    VIEWS,
+    ImageLayers,
+)
 from dsa_review.gui.session import Predictions
 from dsa_review.gui.widgets import Label, column, slider, tooltip
 
@@ -65,15 +72,19 @@ class LayerPanel(QWidget):
 
     @property
     def view(self) -> str | None:
-        return next((name for name, layers in VIEWS.items() if layers == self.on - {"predictions"}), None)
+        return next((name for name, layers in VIEWS.items() if layers == self.on - BESIDE_ANY_VIEW), None)
 
     def set_view(self, name: str) -> None:
-        self.on = VIEWS[name] | (self.on & {"predictions"})
+        self.on = VIEWS[name] | (self.on & BESIDE_ANY_VIEW)
         self.changed.emit()
 
     def next_view(self) -> None:
         names = list(VIEWS)
         self.set_view(names[(names.index(self.view) + 1) % len(names)] if self.view else names[0])
+
+    def switch(self, layer: str) -> None:
+        self.on = self.on ^ {layer}
+        self.changed.emit()
 
     def switch_labeler(self, place: int) -> None:
         if place >= len(self._listed):
@@ -97,7 +108,7 @@ class LayerPanel(QWidget):
             rows.append((place, scene.caption(labeler), icon, shows))
         for layer, title in reversed(LAYER_TITLES.items()):
             if predictions or layer != "predictions":
-                colours = (LAYER_COLOURS[layer],) if layer in LAYER_COLOURS else scene.class_colours[:4]
+                colours = LAYER_COLOURS.get(layer, scene.class_colours[:4])
                 rows.insert(
                     0,
                     (layer, title, _swatch(colours, PREDICTED * (layer == "predictions")), layer in self.on),
@@ -127,5 +138,4 @@ class LayerPanel(QWidget):
         if isinstance(key, int):
             self.switch_labeler(key)
         else:
-            self.on = self.on ^ {key}
-            self.changed.emit()
+            self.switch(key)

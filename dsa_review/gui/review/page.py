@@ -43,7 +43,7 @@ class ReviewPage(Page):
         self._was_away = True
         self._waiting_request: _Request | None = None
 
-        self.images, self.layers, self.stage = ImageList(), LayerPanel(), Stage(session.images)
+        self.images, self.layers, self.stage = ImageList(), LayerPanel(), Stage(session)
         self.question, self.inspector = QuestionPanel(session), Inspector()
         self._first_keys = first_keys()
         self.rules_button = button("See the rules", partial(session.send, ShowQueue("rule")), icon="rules")
@@ -121,7 +121,7 @@ class ReviewPage(Page):
             self.question.show_state(place, selected, styles)
         elif not is_ready:
             self.question.show_waiting()
-        self.inspector.show_box(selected, place.selection, styles)
+        self.inspector.show_box(selected, place.selection, styles, self.state.pixel_nm)
         if is_ready:
             self.finding.setText(review_state(project.queues))
             self.rules_button.setVisible(bool(project.queues["rule"]))
@@ -158,10 +158,13 @@ class ReviewPage(Page):
 
     def _connect(self) -> None:
         commands, navigation, stage = self.commands, self.navigation, self.stage
-        viewing = navigation.view_handlers() | {
+        viewing: dict[str, Callable[[], object]] = navigation.view_handlers() | {
             "side_by_side": self.display.switch_side_by_side,
             "merge_settings": self._switch_merging,
             "escape": self._escape,
+            "lattice": partial(self.layers.switch, "lattice"),
+            "denoise": self.display.lattice.switch_denoising,
+            "ruler": self.display.lattice.switch_ruler,
         }
         editing = commands.handlers() | navigation.label_handlers() | {"note": self.inspector.note.setFocus}
         for name, handler in (viewing | editing).items():
@@ -170,6 +173,7 @@ class ReviewPage(Page):
             part.asked_for.connect(self.session.trigger)
         self.state.changed.connect(self._show_state)
         self.session.predictions_changed.connect(self._take_predictions)
+        self.session.measured.connect(self.refresh_when_shown)
         self.session.key_released.connect(self._key_released)
         self.images.chosen.connect(navigation.go_to_image)
         self.images.finished.connect(self.setFocus)
@@ -177,6 +181,7 @@ class ReviewPage(Page):
         stage.clicked.connect(navigation.click)
         stage.menu_wanted.connect(navigation.show_menu)
         stage.canvas.drawn.connect(commands.draw)
+        stage.canvas.pointed.connect(commands.draw_at)
         stage.canvas.reshaped.connect(commands.reshape)
         self.question.answered.connect(commands.answer)
         self.question.queue_chosen.connect(navigation.go_to_queue)
@@ -243,8 +248,8 @@ class ReviewPage(Page):
         self.stage.set_bare(False)
         if self.state.is_merging:
             self._switch_merging()
-        elif self.state.is_drawing:
-            self.state.is_drawing = False
+        elif self.state.is_drawing or self.state.has_ruler:
+            self.state.is_drawing = self.state.has_ruler = False
             self.state.show()
         else:
             self.navigation.go_to_image(self.place.image)

@@ -13,12 +13,14 @@ from PySide6.QtWidgets import QGridLayout, QSizePolicy, QToolButton, QWidget
 from dsa_review.gui.canvas.layers import Layer
 from dsa_review.gui.canvas.view import Canvas
 from dsa_review.gui.canvas.viewport import Viewport
-from dsa_review.gui.images import ImageCache
 from dsa_review.gui.keys import key_text
 from dsa_review.gui.menus import tool_button
 from dsa_review.gui.review.contrast import ContrastButton
 from dsa_review.gui.review.edit_canvas import EditCanvas
+from dsa_review.gui.review.hole_panel import HolePanel
 from dsa_review.gui.review.image_layers import VIEWS
+from dsa_review.gui.review.scale_panel import ScalePanel
+from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import STRETCH, Banner, Label, column, row
 from dsa_review.model.boxes import Corners
 
@@ -37,9 +39,10 @@ class Stage(QWidget):
     menu_wanted = Signal(QPointF, QPoint)
     """Where in the image, and where on the screen."""
 
-    def __init__(self, images: ImageCache) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
-        self._images = images
+        self._images = images = session.images
+        self.scale, self.holes = ScalePanel(session), HolePanel(session)
         self.viewport = Viewport(self)
         self.canvas = self._connected(EditCanvas(images, self.viewport))
         self.canvas.loaded.connect(self._image_loaded)
@@ -55,10 +58,10 @@ class Stage(QWidget):
             name: tool_button(name, partial(self.asked_for.emit, name), _TITLES.get(name, ""))
             for name in (
                 *("side_by_side", "bare", "zoom_out", "zoom_in", "fit", "undo", "redo"),
-                *("draw", "merge_settings", "previous_image", "next_image"),
+                *("draw", "merge_settings", "previous_image", "next_image", "lattice", "denoise", "ruler"),
             )
         }
-        for name in ("side_by_side", "bare", "draw", "merge_settings"):
+        for name in ("side_by_side", "bare", "draw", "merge_settings", "lattice", "denoise", "ruler"):
             tools[name].setCheckable(True)
         self.title = Label(role="muted")
         self.title.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
@@ -71,13 +74,14 @@ class Stage(QWidget):
             gap=1,
         )
         below = row(
-            *(tools["previous_image"], tools["next_image"], self.title, tools["bare"], self.contrast),
+            *(tools["previous_image"], tools["next_image"], self.title),
+            *(tools["ruler"], tools["lattice"], tools["denoise"], tools["bare"], self.contrast),
             *(tools[name] for name in ("zoom_out", "zoom_in", "fit")),
             margin=1,
             gap=1,
         )
         below.setStretch(2, 1)
-        layout = column(above, self.banner, self._grid, below, gap=0)
+        layout = column(above, self.banner, self._grid, self.scale, self.holes, below, gap=0)
         layout.setStretch(2, 1)
         self.setLayout(layout)
         self.setMinimumWidth(400)
@@ -90,6 +94,7 @@ class Stage(QWidget):
     def show_image(self, file: Path, size: tuple[int, int], title: str) -> None:
         if file != self.canvas.path:
             self.banner.clear()
+            self.canvas.ruler = None
             self.viewport.image_size = size
             self.viewport.fit()
         self.title.setText(title)
@@ -179,4 +184,5 @@ class Stage(QWidget):
         levels = self.contrast.levels(self.canvas.picture)
         for canvas in self.canvases:
             canvas.path, canvas.picture, canvas.levels = self.canvas.path, self.canvas.picture, levels
+            canvas.blur = self.canvas.blur
             canvas.update()

@@ -10,6 +10,7 @@ from dsa_review.editing.cursor import Cursor
 from dsa_review.editing.editor import BoxRef
 from dsa_review.editing.overlay import Marks, Overlay
 from dsa_review.gui.session import Session
+from dsa_review.lattice.measurement import Measurement
 from dsa_review.model.boxes import Boxes, Corners
 from dsa_review.model.geometry import covers
 
@@ -25,10 +26,12 @@ class ReviewState(QObject):
         self.session, self.project, self.cursor = session, session.project, Cursor(session.project)
         self.overlay: Overlay | None = None
         """The boxes of the image in view. None while the labels are being merged."""
+        self.lattice: Measurement | None = None
+        """Of the image in view. None until it has been measured."""
         self.clickable: list[Marks] = []
         self.has_handles = False
         """Only a box that the expert chose has them, so that panning over a question cannot move it."""
-        self.has_resumed = self.is_drawing = False
+        self.has_resumed = self.is_drawing = self.has_ruler = False
         self.is_editing = False
         """The change that the page is hearing of is its own."""
         self.is_merging = False
@@ -46,9 +49,14 @@ class ReviewState(QObject):
         classes = self.project.classes
         return self.last_class if self.last_class in classes else classes[0]
 
+    @property
+    def pixel_nm(self) -> float | None:
+        return self.lattice.pixel_nm if self.lattice else None
+
     def show(self, frame: bool = False) -> None:
         if frame:
             self.has_handles = self.is_drawing = False
+        self.has_ruler &= not self.is_drawing
         self.changed.emit(frame)
 
     def select(self, refs: Sequence[BoxRef], show: bool = True) -> None:

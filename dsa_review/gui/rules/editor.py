@@ -8,7 +8,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFrame, QWidget
 
 from dsa_review.consensus.rules.kinds import Rule
-from dsa_review.consensus.rules.sentences import with_field
+from dsa_review.consensus.rules.sentences import Field, parts, with_field
 from dsa_review.editing import edits
 from dsa_review.editing.editor import BoxRef
 from dsa_review.editing.rule_preview import (
@@ -22,13 +22,14 @@ from dsa_review.editing.rule_preview import (
 from dsa_review.gui.jobs import Latest
 from dsa_review.gui.keys import key_text
 from dsa_review.gui.menus import tool_button
+from dsa_review.gui.rules.fields import allowed
 from dsa_review.gui.rules.sentence import SentenceEditor
-from dsa_review.gui.rules.size_chart import SizeChart
 from dsa_review.gui.rules.viewer import DifferenceViewer
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import Label, button, column, literal, row, set_role, tooltip
 from dsa_review.gui.widgets.fields import MenuButton
 from dsa_review.gui.widgets.flow import Flow
+from dsa_review.gui.widgets.histogram import LimitChart
 from dsa_review.model.wording import counted
 from dsa_review.project.snapshot import Snapshot
 
@@ -71,7 +72,7 @@ class RuleEditor(QWidget):
         self.discard_button = button("Not now", self.discarded.emit)
         text = f"Next proposed rule ({key_text('next_proposal')})"
         self.proposal_button = button(text, self.proposal_wanted.emit, primary=True)
-        self.sentence, self.chart = SentenceEditor(), SizeChart()
+        self.sentence, self.chart = SentenceEditor(), LimitChart(session.class_colour)
         self.summary = Label(role="heading", wrap=True)
         self.viewer = DifferenceViewer(session, self._compare)
         self.position = Label()
@@ -89,7 +90,7 @@ class RuleEditor(QWidget):
         self.exceptions_button.choices.aboutToShow.connect(self._list_exceptions)
         self.sentence.edited.connect(self._edit)
         self.sentence.confirmed.connect(self.viewer.setFocus)
-        self.chart.dragged.connect(self._drag_size)
+        self.chart.dragged.connect(self._drag_limit)
         for source in self.sentence, self.chart:
             source.finished.connect(self._finish)
         self.viewer.selection_changed.connect(self._show_place)
@@ -107,7 +108,7 @@ class RuleEditor(QWidget):
             self._places = None
         if seek:
             self._seeks_first, self._places = True, None
-            self.chart.show_sizes(None)
+            self.chart.show_distribution(None)
         if seek or (snapshot, rules, index) != (self._snapshot, self.rules, self.index):
             self._snapshot, self.rules, self.index = snapshot, rules, index
             self._show_sentence()
@@ -172,12 +173,16 @@ class RuleEditor(QWidget):
         if self.index is not None and (rule := with_field(self.rules[self.index], name, value)) != self.rule:
             self.rules = (*self.rules[: self.index], rule, *self.rules[self.index + 1 :])
             self._is_edited = self._seeks_example = True
-            if name == "size":
-                self.chart.show_limits((value,))
+            if name == rule.limit:
+                self.chart.show_marks((value,))
             self._try()
 
-    def _drag_size(self, size: float) -> None:
-        self._edit("size", size)
+    def _drag_limit(self, limit: float) -> None:
+        if rule := self.rule:
+            field = next(
+                (part for part in parts(rule) if isinstance(part, Field) and part.name == rule.limit), None
+            )
+            self._edit(rule.limit, allowed(field.type, limit) if field else limit)
         self._show_sentence()
 
     def _show_sentence(self) -> None:
@@ -201,7 +206,7 @@ class RuleEditor(QWidget):
         if self._seeks_first or len(snapshot.evidence.boxes) > _BOXES_COUNTED_AT_ONCE:
             self.summary.setText("Counting across the project…")
         self.viewer.redraw()
-        self._totals.run(lambda _progress: preview(snapshot, rules, index))
+        self._totals.run(partial(preview, snapshot, rules, index))
 
     def _compare(self, image: int) -> tuple[Difference, str] | None:
         snapshot = self._snapshot
@@ -218,7 +223,7 @@ class RuleEditor(QWidget):
             text = f"If switched on: {text[0].lower()}{text[1:]}"
         self.summary.setText(text)
         set_role(self.summary, "heading")
-        self.chart.show_sizes(result.sizes)
+        self.chart.show_distribution(result.distribution, result.limits)
         if self.viewer.difference is None:
             self.viewer.redraw()
         self._seek()

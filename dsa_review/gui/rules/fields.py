@@ -59,6 +59,13 @@ SCALES = {
 }
 
 
+def allowed(kind: str, value: float) -> float:
+    """Bring a value within what a numeric field of this kind takes."""
+    scale = SCALES[kind]
+    value = min(max(value, scale.least / scale.factor), scale.most / scale.factor)
+    return int(value) if kind == "count" else float(value)
+
+
 class NumberField(FieldEditor):
     """Edits a number."""
 

@@ -212,7 +212,7 @@ def test_every_kind_can_be_added_and_tabbed_through(page, demo, press, settle):
     menu = page.rule_list.add_button.menu()
     menu.aboutToShow.emit()
     titles = [action.text() for action in menu.actions()]
-    assert len(titles) == 10
+    assert len(titles) == 15
     for title in titles:
         click_in_menu(page.rule_list.add_button, title)
         settle()
