@@ -132,12 +132,14 @@ ACTIONS = (
     Action("resume", "Model", "Resume the selected run", (), "play"),
     Action("download_weights", "Model", "Download pretrained weights", (), "download", page="train"),
     Action("evaluate", "Model", "Evaluate", (), "evaluate", page="evaluate", group=True),
-    Action("predict_folder", "Model", "Predict on a folder…", ("Ctrl+P",), "folder"),
-    Action("predict_project", "Model", "Predict on this project's images", (), "predict"),
+    Action("predict_folder", "Model", "Inspect a folder…", ("Ctrl+P",), "folder"),
+    Action("predict_project", "Model", "Inspect this project's images", (), "predict"),
     Action("study", "Model", "Run or resume the study", (), "study", page="study", group=True),
     Action("audit", "Model", "Audit the labels", (), "audit", page="study"),
     Action("label_once", "Model", "Train stand-ins for the labelers", page="study"),
-    Action("save_result", "Model", "Save the predictions or the study…", ("Ctrl+S",), "export", group=True),
+    Action(
+        "save_result", "Model", "Save the inspection, evaluation or study…", ("Ctrl+S",), "export", group=True
+    ),
     Action("cancel_job", "Model", "Cancel this page's job", ("Ctrl+.",), "close"),
     Action("manual", "Help", "Manual", ("Shift+F1",), "file"),
     Action("keys", "Help", "All keys", ("F1",), "keyboard"),

@@ -224,4 +224,4 @@ def test_every_kind_can_be_added_and_tabbed_through(page, demo, press, settle):
         controls = [*page.findChildren(QAbstractButton), *page.findChildren(QAbstractSpinBox)]
         assert all(control.accessibleName() for control in controls)
         QTest.mouseClick(page.editor.accept_button, LEFT)
-    assert len(demo.settings.rules) == 13
+    assert len(demo.settings.rules) == 18
