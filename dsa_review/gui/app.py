@@ -23,6 +23,8 @@ def configure(app: QApplication) -> None:
     apply_theme(app)
     # The window needs the interpreter's lock many times per frame, so a job must hand it over sooner.
     sys.setswitchinterval(0.0005)
+    # A dense image makes thousands of short-lived rectangles, which must not set off a full collection.
+    gc.set_threshold(50_000)
 
 
 class _FileOpener(QObject):

@@ -75,7 +75,10 @@ def frames(project, count=90):
         QTest.mousePress(canvas, Qt.MouseButton.LeftButton, none, middle)
         pan = rate(lambda step: QTest.mouseMove(canvas, middle + QPoint(step, step)), (8, 16, 8, 0))
         QTest.mouseRelease(canvas, Qt.MouseButton.LeftButton, none, middle)
-    return {"boxes_in_view": int(boxes.max()), "zoom_fps": zoom, "pan_fps": pan}
+        driver.press("L")
+        driver.press("Z")
+        lattice = rate(wheel, (-20, -20, -20, 20, 20, 20))
+    return {"boxes_in_view": int(boxes.max()), "zoom_fps": zoom, "pan_fps": pan, "with_lattice_fps": lattice}
 
 
 def stalls(project):

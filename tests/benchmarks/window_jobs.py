@@ -12,6 +12,7 @@ from unittest.mock import patch
 
 from PySide6.QtWidgets import QFileDialog
 
+from dsa_review.gui.requests import ImportPaths
 from dsa_review.project.project import Project
 from tests.support.window_driver import driven
 
@@ -35,16 +36,25 @@ def jobs(project, with_model):
             seconds[name] = round(driver.settled_at - began, 1)
 
         new = page("new")
-        job("read the files", partial(new.receive, paths=sources))
+        job("read the files", partial(new.receive, ImportPaths(sources)))
         new.folder.field.setText(str(folder / "new"))
         if given.settings.rules:
             new.options.rules.choose("paper")
         job("create the project", new.create_button.click)
         assert len(window.session.project.evidence.boxes) == len(given.evidence.boxes)
 
+        job("measure the holes", window.measurer.start)
+        job("compare the labelers", partial(window.open_page, "insights"))
+        with patch.object(QFileDialog, "getExistingDirectory", return_value=str(folder)):
+            job("feedback", window.page.handlers["save_feedback"])
+        assert (folder / "feedback" / "guide.html").exists()
+
         export = page("export")
         export.folder.field.setText(str(folder / "out"))
-        job("export", export.suggested_button.click)
+        job(
+            "export",
+            (export.prompt.buttons["suggested"] if export.prompt.isVisible() else export.export_button).click,
+        )
         assert (folder / "out" / "data.yaml").exists()
         with patch.object(QFileDialog, "getSaveFileName", return_value=(str(folder / "report.html"), "")):
             job("report", export.handlers["save_report"])

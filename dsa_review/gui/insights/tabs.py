@@ -1,17 +1,19 @@
 """The Insights page's tabs: each has one figure, and a sentence on how to read it."""
 
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QComboBox, QFrame, QWidget
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QWidget
 
-from dsa_review.gui.widgets.fields import Chooser
-from dsa_review.gui.widgets import scrolling
 from dsa_review.gui.session import Session
-from dsa_review.gui.insights.plots import Plot
-from dsa_review.gui.widgets import STRETCH, Label, button, column, holder, row, set_role
+from dsa_review.gui.widgets import STRETCH, Label, button, column, holder, row, scrolling, set_role
+from dsa_review.gui.widgets.fields import Chooser
 from dsa_review.gui.widgets.figure_table import FigureCell, FigureTable
 from dsa_review.reports.insights import SIZES_READING, Figure, Insights
+
+if TYPE_CHECKING:
+    from dsa_review.gui.insights.plots import Plot
 
 _MOST_LABELERS, _MOST_MARKS = 6, 36
 _ROWS_IN_VIEW = 10
@@ -47,18 +49,27 @@ class PlotTab(Tab):
         super().__init__()
         self.reading = Label(role="muted", wrap=True)
         self._sizes, self._first, self._step = sizes, 0, 1
-        self.plot = (
-            Plot(session, "Box sizes", "Box area in px² (logarithmic)") if sizes else Plot(session, "Label counts", "Boxes")
-        )
+        self._session = session
         self.readout, self.shown = Label(wrap=True), Label()
         self.previous = button("Previous", partial(self._turn, -1), icon="previous")
         self.next = button("Next", partial(self._turn, 1), icon="next")
         self._pager = holder(row(self.shown, self.previous, self.next))
         footer = row(self.readout, self._pager)
         footer.setStretch(0, 1)
-        self.setLayout(column(self.reading, self.plot, footer, margin=3, gap=3))
-        self.plot.opened.connect(self.opened)
-        self.plot.described.connect(self._describe)
+        self._body = column(self.reading, footer, margin=3, gap=3)
+        self.setLayout(self._body)
+
+    @cached_property
+    def plot(self) -> "Plot":
+        from dsa_review.gui.insights.plots import Plot  # Slow to import, and the first tab has no plot.
+
+        names = ("Box sizes", "Box area in px² (logarithmic)") if self._sizes else ("Label counts", "Boxes")
+        self._body.insertWidget(1, plot := Plot(self._session, *names), 1)
+        plot.opened.connect(self.opened)
+        plot.described.connect(self._describe)
+        plot.show()
+        self._body.activate()
+        return plot
 
     def draw(self, insights: Insights) -> None:
         count = len(insights.evidence.labelers)
@@ -90,7 +101,11 @@ class FigureSection(QWidget):
 
     def __init__(self, title: str, choice: str = "") -> None:
         super().__init__()
-        self.table, self.choice, self.reading = FigureTable(title), Chooser(choice), Label(role="muted", wrap=True)
+        self.table, self.choice, self.reading = (
+            FigureTable(title),
+            Chooser(choice),
+            Label(role="muted", wrap=True),
+        )
         self._figure: Figure | None = None
         self.table.entered_cell.connect(self._open)
         heading = row(Label(title, "heading"), STRETCH, self.choice)
