@@ -16,7 +16,7 @@ _NAMES = (*CLASSES, STRAY)
 
 
 @dataclass(frozen=True)
-class Habits:
+class LabelerHabits:
     """How one simulated labeler departs from the truth. A habit that is left out is switched off."""
 
     margin: float = 0.0
@@ -47,8 +47,8 @@ class Habits:
     """The tool writes no record for an image without boxes."""
 
 
-_USUAL = Habits(jitter=1.4, misses=0.02, false_marks=0.055, slips=0.01, splits_patches=0.85)
-PAPER_HABITS: Mapping[str, Habits] = {
+_USUAL = LabelerHabits(jitter=1.4, misses=0.02, false_marks=0.055, slips=0.01, splits_patches=0.85)
+PAPER_HABITS: Mapping[str, LabelerHabits] = {
     "A": replace(
         _USUAL,
         margin=-0.5,
@@ -67,7 +67,7 @@ PAPER_HABITS: Mapping[str, Habits] = {
 
 def simulate_labelers(
     layout: WaferPlan,
-    habits: Mapping[str, Habits] = PAPER_HABITS,
+    habits: Mapping[str, LabelerHabits] = PAPER_HABITS,
     deal: bool = False,
     rename: Mapping[str, str] | None = None,
 ) -> list[Labeler]:
@@ -98,7 +98,7 @@ def simulate_labelers(
     return labelers
 
 
-def _draw(layout: WaferPlan, habits: Habits, rng: np.random.Generator) -> Boxes:
+def _draw(layout: WaferPlan, habits: LabelerHabits, rng: np.random.Generator) -> Boxes:
     truth, holes = layout.truth, layout.holes
 
     def happens(chance: ArrayLike) -> Flags:
@@ -130,14 +130,14 @@ def _draw(layout: WaferPlan, habits: Habits, rng: np.random.Generator) -> Boxes:
     return boxes.with_columns(xyxy=np.rint(boxes.xyxy))[np.argsort(boxes.image, kind="stable")]
 
 
-def _by_hand(xyxy: Floats, layout: WaferPlan, habits: Habits, rng: np.random.Generator) -> Floats:
+def _by_hand(xyxy: Floats, layout: WaferPlan, habits: LabelerHabits, rng: np.random.Generator) -> Floats:
     wobble = np.clip(rng.standard_normal(xyxy.shape), -3, 3) * habits.jitter
     corners = np.clip(grown(xyxy, habits.margin) + wobble, 1, (SIZE, layout.field_height) * 2)
     corners[:, :2] = np.minimum(corners[:, :2], corners[:, 2:] - 2).clip(0)
     return corners
 
 
-def _false_marks(layout: WaferPlan, habits: Habits, rng: np.random.Generator) -> Boxes:
+def _false_marks(layout: WaferPlan, habits: LabelerHabits, rng: np.random.Generator) -> Boxes:
     count = len(layout.images)
     image = np.repeat(np.arange(count), rng.poisson(habits.false_marks, count))
     sites = layout.lattice.sites_near(image, rng.uniform(40, SIZE - 40, (len(image), 2)))
@@ -149,7 +149,7 @@ def _false_marks(layout: WaferPlan, habits: Habits, rng: np.random.Generator) ->
     return marks[~np.isin(np.arange(len(marks)), on_defect)]
 
 
-def _pieces(layout: WaferPlan, split: Flags, habits: Habits, rng: np.random.Generator) -> Boxes:
+def _pieces(layout: WaferPlan, split: Flags, habits: LabelerHabits, rng: np.random.Generator) -> Boxes:
     """Draw each of these CPs as two or three boxes, cut between rows of the labeler's own choosing."""
     holes = layout.holes
     rows: Ints = np.zeros(len(split), np.int64)

@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import BrokenExecutor, Future
 from pathlib import Path
 
 from dsa_review.formats import limits
@@ -61,6 +61,8 @@ def _results(root: Path, images: Sequence[ImageInfo]) -> Iterator[Measurement | 
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+    except BrokenExecutor as error:
+        raise UserError("Measuring was ended from outside, perhaps for lack of memory. Try again.") from error
     finally:
         pool.shutdown()
 

@@ -54,22 +54,27 @@ class Gauge:
         self._filters[:, radius * _SIZES > max(0.5, radius * 1.03)] = 0
 
     def fit(self, points: Points, rounds: int) -> tuple[Points, Floats]:
-        """Centre each point on its hole, if it has one, in so many small steps.
+        """Centre each point on its hole, if it has one, in at most so many steps.
 
         Return the centres, and (4, N) readings: size and depth as shares of the typical hole's, and the
         grey of the floor and of the rim.
         """
-        for _ in range(rounds):
-            samples = self._samples(points)
-            size, depth = self._size_and_depth(_profiles(samples))
-            shift = (
-                _centring(samples, self._radius * np.where(size < 0.6, size, 1)) * self._pitch / self._scale
-            )
-            points = points + shift * (depth * np.minimum(2 * size, 1) > 0.25)
-        profiles = _profiles(self._samples(points))
-        return points, np.stack(
-            [*self._size_and_depth(profiles), profiles[:, :4].mean(axis=1), profiles.max(axis=1)]
-        )
+        points, rows = points.copy(), np.arange(len(points))
+        readings = np.empty((4, len(points)))
+        for remaining in range(rounds, -1, -1):
+            samples = self._samples(points[rows])
+            profiles = _profiles(samples)
+            size, depth = self._size_and_depth(profiles)
+            readings[:, rows] = size, depth, profiles[:, :4].mean(axis=1), profiles.max(axis=1)
+            if not remaining:
+                break
+            shift = _centring(samples, self._radius * np.where(size < 0.6, size, 1))
+            shift *= depth * np.minimum(2 * size, 1) > 0.25
+            points[rows] += shift * self._pitch / self._scale
+            # A small shift leaves the profile as it is.
+            if not len(rows := rows[np.abs(shift) > 0.012]):
+                break
+        return points, readings
 
     def judge(self, points: Points, readings: Floats, plain: Flags) -> tuple[Floats, Floats]:
         """Return each site's diameter in pixels and its openness against the `plain` holes around it."""
@@ -110,9 +115,8 @@ class Gauge:
         before, at, after = (match[rows, middle + step] for step in (-1, 0, 1))
         between = np.clip((after - before) / np.maximum(4 * at - 2 * (before + after), 1e-9), -1, 1)
         radius = self._radius * (_SIZES[middle] + between * (_SIZES[1] - _SIZES[0]))
-        return np.hypot(radius, self._blur) / np.hypot(self._radius, self._blur), match[
-            rows, best
-        ] / self._norms[best]
+        size = np.hypot(radius, self._blur) / np.hypot(self._radius, self._blur)
+        return size, match[rows, best] / self._norms[best]
 
     def _samples(self, points: Points) -> Plane:
         return _samples(self._plane, points * self._scale, self._pitch)

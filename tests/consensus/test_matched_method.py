@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dsa_review.consensus.contradictions import contradictions
-from dsa_review.demo.labelers import Habits, simulate_labelers
+from dsa_review.demo.labelers import LabelerHabits, simulate_labelers
 from dsa_review.demo.layout import plan_wafer
 from dsa_review.project.queues import Queues
 from tests.support import plain_script
@@ -95,9 +95,9 @@ def test_more_labelers_on_an_image_than_bits_in_a_word():
 
 def test_rates_of_misses_and_false_marks_are_recovered():
     habits = {
-        "A": Habits(jitter=1),
-        "B": Habits(jitter=1, false_marks=1.0),
-        "C": Habits(jitter=1, misses=0.4),
+        "A": LabelerHabits(jitter=1),
+        "B": LabelerHabits(jitter=1, false_marks=1.0),
+        "C": LabelerHabits(jitter=1, misses=0.4),
     }
     trust = simulated(habits).basis.reliability
     assert trust.miss[2] > 0.2 > 0.03 > trust.miss[:2].max()
@@ -111,7 +111,9 @@ def test_an_image_without_a_record_is_not_a_miss():
 
 
 def test_a_tie_is_suggested_for_the_labeler_who_is_usually_right():
-    project = simulated({"A": Habits(misses=0.3), "B": Habits(slips=0.35), "C": Habits(misses=0.3)})
+    project = simulated(
+        {"A": LabelerHabits(misses=0.3), "B": LabelerHabits(slips=0.35), "C": LabelerHabits(misses=0.3)}
+    )
     ties = [item for item in Queues(project)["tie"] if "B" in item.votes]
     assert len(ties) > 20
     assert np.mean([item.suggestion != item.votes["B"] for item in ties]) > 0.9

@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from dsa_review.demo.labelers import Habits, simulate_labelers
+from dsa_review.demo.labelers import LabelerHabits, simulate_labelers
 from dsa_review.demo.layout import CP, MH, PCH, SIZE, plan_wafer
 from dsa_review.demo.render import render_image
 from dsa_review.model.geometry import (
@@ -24,7 +24,7 @@ def layout():
 
 def drawn(layout, **habits):
     """The boxes of a labeler with only these habits, and their class names."""
-    (labeler,) = simulate_labelers(layout, {"X": Habits(**habits)})
+    (labeler,) = simulate_labelers(layout, {"X": LabelerHabits(**habits)})
     return labeler.boxes, np.array(labeler.class_names)[labeler.boxes.label]
 
 

@@ -3,7 +3,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from dsa_review.consensus.settings import Settings
-from dsa_review.demo.labelers import Habits, simulate_labelers
+from dsa_review.demo.labelers import LabelerHabits, simulate_labelers
 from dsa_review.demo.layout import plan_wafer
 from dsa_review.editing import edits
 from dsa_review.importing.creation import class_counts, create_project
@@ -78,7 +78,7 @@ def test_figures_follow_partitions_and_decisions(window, page, demo, settle):
 
 def test_a_crowd_is_shown_a_few_at_a_time(empty_window, settle, tmp_path):
     layout = plan_wafer(8, 0)
-    crowd = simulate_labelers(layout, {f"<i>{number}": Habits() for number in range(8)})
+    crowd = simulate_labelers(layout, {f"<i>{number}": LabelerHabits() for number in range(8)})
     images = ImageFolder(tmp_path, tuple(layout.images))
     empty_window.session.set_project(create_project(tmp_path, images, crowd, Settings()))
     page = empty_window.open_page("insights")
