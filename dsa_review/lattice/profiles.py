@@ -18,8 +18,8 @@ _LARGEST_PITCH = 40
 _SITES_AT_ONCE = 30_000
 """OpenCV samples fewer than 32,767 rows in one call."""
 _NEIGHBOURS = 16
-_NO_DEPTH, _FULL_DEPTH = 0.15, 0.6
-"""As shares of the neighbours' depth. A hole of full depth is judged by its width alone."""
+_NO_DEPTH, _FULL_DEPTH = 0.15, 0.85
+"""As shares of the neighbours' depth. Between the two, a hole's width counts less and less."""
 
 
 class Gauge:
@@ -87,9 +87,10 @@ class Gauge:
         share = size / usual_size
         # Charging dims a hole's neighbours with it, but an edge that glows says nothing of the next hole.
         depth = depth / np.clip(usual_depth, 1e-3, 1)
-        # Blur makes a narrow hole look shallow.
-        full = _FULL_DEPTH * np.minimum(0.5 + 0.5 * share, 1)
-        openness = share * np.clip((depth - _NO_DEPTH) / (full - _NO_DEPTH), 0, 1)
+        # Blur makes a narrow hole look shallow, and a very wide fit feeds on the neighbours' rims.
+        full = _FULL_DEPTH * np.minimum(0.25 + 0.75 * share, 1)
+        none = _NO_DEPTH * np.clip(share, 1, 1.4) ** 3
+        openness = share * np.sin(np.pi / 2 * np.clip((depth - none) / (full - none), 0, 1))
         if not self.bright:
             # Dust is brighter than any rim. Deep in a patch, the lighting may have changed on the way.
             glare = (floor - usual_rim) / self._contrast
@@ -101,7 +102,7 @@ class Gauge:
     def local_depth(self, points: Points, readings: Floats) -> Floats:
         """Return the depth of holes as a share of their neighbours', where that is the kinder measure."""
         depth = readings[1].copy()
-        shallow = np.flatnonzero(depth < _FULL_DEPTH)
+        shallow = np.flatnonzero(depth < 0.6)
         _, nearest = tree_of(points).query(
             as_xy(points[shallow]), range(1, min(_NEIGHBOURS, len(points)) + 1)
         )
