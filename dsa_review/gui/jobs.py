@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from PySide6.QtCore import QObject, QThread, QTimer, Signal
-from PySide6.QtWidgets import QProgressBar, QWidget
+from PySide6.QtWidgets import QProgressBar, QSizePolicy, QWidget
 from shiboken6 import isValid
 
 from dsa_review.gui.widgets import Label, button, row
@@ -188,6 +188,7 @@ class JobsElsewhere(JobBar):
     def __init__(self) -> None:
         super().__init__()
         self._bar.setFixedWidth(120)
+        self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Preferred)
         self._timer = QTimer(self, interval=_WATCH_MS)
         self._timer.timeout.connect(self.look)
         self._timer.start()

@@ -17,6 +17,8 @@ _FEWEST_CASES, _LEAST_SHARE = 3, 0.05
 """Anything rarer is a slip, and no habit."""
 _LEAST_SIZE_BIAS = 0.2
 _MOST_PER_LABELER = 3
+_CONTEXT = 24
+"""Pixels of the surroundings that an example shows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +69,9 @@ def contrasts(whole: Derivation, cases: Boxes, drawn: Boxes, count: int) -> list
 
     `drawn` is sorted by image.
     """
+    clear = np.hstack([cases.xyxy[:, :2], whole.clusters.evidence.frame[cases.image] - cases.xyxy[:, 2:]])
+    if (inner := clear.min(axis=1) > _CONTEXT).sum() >= count:
+        cases = cases[inner]
     firsts = np.sort(np.unique(cases.image, return_index=True)[1])
     result = []
     for row in firsts[:: max(len(firsts) // count, 1)][:count].tolist():
@@ -74,7 +79,7 @@ def contrasts(whole: Derivation, cases: Boxes, drawn: Boxes, count: int) -> list
         own, final = (table[table.rows_of_image(image)] for table in (drawn, whole.final))
         around = np.vstack([case, final.xyxy[intersection(final.xyxy, case) > area(case) / 4]])
         low, high = around[:, :2].min(axis=0), around[:, 2:].max(axis=0)
-        half = 0.6 * (high - low).max() + min((high - low).max(), 24)
+        half = 0.6 * (high - low).max() + min((high - low).max(), _CONTEXT)
         x1, y1, x2, y2 = region = np.r_[(low + high) / 2 - half, (low + high) / 2 + half].tolist()
         seen = (table[intersection(table.xyxy, np.array(region)) > 0] for table in (own, final))
         result.append(Contrast(image, (x1, y1, x2, y2), *seen))

@@ -60,8 +60,8 @@ class EvaluatePage(Page):
         self.with_rules.toggled.connect(self._show_variant)
         top = row(Label("Model"), self.model, Label("against"), self.dataset, self.start_button, STRETCH)
         self.save_button = button("Save…", self.save, icon="export")
-        top.addLayout(row(self.with_rules, self.save_button))
-        self.setLayout(column(top, self.runner, self._body, margin=3))
+        self.add_tools(self.with_rules, self.save_button)
+        self.setLayout(column(top, self.runner, self._body, margin=4))
         self.setFocusProxy(self.start_button)
         self.handlers = self.browser.handlers | {
             "evaluate": partial(self.receive, UseRun("evaluate", "")),

@@ -42,6 +42,7 @@ from dsa_review.gui.widgets import (
     tooltip,
 )
 from dsa_review.gui.widgets.fields import Chooser, ask_folder, menu_button, tab_widget
+from dsa_review.gui.widgets.flow import Flow
 from dsa_review.gui.widgets.table import Column, ListTable
 from dsa_review.inspection import running, store
 from dsa_review.inspection.defects import corrected_boxes
@@ -80,7 +81,7 @@ class PredictPage(Page):
         self._body.addWidget(no_model_yet(session, "let it inspect a lot"))
         self._body.addWidget(self.runner.invitation("Inspect a lot", _INVITATION))
         self._body.addWidget(holder(column(self._build_settings(), self._build_tabs())))
-        self.setLayout(column(self._build_top(), self.runner, self._body, margin=3))
+        self.setLayout(column(self._build_top(), self.runner, self._body, margin=4))
         self.setFocusProxy(self.model)
         self.setAcceptDrops(True)
         self.handlers = {
@@ -106,12 +107,13 @@ class PredictPage(Page):
             "Delete this inspection…": self.delete,
         }
         self.more_button = menu_button("More", more)
-        self._kept = holder(row(Label("Inspection"), self.inspections, self.again_button, self.more_button))
+        self._kept = holder(
+            row(Label("Inspection"), self.inspections, self.again_button, self.more_button, STRETCH)
+        )
         self.folder_button = button("Inspect a folder…", self.choose_folder, True, "folder")
         self.project_button = button("This project's images", partial(self.inspect, None))
-        return holder(
-            row(self._kept, STRETCH, Label("Model"), self.model, self.folder_button, self.project_button)
-        )
+        self.add_tools(self.model, self.folder_button, self.project_button)
+        return self._kept
 
     def _build_settings(self) -> QWidget:
         self.slider, self.with_rules = ConfidenceSlider(), QCheckBox("Apply the rules")
@@ -128,15 +130,15 @@ class PredictPage(Page):
         self.with_crops.setChecked(True)
         self.with_crops.setToolTip("Without them, the report holds no part of any image.")
         self.save_button = button("Save the report…", self.choose_destination, icon="export")
-        counting = (
-            self.slider,
-            self.with_rules,
-            Label("Group by"),
-            self.group_by,
-            Label("Pixel size"),
-            self.pixel_nm,
-        )
-        self._settings = holder(row(*counting, STRETCH, self.with_crops, self.save_button))
+        flow = Flow()
+        for parts in (
+            (self.slider, self.with_rules),
+            (Label("Group by"), self.group_by),
+            (Label("Pixel size"), self.pixel_nm),
+            (self.with_crops, self.save_button),
+        ):
+            flow.addWidget(holder(row(*parts)))
+        self._settings = holder(flow)
         return self._settings
 
     def _build_tabs(self) -> QWidget:

@@ -27,6 +27,7 @@ class EditCanvas(Canvas):
     """A click without a drag while drawing, in the image's pixels."""
     reshaped = Signal(object)
     ruler_moved = Signal()
+    ruler_laid = Signal()
 
     def __init__(self, images: ImageCache, viewport: Viewport) -> None:
         super().__init__(images, viewport)
@@ -107,6 +108,8 @@ class EditCanvas(Canvas):
             self.update()
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if self.ruler and event.button() == Qt.MouseButton.LeftButton:
+            self.ruler_laid.emit()
         if self._drag is None:
             super().mouseReleaseEvent(event)
             return

@@ -58,6 +58,7 @@ class HolePanel(QWidget):
             else:
                 marks = [openness], [diameter * (found.pixel_nm or 1 if has_nm else 1)]
                 text = f"{OPENNESS.text(round(openness, 2))} open, {length(diameter, found.pixel_nm)} wide."
+                text = text if openness > 0 else "wholly closed."
                 if failed > 1:
                     text = f"{closed:.0f} sites are closed, {failed - closed:.0f} partly. The least is {text}"
                 else:

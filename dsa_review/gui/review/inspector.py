@@ -52,7 +52,7 @@ class Inspector(QWidget):
             for name, title in titles.items()
         }
         self.setLayout(
-            column(self.heading, self.text, self.note, row(*self.buttons.values(), STRETCH, gap=0), gap=1)
+            column(self.heading, self.note, self.text, row(*self.buttons.values(), STRETCH, gap=0), gap=1)
         )
 
     def show_box(

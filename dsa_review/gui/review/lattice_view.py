@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache, partial
 
 import numpy as np
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Signal
 
 from dsa_review.gui import theme
 from dsa_review.gui.canvas.layers import Layer
@@ -27,6 +27,9 @@ _BLUR_PER_PITCH, _BLUR_WITHOUT_LATTICE = 1 / 20, 1.5
 class LatticeView(QObject):
     """Fetches the measurement of the image in view in the background, and runs the ruler's controls."""
 
+    arrived = Signal()
+    """The image in view has been measured."""
+
     def __init__(self, state: ReviewState, stage: Stage) -> None:
         super().__init__(state)
         self._state, self._stage = state, stage
@@ -37,6 +40,7 @@ class LatticeView(QObject):
         for signal in (state.session.contents_changed, state.session.settings_changed):
             signal.connect(self._forget)
         stage.canvas.ruler_moved.connect(self._show_ruler)
+        stage.canvas.ruler_laid.connect(stage.scale.ask_for_length)
         stage.scale.applied.connect(self.switch_ruler)
 
     def fetch(self, images: Sequence[int]) -> None:
@@ -89,7 +93,7 @@ class LatticeView(QObject):
     def _take(self, measured: dict[int, Measurement]) -> None:
         self._known = dict([*self._known.items()][-_KEPT:]) | measured
         if self._state.cursor.image in measured:
-            self._state.show()
+            self.arrived.emit()
 
     def _forget(self) -> None:
         self._loader.cancel()

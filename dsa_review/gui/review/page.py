@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QEvent, Qt
-from PySide6.QtGui import QHideEvent
+from PySide6.QtGui import QHideEvent, QKeyEvent
 from PySide6.QtWidgets import QSplitter, QStackedWidget
 
 from dsa_review.editing.editor import BoxRef
@@ -134,6 +134,13 @@ class ReviewPage(Page):
         if event.type() == QEvent.Type.ActivationChange:  # The release of a held H goes elsewhere.
             self.stage.set_bare(False)
 
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Only a text field lets Esc come this far. It hands the keys back to the image."""
+        if event.key() == Qt.Key.Key_Escape:
+            self.setFocus()
+        else:
+            super().keyPressEvent(event)
+
     def hideEvent(self, event: QHideEvent) -> None:
         super().hideEvent(event)
         self._was_away = True
@@ -173,6 +180,7 @@ class ReviewPage(Page):
             part.asked_for.connect(self.session.trigger)
         self.state.changed.connect(self._show_state)
         self.session.predictions_changed.connect(self._take_predictions)
+        self.display.lattice.arrived.connect(self.refresh_when_shown)
         self.session.measured.connect(self.refresh_when_shown)
         self.session.key_released.connect(self._key_released)
         self.images.chosen.connect(navigation.go_to_image)

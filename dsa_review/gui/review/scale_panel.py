@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from PySide6.QtCore import QSignalBlocker, Signal
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QDoubleSpinBox, QFrame, QSpinBox
 
 from dsa_review.editing.calibration import data_bars_with, pixel_sizes_with
@@ -74,6 +75,18 @@ class ScalePanel(QFrame):
     def show_ruler(self, pixels: float) -> None:
         self._ruler_px = pixels
         self._follow_fields()
+
+    def ask_for_length(self) -> None:
+        """Where the scale is unknown, the line was probably laid on the scale bar."""
+        if self._ruler_px and not self.pixel_nm.value():
+            self.ruler_nm.setFocus()
+            self.ruler_nm.selectAll()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._apply()
+        else:
+            super().keyPressEvent(event)
 
     def forget(self) -> None:
         """Drop what was typed and not applied."""

@@ -26,7 +26,7 @@ from dsa_review.model.boxes import Corners
 
 _AnyCanvas = TypeVar("_AnyCanvas", bound=Canvas)
 _TITLES = {"side_by_side": "Side by side", "draw": "Draw", "merge_settings": "Merge settings"}
-_ROOM_FOR_TITLES = 640
+_ROOM_FOR_TITLES, _ROOM_FOR_CHARTS, _AROUND_PICTURES = 640, 520, 120
 
 
 class Stage(QWidget):
@@ -131,6 +131,8 @@ class Stage(QWidget):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
+        for chart in (self.holes.openness, self.holes.diameter):
+            chart.setVisible(self.height() > _ROOM_FOR_CHARTS)
         styles = Qt.ToolButtonStyle
         for name in _TITLES:
             is_roomy = self.width() > _ROOM_FOR_TITLES
@@ -160,7 +162,9 @@ class Stage(QWidget):
         count = len(self.canvases)
         columns = max(
             range(1, count + 1),
-            key=lambda across: min(self.width() / across, self.height() / math.ceil(count / across)),
+            key=lambda across: min(
+                self.width() / across, (self.height() - _AROUND_PICTURES) / math.ceil(count / across)
+            ),
         )
         if (count, columns) != self._arrangement:
             self._arrangement = count, columns

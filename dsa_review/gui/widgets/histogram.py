@@ -106,14 +106,6 @@ class Histogram(QWidget):
             for colour, width in ((theme.BACKDROP, 5), (theme.TEXT, 2)):
                 painter.setPen(QPen(QColor(colour), width))
                 painter.drawLine(QPointF(x, plot.top()), QPointF(x, plot.bottom()))
-            if isinstance(self, LimitChart):
-                painter.fillRect(QRectF(x - 4, plot.center().y() - 8, 8, 16), QColor(theme.ACCENT))
-        if len(self.marks) == 1:
-            text = distribution.unit.text(self.marks[0])
-            x, width = self.x_of(self.marks[0]), self.fontMetrics().horizontalAdvance(text) + 8
-            plate = QRectF(x + 4 if x + width < plot.right() else x - width - 4, plot.top(), width, 16)
-            painter.fillRect(plate, QColor(theme.BACKDROP))
-            painter.drawText(plate, Qt.AlignmentFlag.AlignCenter, text)
 
 
 class LimitChart(Histogram):
@@ -164,6 +156,18 @@ class LimitChart(Histogram):
     def focusOutEvent(self, event: QFocusEvent) -> None:
         super().focusOutEvent(event)
         self.finished.emit()
+
+    def _paint_marks(self, painter: QPainter, distribution: Distribution) -> None:
+        super()._paint_marks(painter, distribution)
+        plot = self._plot()
+        for x in map(self.x_of, self.marks):
+            painter.fillRect(QRectF(x - 4, plot.center().y() - 8, 8, 16), QColor(theme.ACCENT))
+        if len(self.marks) == 1:
+            text = distribution.unit.text(self.marks[0])
+            width = self.fontMetrics().horizontalAdvance(text) + 8
+            plate = QRectF(x + 4 if x + width < plot.right() else x - width - 4, plot.top(), width, 16)
+            painter.fillRect(plate, QColor(theme.BACKDROP))
+            painter.drawText(plate, Qt.AlignmentFlag.AlignCenter, text)
 
     def _drag(self, value: float) -> None:
         assert self.distribution

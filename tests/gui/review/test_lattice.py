@@ -72,8 +72,7 @@ def test_the_ruler_sets_a_folders_scale_and_sizes_turn_to_nm(page, press, mouse,
     press("U")
     mouse.drag((100, 300), (300, 303))
     scale = page.stage.scale
-    scale.ruler_nm.setValue(500)
-    scale.apply_button.click()
+    press("5", "0", "0", "Return")
     settings = page.project.settings
     assert settings.pixel_sizes == pytest.approx({"lot/a": 2.5}, abs=0.02) and not settings.data_bars
     qtbot.waitUntil(lambda: " nm" in page.stage.holes.text.text())
