@@ -57,12 +57,15 @@ class HolePanel(QWidget):
                 text = "This box holds no site that could be measured."
             else:
                 marks = [openness], [diameter * (found.pixel_nm or 1 if has_nm else 1)]
-                text = f"{OPENNESS.text(round(openness, 2))} open, {length(diameter, found.pixel_nm)} wide."
-                text = text if openness > 0 else "wholly closed."
+                text = (
+                    f"This hole is {100 * openness:.0f} % open and {length(diameter, found.pixel_nm)} wide."
+                )
                 if failed > 1:
-                    text = f"{closed:.0f} sites are closed, {failed - closed:.0f} partly. The least is {text}"
-                else:
-                    text = f"This hole is {text}"
+                    text = (
+                        f"Of the sites in this box, {closed:.0f} are closed and {failed - closed:.0f} partly."
+                    )
+                elif not openness:
+                    text = "This hole is wholly closed."
         self.text.setText(text)
         for chart, own in zip((self.openness, self.diameter), marks, strict=True):
             chart.show_marks([mark for mark in own if not np.isnan(mark)])
