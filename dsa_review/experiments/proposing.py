@@ -134,6 +134,6 @@ def _without_rivals(boxes: Boxes) -> Boxes:
     rivals = ~same_class & (iou(a, b) >= _RIVALS_IOU)
     nested = intersection(a, b) >= _RIVALS_IOU * np.minimum(area(a), area(b))
     repeats = same_class & nested & (boxes.score[worse] < SURE_SCORE)
-    runner_up = maxima(better[rivals], boxes.score[worse[rivals]], len(boxes), 0)
+    runner_up = maxima(better[rivals], boxes.score[worse[rivals]], len(boxes), 0.0)
     lead = np.maximum(boxes.score - runner_up, boxes.score / 3)
     return boxes.with_columns(score=lead)[~marked(worse[rivals | repeats], len(boxes))]

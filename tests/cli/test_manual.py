@@ -8,7 +8,7 @@ import pytest
 import typer
 
 from dsa_review.cli.main import build_app
-from tests.support.shapes import shapes_project
+from tests.support.shapes import shapes_project, write_shapes
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -28,6 +28,8 @@ def test_the_commands_shown_run(cli, page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     project = shapes_project(tmp_path / "shapes")
     stand_ins = {"PROJECT": str(project.folder), "NEW_IMAGES": str(project.image_root)}
+    stand_ins["CLASS"] = project.classes[0]
+    stand_ins["IMAGE"] = f"week-2/{write_shapes(tmp_path / 'week-2', 2, seed=1)[0][0]}"
     for shown in commands(page):
         name, *arguments = (stand_ins.get(word, word) for word in shown)
         if name in HOURS_LONG:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from dsa_review.editing import edits
+from dsa_review.importing.class_plan import renaming
 from dsa_review.model.errors import UserError
 from dsa_review.model.places import PROJECT_FILE
 from dsa_review.project import store
@@ -165,3 +166,13 @@ def test_a_project_of_each_format_opens_whole(tmp_path, version):
         "missed": 1,
     }
     assert (len(review.settings.rules), review.redo().title) == (13, "Reject")
+
+
+def test_format_1_answers_find_their_renamed_class_and_re_saved_boxes(tmp_path):
+    """There MH became `missing`, and a rounding of 0.4 px then made two decisions stale."""
+    shutil.copy(FIXTURES / "format-1-renamed-and-resaved.dsareview", tmp_path / PROJECT_FILE)
+    project = Project.open(tmp_path)
+    pairs = [("missing", "gone"), ("PCH", "MH")]
+    project.change_settings("Rename", **renaming(project.snapshot(), pairs, project.classes))
+    assert final(project) == [("gone", (100.4, 100.4, 120.4, 120.4)), ("gone", (500, 500, 520, 520))]
+    assert not any(project.queues.by_kind.values())

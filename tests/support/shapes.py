@@ -35,9 +35,9 @@ def ground(random, height=SIDE, width=SIDE):
     return random.normal(120, 8, (height, width)).astype(np.uint8)
 
 
-def write_shapes(folder, count):
+def write_shapes(folder, count, seed=0):
     """Each image has a ring and a bar. Returns the paths, sorted, and the true boxes."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     paths = sorted(f"{'near' if number % 3 else 'far'}/{number:02d}.png" for number in range(count))
     rows = []
     for image, path in enumerate(paths):

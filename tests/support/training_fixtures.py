@@ -27,12 +27,12 @@ def in_workers(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def first_training(tmp_path_factory):
     """The project's folder, and the events of the one training that most tests share."""
-    return _train_once(tmp_path_factory)
+    return _train_once(tmp_path_factory.getbasetemp())
 
 
 @cache  # Each folder of tests imports the fixture anew.
-def _train_once(tmp_path_factory):
-    project, events = shapes_project(tmp_path_factory.mktemp("trained")), []
+def _train_once(folder):
+    project, events = shapes_project(folder / "trained once"), []
     train(project.snapshot(), "first", DatasetChoice(), ENOUGH, "cpu", Watch(on_event=events.append))
     return project.folder, events
 
