@@ -19,6 +19,7 @@ from dsa_review.exporting.datasets import OpenTies
 from dsa_review.model.errors import UserError
 from dsa_review.model.names import name_key
 from dsa_review.project.project import Project
+from dsa_review.reports.overview import doubts_text
 
 if TYPE_CHECKING:
     from dsa_review.detector.recipes import Size
@@ -96,10 +97,10 @@ def audit(
     opened, settings = Project.open(project), TrainingSettings("fast", size, epochs, minutes, weights)
     with watching() as watch:
         result = run_audit(opened.snapshot(), settings, folds, machines_for(listed(device), slurm), watch)
-    opened.set_findings(result.findings)
-    show(result.describe())
+    opened.store_examination(result.examination)
+    show(doubts_text(opened.queues))
     for note in (
-        *result.notes,
+        *result.examination.notes,
         "List them with `dsa-review queue PROJECT --kind false|misclassified|missed`.",
     ):
         say(note)

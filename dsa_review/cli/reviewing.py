@@ -1,5 +1,6 @@
 """The main job: status, queue, decide, export and report."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -20,16 +21,17 @@ from dsa_review.exporting.datasets import OpenTies
 from dsa_review.exporting.export import export as export_dataset
 from dsa_review.model.errors import UserError
 from dsa_review.model.wording import counted
-from dsa_review.project.items import BLOCKING, KINDS, TITLES
+from dsa_review.project.items import BLOCKING, KINDS, SURE, TITLES
 from dsa_review.project.project import Project
 from dsa_review.project.states import unfinished
+from dsa_review.reports.overview import errors_left_text
 from dsa_review.reports.status import status as project_status
 
 _PROBLEMS_SHOWN = 10
 
 
 def register(app: typer.Typer) -> None:
-    for command in (status, queue, decide, export, report, feedback):
+    for command in (status, queue, decide, examine, accept, export, report, feedback):
         app.command()(command)
 
 
@@ -70,6 +72,8 @@ def status(
     for kind in KINDS:
         if facts["queues"][kind] or kind == "tie":
             show(f"{TITLES[kind]} ({kind}): {facts['queues'][kind]:,}")
+    if facts["errors_left"] is not None:
+        show(f"Label errors left, estimated: {facts['errors_left']:,.0f}")
     shown = facts["problems"][: None if problems else _PROBLEMS_SHOWN]
     for problem in shown:
         on_image = f" ({problem['image']})" if problem["image"] not in (None, problem["file"]) else ""
@@ -81,15 +85,19 @@ def status(
 def queue(
     project: ProjectArgument,
     kind: Annotated[
-        str | None, typer.Option(help=f"One of {', '.join(KINDS)}. Default: all that stop an export.")
+        str | None,
+        typer.Option(
+            help=f"One of {', '.join(KINDS)}, all (the likeliest errors of any) or sure. "
+            "Default: all that stop an export."
+        ),
     ] = None,
     as_json: JsonOption = False,
     batch: BatchOption = None,
 ) -> None:
     """List what is waiting for the expert, most useful first."""
-    kinds = [known for known in KINDS if known == kind.replace("-", "_")] if kind else BLOCKING
+    kinds = [known for known in TITLES if known == kind.replace("-", "_")] if kind else BLOCKING
     if not kinds:
-        raise UserError(f"There is no queue called {kind}. Choose {', '.join(KINDS)}.")
+        raise UserError(f"There is no queue called {kind}. Choose {', '.join(TITLES)}.")
     opened = Project.open(project)
     opened.limit_to(batch)
     items = [item for known in kinds for item in opened.queues[known]]
@@ -97,7 +105,8 @@ def queue(
         names = "id", "kind", "image", "box", "votes", "suggestion", "set_aside"
         show_json(
             [
-                {name: getattr(item, name) for name in names} | {"reason": reason(opened, item)}
+                {name: getattr(item, name) for name in names}
+                | {"confidence": item.chance, "reason": reason(opened, item)}
                 for item in items
             ]
         )
@@ -105,8 +114,9 @@ def queue(
     for item in items:
         box = ",".join(f"{edge:.0f}" for edge in item.box)
         votes = " ".join(f"{name}:{label}" for name, label in item.votes.items())
-        show(f"{item.id}  {item.kind}  {item.image}  [{box}]  {votes}  suggested: {item.suggestion}")
-    say(f"{counted(len(items), 'item')}.")
+        sure = f" ({min(item.chance, 0.99):.0%} sure)" * item.advised
+        show(f"{item.id}  {item.kind}  {item.image}  [{box}]  {votes}  suggested: {item.suggestion}{sure}")
+    say(f"{counted(len(items), 'item')}. {errors_left_text(opened.queues)}".strip())
 
 
 def decide(
@@ -124,6 +134,48 @@ def decide(
     opened = Project.open(project)
     edits.decide(opened, list(zip(edits.items_by_id(opened, ids), given, strict=True)))
     show(f"Saved {counted(len(set(ids)), 'answer')}. Open ties: {len(opened.queues['tie']):,}.")
+
+
+def examine(
+    project: ProjectArgument,
+    seed: Annotated[int, typer.Option(min=0, max=10**9, help="The same seed gives the same opinions.")] = 0,
+) -> None:
+    """Look at the pixels, and improve the suggestions in all queues. Changes no label."""
+    from dsa_review.examining.examine import examine as run_examine
+
+    with progress_bar() as progress:
+        opened = Project.open(project, progress)
+        result = run_examine(opened.snapshot(), progress, seed)
+        opened.store_examination(result)
+        queues = opened.prepare(progress)
+    sure = len(queues.sure())
+    show(
+        f"{counted(sure, 'suggestion')} of {len(queues['all']):,} can be taken as sure. No label was changed."
+    )
+    show(errors_left_text(queues))
+    for note in result.notes:
+        say(note)
+    say("`dsa-review accept` takes the sure ones, and `dsa-review queue --kind all` lists the rest.")
+
+
+def accept(
+    project: ProjectArgument,
+    sure: Annotated[float, typer.Option(metavar="P", help="The least confidence, from 0 to 1.")] = SURE,
+) -> None:
+    """Take every sure suggestion about a box. They are logged as a model's, and one undo takes all back."""
+    with progress_bar() as progress:
+        opened = Project.open(project, progress)
+        taken = Counter(item.kind for item in edits.accept(opened, sure, progress))
+        queues = opened.prepare(progress)
+    kinds = ", ".join(f"{taken[kind]:,} {kind}" for kind in KINDS if taken[kind])
+    show(
+        f"Accepted {counted(taken.total(), 'suggestion')}{kinds and f' ({kinds})'}. "
+        f"Open ties: {len(queues['tie']):,}."
+    )
+    if queues.errors_left is None:
+        say("The votes alone are never sure. `dsa-review examine PROJECT` looks at the pixels.")
+    else:
+        show(errors_left_text(queues))
 
 
 def export(

@@ -83,6 +83,9 @@ class Clusters:
         self.excepted: dict[str, Flags] = {}
         for placed in self.placed_decisions:
             self._follow(placed)
+        self.by_model: Flags = self._decided(by_model=True) & ~self._decided(by_model=False)
+        """Only a model's answer, which the expert accepted with others, stands on the cluster."""
+        self._give_way()
         self.confirmed: Flags = self.answered | self.moved | self.drawn
         self.covered: Flags = self._cover()
         """The expert drew a box over this cluster, and that box stands for it in the final labels."""
@@ -146,6 +149,19 @@ class Clusters:
         elif decision.kind == "except":
             self.excepted.setdefault(decision.rule, np.zeros(len(self), bool))[rows] = True
 
+    def _decided(self, by_model: bool) -> Flags:
+        rows = [
+            row for one in self.placed_decisions if one.decision.by_model == by_model for row in one.clusters
+        ]
+        return marked(np.array(rows, np.int64), len(self))
+
+    def _give_way(self) -> None:
+        """Drop a box that a model drew once a person has drawn one there."""
+        if len(own := np.flatnonzero(self.drawn & self.by_model)):
+            others, image = np.flatnonzero(~(self.drawn & self.by_model) & ~self.rejected), self.fused.image
+            i, j = pairs_between(self.placed[own], image[own], self.placed[others], image[others])
+            self.rejected[own[i][iou(self.placed[own[i]], self.placed[others[j]]) >= SAME_OBJECT]] = True
+
     def _cover(self) -> Flags:
         """Make each cluster under a drawn box part of it, so that boxes arriving later double nothing."""
         stands = ~(self.rejected | self.stale)
@@ -201,7 +217,7 @@ class Derivation:
             boxes=clusters.fused.with_columns(xyxy=clusters.placed, label=self.label, score=score),
             group=clusters.fused.image,
             present=clusters.kept & ~self._open & (lead == np.arange(len(lead))),
-            pinned=clusters.moved | clusters.firm | clusters.drawn,
+            pinned=clusters.moved | clusters.firm | (clusters.drawn & ~clusters.by_model),
             acts=np.ones(len(clusters), bool),
             member_row=lead[clusters.cluster_of],
             member_labeler=clusters.members.labeler,

@@ -66,8 +66,8 @@ def regrouped(root: Ints, boxes: Boxes, placed_decisions: Sequence[PlacedDecisio
     return result
 
 
-def judge(placed_decisions: Sequence[PlacedDecision], cluster: Ints, classes: Sequence[str]) -> None:
-    """Set each decision's clusters and state."""
+def judge(placed_decisions: list[PlacedDecision], cluster: Ints, classes: Sequence[str]) -> None:
+    """Set each decision's clusters and state. Drop a model's that no longer fit, or that meet a person's."""
     if not placed_decisions:
         return
     members = np.bincount(cluster)
@@ -90,8 +90,14 @@ def judge(placed_decisions: Sequence[PlacedDecision], cluster: Ints, classes: Se
         if decision.kind in ("answer", "reject", "move"):
             for number in placed.clusters:
                 rivals["place" if decision.kind == "move" else "verdict", number].append(placed)
-    for (aspect, _), together in rivals.items():
+    for (aspect, _), everyone in rivals.items():
+        together = [one for one in everyone if not one.decision.by_model] or everyone
+        for placed in (one for one in everyone if one not in together):
+            placed.mark("stale", "A person has decided it.")
         said = {one.decision.box if aspect == "place" else name_key(one.decision.label) for one in together}
         if len(said) > 1:
             for placed in together:
                 placed.mark("stale", "It now contradicts another decision on the same cluster.")
+    placed_decisions[:] = [
+        one for one in placed_decisions if one.state == "applied" or not one.decision.by_model
+    ]

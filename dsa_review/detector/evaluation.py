@@ -15,9 +15,10 @@ from dsa_review.detector.tables import aligned, confident
 from dsa_review.jobs.dispatch import UNWATCHED, Watch
 from dsa_review.jobs.storage import read_json, read_table, write_json
 from dsa_review.model.boxes import Boxes, Floats, Ints
-from dsa_review.model.dataset import Dataset
+from dsa_review.model.dataset import MERGED_DATASETS, Dataset
 from dsa_review.model.errors import UserError
 from dsa_review.model.wording import counted, text_table
+from dsa_review.project.advice import model_part, model_part_note, with_advised_answers
 from dsa_review.project.snapshot import Snapshot
 
 
@@ -153,6 +154,9 @@ def evaluate(
     notes = ["The images are simulated."] if snapshot.contents.catalog.simulated else []
     if outdated_runs(snapshot, [run]):
         notes.append("The labels have changed since this run was trained.")
+    if source.dataset in MERGED_DATASETS:
+        advised = with_advised_answers(snapshot) if source.open_ties == "suggested" else snapshot
+        notes += filter(None, [model_part_note(*model_part(advised)["test"])])
     if seen := len(test.images) - len(unseen.images):
         notes.append(f"Left out, since the run was trained or validated on them: {seen} test images.")
     if unjudged := len(unseen.images) - len(truth.images):

@@ -13,7 +13,18 @@ from dsa_review.model.boxes import Corners
 from dsa_review.model.decisions import Decision
 from dsa_review.model.errors import Progress, UserError, no_progress
 from dsa_review.model.names import name_key
-from dsa_review.project.items import ACCEPT, JOIN, KINDS, REJECT, Item, id_text, rule_id, unreviewed_item
+from dsa_review.model.wording import counted
+from dsa_review.project.items import (
+    ACCEPT,
+    JOIN,
+    KINDS,
+    REJECT,
+    SURE,
+    Item,
+    id_text,
+    rule_id,
+    unreviewed_item,
+)
 from dsa_review.project.project import Project
 from dsa_review.project.snapshot import Snapshot
 from dsa_review.project.states import ImageState, image_states
@@ -42,6 +53,27 @@ def decide(project: Project, answers: Sequence[tuple[Item, str]]) -> None:
         project.record(title, decisions_for(project, about_boxes), False, **changes)
 
 
+def accept(project: Project, sure: float = SURE, progress: Progress = no_progress) -> list[Item]:
+    """Take every suggestion about a box that is at least so sure, as one act of a model. Return the items."""
+    if not 0 <= sure <= 1:
+        raise UserError(
+            f"A confidence lies between 0 and 1, such as 0.9, and {sure:g} does not. Nothing was saved."
+        )
+    project.prepare(progress)
+    if items := project.queues.sure(sure):
+        project.record(accept_title(len(items)), accepted(project.snapshot(), items, progress))
+    return items
+
+
+def accepted(snapshot: Snapshot, items: Sequence[Item], progress: Progress = no_progress) -> list[Decision]:
+    """Work out what `accept` records for these items."""
+    return decisions_for(snapshot, [(item, item.suggestion) for item in items], progress, by_model=True)
+
+
+def accept_title(count: int) -> str:
+    return f"Accept {counted(count, 'suggestion')} of the model"
+
+
 def _answered_rules(snapshot: Snapshot, given: Mapping[str, str]) -> Iterator[Rule]:
     for proposal in snapshot.proposals:
         if (answer := given.get(rule_id(proposal.rule))) is not None:
@@ -51,7 +83,10 @@ def _answered_rules(snapshot: Snapshot, given: Mapping[str, str]) -> Iterator[Ru
 
 
 def decisions_for(
-    project: Project | Snapshot, answers: Sequence[tuple[Item, str]], progress: Progress = no_progress
+    project: Project | Snapshot,
+    answers: Sequence[tuple[Item, str]],
+    progress: Progress = no_progress,
+    by_model: bool = False,
 ) -> list[Decision]:
     """Work out what `decide` records for items about boxes. Given a snapshot, any thread may do this."""
     latest = {item.id: (item, given) for item, given in answers}.values()
@@ -63,6 +98,8 @@ def decisions_for(
             editors = {item.image_index: Editor(project, item.image_index)}
         editor = editors[item.image_index]
         editor.stamp, editor.decisions = {"queue": item.kind, "item": int(item.id, 16)}, decisions
+        follows = item.advised and name_key(given) == name_key(item.suggestion)
+        editor.stamp |= {"by_model": by_model, "prompted": follows and not by_model}
         if item.kind == "unreviewed":
             if name_key(given) != ACCEPT:
                 raise UserError(
@@ -88,7 +125,9 @@ def decisions_for(
         elif given == JOIN and item.partner:
             editor.join([*editor.rows(ref_of(item)), *editor.rows(BoxRef(item.image_index, item.partner))])
         else:
-            editor.settle(editor.rows(ref_of(item)), answer, firm=item.kind == "misclassified")
+            editor.settle(
+                editor.rows(ref_of(item)), answer, firm=item.kind == "misclassified" and not by_model
+            )
     return decisions
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from dsa_review.detector.metrics import average_precisions
 from dsa_review.detector.prediction import predictions_on
@@ -17,11 +18,10 @@ from dsa_review.experiments.series import discard_others, fulfil, order, share_o
 from dsa_review.jobs.dispatch import ONE_DEVICE, UNWATCHED, Machines, Watch
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import UserError
-from dsa_review.model.wording import counted
-from dsa_review.project.contents import Finding
+from dsa_review.model.groups import marked
+from dsa_review.model.opinions import Examination
 from dsa_review.project.snapshot import Snapshot
 
-QUEUES = ("false", "misclassified", "missed")
 FOLDS = 3
 EPOCHS = 10
 """Fewer than for a model that is to be used: a long training learns the very errors that are sought."""
@@ -31,21 +31,13 @@ _VALIDATE_ONE_IN = 12
 
 @dataclass(frozen=True, eq=False)
 class Audit:
-    """Holds an audit's findings, with the labels and predictions behind them."""
+    """Holds an audit's opinions, with the labels and predictions behind them."""
 
-    findings: tuple[Finding, ...]
-    """The likeliest errors first. `Project.set_findings` puts them into the queues."""
+    examination: Examination
+    """`Project.store_examination` puts it into the queues."""
     labels: Dataset
     predictions: Dataset
     """On the images of `labels`, each from the model that did not train on it."""
-    notes: tuple[str, ...]
-
-    def describe(self) -> str:
-        false, wrong, missed = (sum(finding.kind == kind for finding in self.findings) for kind in QUEUES)
-        return (
-            f"Of {counted(len(self.labels.boxes), 'label')}, {false:,} may be false and {wrong:,} may have "
-            f"the wrong class; {counted(missed, 'defect')} may have been missed. No label was changed."
-        )
 
 
 def audit(
@@ -84,10 +76,10 @@ def audit(
         for run, one in zip(runs, orders, strict=True)
     ]
     predictions = on_images_of(labels, *judged)
-    return _judge(on_images_of(predictions, labels), predictions)
+    return _judge(snapshot, on_images_of(predictions, labels), predictions)
 
 
-def _judge(labels: Dataset, predictions: Dataset) -> Audit:
+def _judge(snapshot: Snapshot, labels: Dataset, predictions: Dataset) -> Audit:
     precisions = average_precisions(predictions.boxes, labels.boxes, len(labels.images), len(labels.classes))
     quality = precisions.at_50[0]
     notes = [
@@ -96,5 +88,7 @@ def _judge(labels: Dataset, predictions: Dataset) -> Audit:
         if value < _LEAST_AP
     ]
     notes.append(f"On images that they had not seen, the models reach mAP@0.5 {precisions.map50:.3f}.")
-    findings = label_errors(labels, predictions.boxes, quality >= _LEAST_AP)
-    return Audit(tuple(findings), labels, predictions, tuple(notes))
+    image = np.array([snapshot.contents.index_of_key[one.key] for one in labels.images], np.int64)
+    found = predictions.boxes.with_columns(image=image[predictions.boxes.image])
+    result = label_errors(snapshot, found, marked(image, len(snapshot.images)), quality >= _LEAST_AP)
+    return Audit(replace(result, notes=tuple(notes)), labels, predictions)

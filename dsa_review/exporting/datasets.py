@@ -14,6 +14,7 @@ from dsa_review.model.errors import UserError
 from dsa_review.model.groups import marked
 from dsa_review.model.names import name_key
 from dsa_review.model.wording import counted
+from dsa_review.project.advice import with_advised_answers
 from dsa_review.project.snapshot import Snapshot
 from dsa_review.project.states import ImageState, image_states
 
@@ -92,6 +93,7 @@ def build_dataset(snapshot: Snapshot, name: str = "final", open_ties: OpenTies =
     if open_items and open_ties == "refuse":
         raise Unsettled(open_items)
     if open_items and open_ties == "suggested":
+        snapshot = with_advised_answers(snapshot)
         stale = [placed.decision for placed in snapshot.clusters.placed_decisions if placed.state == "stale"]
         clusters = snapshot.without(stale).clusters if stale else snapshot.clusters
         proposed = [proposal.rule for proposal in snapshot.proposals] if open_items.rules else []

@@ -14,8 +14,9 @@ from dsa_review.formats.spreadsheet import csv_bytes
 from dsa_review.importing.problems import image_troubles
 from dsa_review.model.dataset import MERGED_DATASETS, Dataset
 from dsa_review.model.errors import Progress, UserError, no_progress
-from dsa_review.model.images import SPLITS
+from dsa_review.model.images import SPLITS, Split
 from dsa_review.model.wording import counted
+from dsa_review.project.advice import model_part, model_part_note, with_advised_answers
 from dsa_review.project.items import id_text
 from dsa_review.project.snapshot import Snapshot
 from dsa_review.project.states import image_states, unfinished
@@ -61,10 +62,13 @@ def export(
         notes.append(f"Set aside for too little support: {counted(set_aside, 'box')}, in the lone queue.")
     if model_made := int(dataset.boxes.model_made.sum()):
         notes.append(f"Made by models alone, and marked so: {counted(model_made, 'box')}.")
+    advised = with_advised_answers(snapshot) if open_ties == "suggested" else snapshot
+    part = model_part(advised) if name in MERGED_DATASETS else dict.fromkeys(SPLITS, (0, 0))
+    notes += filter(None, [model_part_note(*part["test"])])
     if snapshot.contents.catalog.simulated:
         notes.append("The images and labels are simulated.")
 
-    manifest = _manifest(snapshot, dataset, format, open_ties, set_aside, notes)
+    manifest = _manifest(snapshot, dataset, format, open_ties, set_aside, part, notes)
     write_dataset(
         dataset, out, format, {"manifest.json": manifest, "decisions.csv": log_csv(snapshot)}, progress
     )
@@ -95,15 +99,22 @@ def log_csv(snapshot: Snapshot) -> bytes:
                 ),
                 " ".join(f"#{id_text(box)}" for box in one.boxes),
                 "yes" if one.id in live else "no",
+                "model" if one.by_model else "person",
             )
             for one in entry.decisions
-        ] or [(*start, *[""] * 10)]
-    header = "line when who action title decision image class x1 y1 x2 y2 queue boxes stands"
+        ] or [(*start, *[""] * 11)]
+    header = "line when who action title decision image class x1 y1 x2 y2 queue boxes stands made_by"
     return csv_bytes(header.split(), rows)
 
 
 def _manifest(
-    snapshot: Snapshot, dataset: Dataset, format: str, open_ties: OpenTies, set_aside: int, notes: list[str]
+    snapshot: Snapshot,
+    dataset: Dataset,
+    format: str,
+    open_ties: OpenTies,
+    set_aside: int,
+    part: dict[Split, tuple[int, int]],
+    notes: list[str],
 ) -> bytes:
     catalog, settings = snapshot.contents.catalog, snapshot.settings
     document = {
@@ -115,6 +126,8 @@ def _manifest(
         "simulated": catalog.simulated,
         "boxes": len(dataset.boxes),
         "set_aside": set_aside,
+        "model_made": {split: made for split, (made, _) in part.items()},
+        "model_prompted": {split: prompted for split, (_, prompted) in part.items()},
         "notes": notes,
         "settings": msgspec.structs.replace(settings, threshold=settings.overlap),
         "rules": [sentence(rule) for rule in settings.rules if rule.enabled],

@@ -75,6 +75,8 @@ class Session(QObject):
         """Asks the pages, which may ask the user. Call it before another project takes this one's place."""
         self._preparing: JobThread | None = None
         self._matched: object = None
+        self._is_merge_asked = False
+        """The last change was an act, and not just the arrival of opinions."""
         self._out_of_sight = QWidget()
 
     @property
@@ -131,7 +133,7 @@ class Session(QObject):
         """Run a change to the project and tell every page. False, with the cause shown, if it failed."""
         project = self.project
         contents, settings, lines = project.contents, project.settings, len(project.history.log)
-        problem = None
+        opinions, problem = project.snapshot().opinions, None
         if self.is_ready:
             self._matched = project.snapshot().basis
         try:
@@ -140,7 +142,9 @@ class Session(QObject):
             problem = error
         finally:
             # Even a failed edit may have taken in another program's work.
-            if len(project.history.log) != lines or project.contents is not contents:
+            has_opinions = project.snapshot().opinions is not opinions
+            if has_opinions or len(project.history.log) != lines or project.contents is not contents:
+                self._is_merge_asked = len(project.history.log) != lines
                 self._prepare()
                 if project.contents is not contents:
                     if project.images != contents.catalog.images:
@@ -232,8 +236,10 @@ class Session(QObject):
     def _take_back(self) -> None:
         """Cancel during a merge undoes the change that called for it: nothing works without the queues."""
         self._preparing = None
-        if last := next(
-            (act.action for act in self.project.history.log[-1:] if act.action != "import"), None
+        if self._is_merge_asked and (
+            last := next(
+                (act.action for act in self.project.history.log[-1:] if act.action != "import"), None
+            )
         ):
             self.trigger("redo" if last == "undo" else "undo")
         self._prepare()

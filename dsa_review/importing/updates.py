@@ -193,9 +193,7 @@ class Update:
             )
             self._lines += _leaks_mended(catalog, self._splits)
         made = [decision for own in before.decisions.values() for decision in own]
-        after = Contents(
-            catalog, with_box_ids(self._imports, self._earlier, catalog, made), before.contents.findings
-        )
+        after = Contents(catalog, with_box_ids(self._imports, self._earlier, catalog, made))
         was = {one.name: one for one in Contents(catalog, tuple(self._earlier)).labelers}
         lines = [
             *self._lines,

@@ -40,7 +40,11 @@ class Decision(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc
     queue: str = ""
     """The queue that prompted the decision, if any."""
     item: int = 0
-    """The audit finding that it settles, if any."""
+    """The item that it settles, if any."""
+    by_model: bool = False
+    """A model made it, and the expert accepted it with others. It gives way to whatever a person says."""
+    prompted: bool = False
+    """The expert gave the answer that a model suggested."""
     text: str = ""
     who: str = ""
     when: str = ""

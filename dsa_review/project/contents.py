@@ -7,13 +7,13 @@ from collections import defaultdict
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, get_type_hints
+from typing import Any, get_type_hints
 
 import msgspec
 import numpy as np
 import xxhash
 
-from dsa_review.model.boxes import Boxes, Corners
+from dsa_review.model.boxes import Boxes
 from dsa_review.model.errors import Problem
 from dsa_review.model.images import FIRST_BATCH, ImageInfo, Split
 from dsa_review.model.labelers import Labeler, joined
@@ -22,22 +22,6 @@ PROPOSALS = "Proposals (model)"
 """The labeler whose boxes a trained model proposed for the expert to correct."""
 HANDED_OUT = "handed out"
 """The format of an import that only remembers the proposals which were given to a labeler."""
-
-
-class Finding(msgspec.Struct, frozen=True, kw_only=True):
-    """A doubt that an audit raises. It changes nothing until the expert decides it."""
-
-    kind: Literal["false", "misclassified", "missed"]
-    image: str
-    """The image's key."""
-    box: Corners
-    priority: float
-    """0..1: the likeliest errors come first."""
-    box_id: int = 0
-    """The final box in doubt. 0 for a missed defect."""
-    label: str = ""
-    """The key of the class that the models see there."""
-    reason: str = ""
 
 
 class Catalog(msgspec.Struct, frozen=True, kw_only=True):
@@ -75,7 +59,6 @@ class Contents:
     catalog: Catalog
     imports: tuple[Labeler, ...]
     """One for each labeler and source, oldest first."""
-    findings: tuple[Finding, ...] = ()
 
     @cached_property
     def labelers(self) -> tuple[Labeler, ...]:
@@ -100,11 +83,10 @@ class Contents:
         return {xxhash.xxh3_128_hexdigest(data): data for data in encoded}
 
     @classmethod
-    def from_parts(cls, parts: list[bytes], findings: bytes) -> Contents:
+    def from_parts(cls, parts: list[bytes]) -> Contents:
         return cls(
             msgspec.msgpack.decode(parts[0], type=Catalog),
             tuple(map(_decode_labeler, parts[1:])),
-            msgspec.msgpack.decode(findings, type=tuple[Finding, ...]),
         )
 
     def seen_from(self, folder: Path) -> Contents:

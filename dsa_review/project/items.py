@@ -1,6 +1,6 @@
 """The questions that a derivation leaves for the expert."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, get_args
 
 import msgspec
@@ -18,6 +18,8 @@ from dsa_review.model.decisions import past_tense
 from dsa_review.model.groups import marked, maxima
 from dsa_review.model.images import ImageInfo
 from dsa_review.model.wording import counted
+from dsa_review.project.advice import Advice, reason_for
+from dsa_review.project.snapshot import Snapshot
 
 Kind = Literal[
     "rule",
@@ -39,7 +41,19 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 BLOCKING: tuple[Kind, ...] = ("rule", "tie", "stray", "stale")
 ASKED_BEFORE_DONE: tuple[Kind, ...] = ("tie", "stray", "stale", "doubtful", "missed")
 """The questions that come up while the expert goes through the unreviewed images."""
-TITLES: dict[Kind, str] = {
+ESTIMATED: tuple[Kind, ...] = ("tie", "stray", "lone", "overruled", "false", "misclassified", "missed")
+"""In these queues an item's priority is the number of errors that its answer is expected to remove."""
+ACCEPTABLE: tuple[Kind, ...] = (*ESTIMATED, "doubtful", "near_miss", "moot")
+"""The queues about boxes that no person has decided."""
+SURE = 0.8
+"""The confidence from which suggestions are accepted together, unless the expert names another."""
+_MOST_BY_VOTES = 0.75
+"""The votes alone are right on about two items in three, however clear they seem."""
+Listing = Kind | Literal["all", "sure"]
+"""A queue, or one of the two lists across the queues."""
+TITLES: dict[Listing, str] = {
+    "all": "All doubts, worst first",
+    "sure": "Sure suggestions",
     "rule": "Proposed rules",
     "tie": "Ties",
     "stray": "Stray classes",
@@ -73,7 +87,7 @@ class Item(msgspec.Struct, frozen=True, gc=False):
     """The higher, the sooner it is asked."""
     box_id: int
     """The cluster that it is about, or 0 where there is none."""
-    chance: float = 1.0
+    chance: float = 0.5
     """That the suggestion is right."""
     label: str = ""
     """The class that the cluster has now, if any."""
@@ -81,6 +95,8 @@ class Item(msgspec.Struct, frozen=True, gc=False):
     partner: int = 0
     """For a near miss, the other cluster."""
     note: str = ""
+    advised: bool = False
+    """The suggestion rests on a model's opinion."""
 
 
 def id_text(number: int) -> str:
@@ -128,8 +144,72 @@ def unreviewed_item(image: ImageInfo, number: int, doubts: int, hesitation: floa
     )
 
 
+def advised_items(
+    items: Iterable[Item], advice: Sequence[Advice], snapshot: Snapshot, derivation: Derivation
+) -> list[Item]:
+    """Give the items the suggestions of the opinions, and add the doubts that the opinions raise."""
+    ids, none = derivation.clusters.fused.id, len(snapshot.classes)
+    by_box = {int(ids[one.row]): one for one in advice if one.row is not None}
+
+    def advised(item: Item, one: Advice) -> Item:
+        return msgspec.structs.replace(
+            item,
+            suggestion=REJECT if one.best == none else snapshot.classes[one.best],
+            chance=one.confidence,
+            priority=round(one.errors, 9),
+            note=reason_for(one, snapshot),
+            advised=True,
+        )
+
+    result = [
+        advised(item, by_box[item.box_id])
+        if item.box_id in by_box and item.kind in (*ESTIMATED, "doubtful")
+        else item
+        for item in items
+    ]
+    asked = {item.box_id for item in result if item.advised}
+    doubts = []
+    for one in advice:
+        is_asked = one.row is not None and int(ids[one.row]) in asked
+        is_wrong = one.best != one.now and one.now != OPEN and not (is_asked and one.now == none)
+        if is_wrong or (one.confidence < SURE and not is_asked and not one.accepted):
+            doubts.append(one)
+    rows = np.array([one.row for one in doubts if one.row is not None], np.int64)
+    about_boxes = _ItemMaker(derivation, snapshot.images).items(
+        "false", rows, rows * 0, *np.zeros((2, len(rows)))
+    )
+    for one in doubts:
+        kind: Kind = (
+            "missed"
+            if one.now == none
+            else "false"
+            if 3 * one.chance_of_none > one.errors
+            else "misclassified"
+        )
+        opinion, path = one.opinion, snapshot.images[one.image].path
+        item = (
+            Item("", kind, path, one.image, opinion.box, {}, "", 0, 0)
+            if one.row is None
+            else next(about_boxes)
+        )
+        about = opinion.box_id or [round(edge) for edge in opinion.box]
+        number = xxhash.xxh3_64_intdigest(f"{kind}/{opinion.image}/{about}".encode(errors="replace")) >> 1
+        result.append(advised(msgspec.structs.replace(item, id=id_text(number), kind=kind), one))
+    return result
+
+
+def once_each(items: Iterable[Item], kinds: Sequence[Kind]) -> list[Item]:
+    """Keep one item for each box: that of the first of these queues which asks about it."""
+    chosen: dict[object, Item] = {}
+    for item in sorted(
+        (item for item in items if item.kind in kinds), key=lambda item: kinds.index(item.kind)
+    ):
+        chosen.setdefault(item.box_id or item.id, item)
+    return list(chosen.values())
+
+
 def items_of(derivation: Derivation, images: Sequence[ImageInfo]) -> Iterator[Item]:
-    """Every open question but the audit's."""
+    """List the open questions about boxes, with the suggestions that the votes give."""
     clusters, after_rules = derivation.clusters, derivation.after_rules
     count, classes = len(clusters), clusters.evidence.class_count
     maker = _ItemMaker(derivation, images)
@@ -137,7 +217,7 @@ def items_of(derivation: Derivation, images: Sequence[ImageInfo]) -> Iterator[It
     for kind, flags in (("tie", derivation.ties), ("moot", derivation.moot), ("stray", derivation.strays)):
         rows = np.flatnonzero(flags)
         label, chance = derivation.suggestions(rows)
-        yield from maker.items(kind, rows, label, chance, 1 - chance)  # type: ignore[arg-type]
+        yield from maker.items(kind, rows, label, chance, 2 * (1 - chance))  # type: ignore[arg-type]
 
     settled = marked(after_rules.merged_into[clusters.confirmed], count)
     several = clusters.evidence.voters(clusters.fused.image) > 1
@@ -170,7 +250,7 @@ def items_of(derivation: Derivation, images: Sequence[ImageInfo]) -> Iterator[It
     ):
         chances = clusters.class_chances(rows)
         doubt = 1 - chances[np.arange(len(rows)), clusters.voted[rows]]
-        yield from maker.items("overruled", rows, *derivation.suggestions(rows), doubt)
+        yield from maker.items("overruled", rows, *derivation.suggestions(rows), 2 * doubt)
 
     yield from maker.unsettled_decisions()
 
@@ -185,7 +265,7 @@ class _ItemMaker:
             return
         clusters, after_rules = self._derivation.clusters, self._derivation.after_rules
         names = clusters.evidence.names
-        whole_box = kind in ("lone", "stray", "near_miss")
+        whole_box = kind in ("lone", "stray", "near_miss", "false")
         shown = (after_rules.boxes if whole_box else clusters.fused.with_columns(xyxy=clusters.placed))[rows]
         votes = self._votes(
             marked(rows, len(clusters)), after_rules.merged_into if whole_box else np.arange(len(clusters))
@@ -204,7 +284,7 @@ class _ItemMaker:
                 REJECT if suggested == OPEN else names[suggested],
                 rank,
                 box_id,
-                sure,
+                min(sure, _MOST_BY_VOTES),
                 "" if now == OPEN else names[now],
                 bool(clusters.set_aside[row]),
             )

@@ -12,6 +12,7 @@ from dsa_review.formats.image_folder import scan_images
 from dsa_review.model.errors import Progress
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.names import name_key
+from dsa_review.model.opinions import NO_DEFECT, Examination, Opinion
 from dsa_review.project.box_ids import with_box_ids
 from dsa_review.project.contents import Catalog, Contents
 from dsa_review.project.history import History, LogEntry, signed
@@ -28,12 +29,24 @@ def from_format_1(folder: Path, progress: Progress, transaction: Transaction) ->
             transaction.append(entry, line)
         history.play(entry)
     names = ["catalog", *(name for name in transaction.names() if name.startswith("labeler/"))]
-    contents = Contents.from_parts(list(map(transaction.part, names)), transaction.part("findings"))
+    contents = Contents.from_parts(list(map(transaction.part, names)))
     contents = contents.seen_from(folder)
     contents = Contents(_fingerprinted(contents.catalog, progress), _identified(contents, history))
     parts = contents.parts()
-    transaction.put(dict.fromkeys(names) | parts | {"settings": msgspec.msgpack.encode(first)})
+    fixed = {"settings": first, "opinions": _audit_of(transaction.part("findings"))}
+    parts_now = parts | {name: msgspec.msgpack.encode(value) for name, value in fixed.items()}
+    transaction.put(dict.fromkeys([*names, "findings"]) | parts_now)
     transaction.append(signed(LogEntry(action="import", title="Upgrade to format 2", parts=tuple(parts))))
+
+
+def _audit_of(findings: bytes) -> list[Examination]:
+    """Turn an audit's findings into opinions. Their priority ranked them, and was no chance."""
+    opinions = []
+    for one in msgspec.msgpack.decode(findings):
+        answer, chance = NO_DEFECT if one["kind"] == "false" else one["label"], 0.5 + one["priority"] / 4
+        place = {"image": one["image"], "box": tuple(one["box"]), "box_id": one["box_id"]}
+        opinions.append(Opinion(**place, chances={answer: chance}, seen=(answer, one["priority"])))
+    return [Examination(examiner="audit", opinions=tuple(opinions))] if opinions else []
 
 
 def _keyed(settings: Settings) -> Settings:

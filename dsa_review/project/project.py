@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,8 +18,9 @@ from dsa_review.model.errors import Progress, UserError, no_progress
 from dsa_review.model.images import ImageInfo
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.names import name_key
+from dsa_review.model.opinions import Examination, Opinions
 from dsa_review.project.checks import checked_settings
-from dsa_review.project.contents import Contents, Finding
+from dsa_review.project.contents import Contents
 from dsa_review.project.history import History, LogEntry, signed
 from dsa_review.project.migration import from_format_1
 from dsa_review.project.queues import Queues
@@ -34,10 +34,14 @@ class Project:
     Change it from one thread at a time. Other threads work on a `snapshot()`, or call `prepare()`.
     """
 
+    _now: Snapshot
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self.folder = store.file.resolve().parent
         self._queues: Queues | None = None
+        self._opinions = Opinions()
+        self._opinions_version: bytes | None = None
         self._batch: str | None = None
         with store.reading() as transaction:
             self.place: dict[str, Any] = msgspec.json.decode(transaction.part("place", b"{}"))
@@ -54,8 +58,7 @@ class Project:
     def create(cls, folder: Path, contents: Contents, settings: Settings) -> Project:
         parts = contents.parts()
         first = signed(LogEntry(action="import", title="Create", parts=tuple(parts)))
-        fixed = {"settings": checked_settings(settings), "findings": contents.findings}
-        encoded = {name: msgspec.msgpack.encode(value) for name, value in fixed.items()}
+        encoded = {"settings": msgspec.msgpack.encode(checked_settings(settings))}
         return cls(Store.create(folder, parts | encoded, first))
 
     def snapshot(self) -> Snapshot:
@@ -162,14 +165,15 @@ class Project:
         )
         self._write(entry, parts, planned)
 
-    def set_findings(self, findings: Sequence[Finding]) -> None:
-        """Store what an audit found. Undo passes over this, since it changes no label."""
-        self.refresh()
-        now = self._now
-        planned = Snapshot(replace(now.contents, findings=tuple(findings)), now.settings, {}, now.basis)
-        self._write(
-            LogEntry(action="import", title="Audit"), {"findings": msgspec.msgpack.encode(findings)}, planned
-        )
+    def store_examination(self, examination: Examination) -> None:
+        """Keep a model's opinions in place of its last ones. They change no label, so the log omits them."""
+        with self._store.writing() as transaction:
+            self._catch_up(transaction)
+            opinions = self._opinions.adding(examination)
+            transaction.put({"opinions": msgspec.msgpack.encode(opinions.examinations)})
+            version = transaction.checksum("opinions")
+        self._opinions, self._opinions_version = opinions, version
+        self._now = self._now.with_opinions(opinions)
 
     def undo(self) -> LogEntry | None:
         """Take back the last act, and return it so that its place can be shown."""
@@ -188,7 +192,9 @@ class Project:
     def refresh(self) -> bool:
         """Take in what another process has saved. True if there was any."""
         with self._store.reading() as transaction:
-            return self._catch_up(transaction)
+            before = self._now
+            self._catch_up(transaction)
+            return self._now is not before
 
     def _write(
         self, entry: LogEntry, parts: Mapping[str, bytes] = {}, planned: Snapshot | None = None
@@ -228,6 +234,7 @@ class Project:
             self._start(self._read_contents(transaction))
         elif acts:
             self._follow(acts)
+        self._read_opinions(transaction)
         return bool(acts)
 
     def _load(self, transaction: Transaction) -> None:
@@ -235,16 +242,24 @@ class Project:
         for entry in transaction.entries(0):
             self.history.play(entry)
         self._start(self._read_contents(transaction))
+        self._read_opinions(transaction)
+
+    def _read_opinions(self, transaction: Transaction) -> None:
+        if (version := transaction.checksum("opinions")) != self._opinions_version:
+            stored = transaction.part("opinions", msgspec.msgpack.encode(()))
+            self._opinions = Opinions(msgspec.msgpack.decode(stored, type=tuple[Examination, ...]))
+            self._opinions_version, self._now = version, self._now.with_opinions(self._opinions)
 
     def _read_contents(self, transaction: Transaction) -> Contents:
         parts = list(map(transaction.part, self.history.parts))
-        return Contents.from_parts(parts, transaction.part("findings")).seen_from(self.folder)
+        return Contents.from_parts(parts).seen_from(self.folder)
 
     def _start(self, contents: Contents, alike: Snapshot | None = None) -> None:
         history = self.history
         basis = alike.basis if alike and alike.settings == history.settings else None
         decisions = self._decisions_on(history.images(), contents)
         self._now = Snapshot(contents, history.settings, decisions, basis, tuple(history.log))
+        self._now.opinions = self._opinions
 
     def _follow(self, acts: Sequence[LogEntry]) -> None:
         now, history = self._now, self.history

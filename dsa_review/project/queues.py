@@ -2,25 +2,28 @@
 
 from bisect import bisect_left, insort
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-import xxhash
 
 from dsa_review.consensus.derivation import Derivation
-from dsa_review.model.boxes import Flags, Ints
+from dsa_review.model.boxes import Flags, Floats, Ints
 from dsa_review.model.decisions import Decision
 from dsa_review.model.errors import Progress, no_progress
 from dsa_review.model.groups import sums
-from dsa_review.project.contents import Finding
+from dsa_review.project.advice import advice_on
 from dsa_review.project.items import (
+    ACCEPTABLE,
     ASKED_BEFORE_DONE,
+    ESTIMATED,
     KINDS,
-    REJECT,
+    SURE,
     Item,
     Kind,
-    id_text,
+    Listing,
+    advised_items,
     items_of,
+    once_each,
     rule_items,
     unreviewed_item,
 )
@@ -43,6 +46,8 @@ class Queues:
         images = len(snapshot.images)
         self.by_kind: dict[Kind, list[Item]] = {kind: [] for kind in KINDS}
         """Most useful first."""
+        self._all: list[Item] = []
+        self._errors: Floats = np.zeros(images)
         self.answered: Counter[str] = Counter()
         """Per queue, how many of its items the expert has decided."""
         self.combined: Ints = np.zeros(images, np.int64)
@@ -55,32 +60,46 @@ class Queues:
         """Per queue and image, the number of items."""
         self._on_image: defaultdict[int, list[Item]] = defaultdict(list)
         self._decisions: dict[int, tuple[Decision, ...]] = {}
-        self._findings: defaultdict[str, list[Finding]] = defaultdict(list)
-        for finding in snapshot.contents.findings:
-            self._findings[finding.image].append(finding)
 
         self._rule_items = rule_items(snapshot.proposals, snapshot.images)
         for span in snapshot.spans(_BOXES_AT_ONCE):
             progress("Merging the labels", span.start, images)
-            for item in self._take_in(snapshot, snapshot.span(span), span):
-                self.by_kind[item.kind].append(item)
-        for queue in self.by_kind.values():
+            for kind, item in _listed(self._take_in(snapshot, snapshot.span(span), span)):
+                self[kind].append(item)
+        for queue in (*self.by_kind.values(), self._all):
             queue.sort(key=queue_order)
 
-    def __getitem__(self, kind: Kind) -> list[Item]:
-        return self.by_kind[kind]
+    def __getitem__(self, kind: Listing) -> list[Item]:
+        """Return a queue, or with "all" the queues in `ESTIMATED` together, with each box once."""
+        return self.sure() if kind == "sure" else self._all if kind == "all" else self.by_kind[kind]
+
+    def sure(self, confidence: float = SURE) -> list[Item]:
+        """List the suggestions about boxes that have at least this confidence, the least sure first."""
+        items = (item for kind in ACCEPTABLE for item in self.by_kind[kind] if item.chance >= confidence)
+        return sorted(once_each(items, ACCEPTABLE), key=lambda item: (item.chance, item.image_index, item.id))
+
+    @property
+    def errors_left(self) -> float | None:
+        """Estimate the spurious plus the missed boxes on the done images. None until they are examined."""
+        examinations = self._shown.opinions.examinations
+        if not examinations or (others := examinations[-1].other_errors) is None:
+            return None
+        done = self.states == ImageState.DONE
+        counted = done & self.within
+        return float(self._errors[counted].sum() + others * counted.sum() / max(done.sum(), 1))
 
     def on_image(self, image: int) -> Sequence[Item]:
         return self._on_image.get(image, ())
 
-    def place_in_queue(self, item: Item) -> int:
-        """Where the item is in its queue, or if it has been decided, where the next one is."""
-        return bisect_left(self.by_kind[item.kind], queue_order(item), key=queue_order)
+    def place_in_queue(self, item: Item, kind: Listing | None = None) -> int:
+        """Find an item in its queue or in the list `kind`; or if it has been decided, the next one."""
+        return bisect_left(self[kind or item.kind], queue_order(item), key=queue_order)
 
     def is_close_to(self, snapshot: Snapshot) -> bool:
         """Tell whether the snapshot differs only in the decisions on a few images."""
         shown = self._shown
         same_input = snapshot.contents is shown.contents and snapshot.settings == shown.settings
+        same_input &= snapshot.opinions is shown.opinions
         return same_input and len(self._changed_in(snapshot)) <= _FEW_IMAGES
 
     def follow(self, snapshot: Snapshot) -> None:
@@ -94,18 +113,18 @@ class Queues:
         return [] if was is now else [image for image, made in now.items() if made != was.get(image, ())]
 
     def _update(self, snapshot: Snapshot, image: int) -> None:
-        before = {(item.kind, item.id): item for item in self._on_image.pop(image, ())}
+        before = {(kind, item.id): item for kind, item in _listed(self._on_image.pop(image, []))}
         for counts in self.open.values():
             counts[image] = 0
         self.answered.subtract(_prompts(self._decisions.pop(image, ())))
-        now = {
-            (item.kind, item.id): item
-            for item in self._take_in(snapshot, snapshot.image(image), range(image, image + 1))
-        }
-        for item in (item for key, item in before.items() if now.get(key) != item):
-            del self.by_kind[item.kind][self.place_in_queue(item)]
-        for item in (item for key, item in now.items() if before.get(key) != item):
-            insort(self.by_kind[item.kind], item, key=queue_order)
+        items = self._take_in(snapshot, snapshot.image(image), range(image, image + 1))
+        now = {(kind, item.id): item for kind, item in _listed(items)}
+        for (kind, number), item in before.items():
+            if now.get((kind, number)) != item:
+                del self[kind][self.place_in_queue(item, kind)]
+        for (kind, number), item in now.items():
+            if before.get((kind, number)) != item:
+                insort(self[kind], item, key=queue_order)
 
     def _take_in(self, snapshot: Snapshot, derivation: Derivation, span: range) -> list[Item]:
         fused = derivation.clusters.fused
@@ -117,13 +136,17 @@ class Queues:
             (self.set_aside, derivation.clusters.set_aside),
         ):
             counts[span.start : span.stop] = np.bincount(place[flags & within], minlength=len(span))
-        items = list(items_of(derivation, snapshot.images))
+        advice = list(advice_on(snapshot, derivation, span))
+        items = advised_items(items_of(derivation, snapshot.images), advice, snapshot, derivation)
+        self._errors[span.start : span.stop] = 0
+        for one in advice:
+            self._errors[one.image] += one.errors
+        for item in (item for item in items if item.kind in ESTIMATED and not item.advised):
+            self._errors[item.image_index] += item.priority
         for image in span:
             if decisions := snapshot.decisions.get(image, ()):
                 self._decisions[image] = decisions
                 self.answered.update(_prompts(decisions))
-            if findings := self._findings.get(snapshot.images[image].key):
-                items += _audit_items(findings, snapshot, image, derivation)
         doubts = Counter(item.image_index for item in items if item.kind in ASKED_BEFORE_DONE)
         hesitation = sums(place, np.nan_to_num(4 * fused.score * (1 - fused.score)), len(span))
         for image in (
@@ -140,6 +163,12 @@ class Queues:
         return items
 
 
+def _listed(items: list[Item]) -> list[tuple[Listing, Item]]:
+    """Pair items with the lists that they belong in."""
+    own: list[tuple[Listing, Item]] = [(item.kind, item) for item in items]
+    return [*own, *(("all", item) for item in once_each(items, ESTIMATED))]
+
+
 def queue_order(item: Item) -> tuple[float, int, str]:
     return -item.priority, item.image_index, item.id
 
@@ -149,43 +178,3 @@ def _prompts(decisions: Sequence[Decision]) -> list[str]:
     return [
         queue for queue, _ in {(decision.queue, decision.item) for decision in decisions if decision.queue}
     ]
-
-
-def _audit_items(
-    findings: Sequence[Finding], snapshot: Snapshot, image: int, derivation: Derivation
-) -> Iterator[Item]:
-    clusters, after_rules = derivation.clusters, derivation.after_rules
-    evidence, members = clusters.evidence, clusters.members
-    settled = {decision.item for decision in snapshot.decisions.get(image, ())}
-    for finding in findings:
-        about = finding.box_id or [round(edge) for edge in finding.box]
-        number = xxhash.xxh3_64_intdigest(f"{finding.kind}/{finding.image}/{about}".encode()) >> 1
-        row = clusters.row_of(finding.box_id)
-        if number in settled or (
-            finding.box_id and (row is None or not derivation.is_final[after_rules.merged_into[row]])
-        ):
-            continue
-        settled.add(number)
-        votes, label = {}, ""
-        if row is not None:
-            drawn = members[after_rules.merged_into[clusters.cluster_of] == after_rules.merged_into[row]]
-            votes = {
-                evidence.labelers[who]: evidence.names[said]
-                for who, said in zip(drawn.labeler, drawn.label, strict=True)
-            }
-            label = evidence.names[after_rules.boxes.label[after_rules.merged_into[row]]]
-        seen = snapshot.settings.class_name(finding.label)
-        yield Item(
-            id_text(number),
-            finding.kind,
-            snapshot.images[image].path,
-            image,
-            finding.box,
-            votes,
-            seen if finding.kind != "false" and seen in snapshot.classes else REJECT,
-            finding.priority,
-            finding.box_id,
-            chance=finding.priority,
-            label=label,
-            note=finding.reason,
-        )

@@ -16,6 +16,7 @@ from dsa_review.consensus.rules.proposals import RuleProposal, propose
 from dsa_review.consensus.settings import Settings
 from dsa_review.model.decisions import Decision
 from dsa_review.model.names import name_key
+from dsa_review.model.opinions import Opinions
 from dsa_review.project.contents import Contents
 from dsa_review.project.history import LogEntry
 from dsa_review.project.measurements import Measurements
@@ -50,6 +51,7 @@ class Snapshot:
             evidence or gather(self.images, self.labelers, settings), settings, self.measurements.held_by
         )
         self.evidence = self.basis.evidence
+        self.opinions = Opinions()
         # Snapshots that differ only in their decisions share these two.
         self._image = lru_cache(_REMEMBERED_IMAGES)(partial(_derive_image, self.basis, settings))
         self._proposals = cache(partial(_proposals, self.basis, settings))
@@ -99,6 +101,11 @@ class Snapshot:
         other.log = self.log if log is None else log
         return other
 
+    def with_opinions(self, opinions: Opinions) -> Snapshot:
+        other = copy(self)
+        other.opinions = opinions
+        return other
+
     def without(self, decisions: Sequence[Decision]) -> Snapshot:
         gone = {decision.id for decision in decisions}
         images = {self.contents.index_of_key[decision.image] for decision in decisions}
@@ -115,6 +122,7 @@ class Snapshot:
         other = Snapshot(self.contents, settings, self.decisions, basis, self.log, evidence)
         if basis is self.basis and settings.keep == self.settings.keep and "clusters" in vars(self):
             other.clusters = self.clusters
+        other.opinions = self.opinions
         return other
 
 

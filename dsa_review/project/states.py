@@ -32,8 +32,10 @@ def image_states(snapshot: Snapshot, images: range | None = None) -> Ints:
     states[evidence.people[numbers] > 0] = ImageState.DONE
     for image in numbers[states != ImageState.DONE].tolist():
         if made := snapshot.decisions.get(image):
-            is_done = any(decision.kind == "done" for decision in made)
-            states[image - images.start] = ImageState.DONE if is_done else ImageState.IN_PROGRESS
+            begun = ImageState.PROPOSED if all(one.by_model for one in made) else ImageState.IN_PROGRESS
+            states[image - images.start] = (
+                ImageState.DONE if any(one.kind == "done" for one in made) else begun
+            )
     return states
 
 

@@ -54,6 +54,11 @@ class Transaction:
             raise sqlite3.DatabaseError("a part is missing")
         return default
 
+    def checksum(self, name: str) -> bytes | None:
+        """Tell versions of a part apart without reading it."""
+        row = self._db.execute("SELECT checksum FROM parts WHERE name = ?", (name,)).fetchone()
+        return row and row[0]
+
     def entries(self, after: int) -> list[LogEntry]:
         rows = self._db.execute("SELECT data, checksum FROM log WHERE line > ? ORDER BY line", (after,))
         return [_entries.decode(_verified(*row)) for row in rows]

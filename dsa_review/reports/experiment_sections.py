@@ -1,55 +1,29 @@
 """The detector's part of the labelers' report: the study's tables, and what the audit led to."""
 
-from collections import Counter, defaultdict
-
-from dsa_review.experiments.audit import QUEUES
 from dsa_review.experiments.study import Study, is_study_outdated, last_study
 from dsa_review.experiments.study_tables import caption, tables
-from dsa_review.model.boxes import Boxes
-from dsa_review.model.decisions import Decision
-from dsa_review.model.images import Split
-from dsa_review.model.wording import counted
+from dsa_review.model.images import SPLITS
+from dsa_review.project.advice import model_part, model_part_note
 from dsa_review.project.snapshot import Snapshot
 from dsa_review.reports.pages import ReportTable, Section
 
 
 def experiment_sections(snapshot: Snapshot) -> list[Section]:
-    """Describe the last audit and the last study, where the project has them."""
+    """Describe the models' part in the labels and the last study, where the project has them."""
     study = last_study(snapshot)
     studied = [_study_section(study, is_study_outdated(snapshot, study))] if study else []
-    return [*_audit_sections(snapshot), *studied]
+    return [*_model_sections(snapshot), *studied]
 
 
-def prompted_changes(snapshot: Snapshot) -> Counter[Split]:
-    """Count, per split, the audit's findings whose answer changed the final labels."""
-    changed: Counter[Split] = Counter()
-    for image, decisions in snapshot.decisions.items():
-        answers: defaultdict[int, list[Decision]] = defaultdict(list)
-        for decision in decisions:
-            if decision.queue in QUEUES:
-                answers[decision.item].append(decision)
-        for answer in answers.values():
-            now, otherwise = snapshot.image(image).final, snapshot.without(answer).image(image).final
-            changed[snapshot.contents.catalog.splits[image]] += _labels(now) != _labels(otherwise)
-    return changed
-
-
-def _labels(boxes: Boxes) -> list[tuple[int, list[float]]]:
-    return sorted(zip(boxes.label.tolist(), boxes.xyxy.round(2).tolist(), strict=True))
-
-
-def _audit_sections(snapshot: Snapshot) -> list[Section]:
-    findings, changed = snapshot.contents.findings, prompted_changes(snapshot)
-    if not findings and not changed:
+def _model_sections(snapshot: Snapshot) -> list[Section]:
+    part, examinations = model_part(snapshot), snapshot.opinions.examinations
+    if not examinations and not any(map(any, part.values())):
         return []
-    paragraphs = [
-        f"The last audit raised {counted(len(findings), 'doubt')}. "
-        f"Labels changed on a model's prompting: {changed.total():,}, "
-        f"of which {changed['test']:,} in the test split."
-    ]
-    if changed["test"]:
-        paragraphs.append("Test labels that were changed to agree with a model flatter later models' scores.")
-    return [Section("Audit", paragraphs)]
+    paragraphs = [model_part_note(*part["test"]) or "No model made or prompted a label of the test split."]
+    paragraphs += [note for one in examinations for note in one.notes]
+    rows = [(split, *(f"{count:,}" for count in part[split])) for split in SPLITS]
+    table = ReportTable("Labels that a model set, removed or prompted", ("Split", "Made", "Prompted"), rows)
+    return [Section("The models' part in the labels", paragraphs, [table])]
 
 
 def _study_section(study: Study, outdated: bool) -> Section:

@@ -5,15 +5,17 @@ from typing import Literal
 
 from dsa_review.model.places import RUNS_FOLDER
 from dsa_review.model.wording import boxes_on_images, counted
+from dsa_review.project.advice import DOUBTS
 from dsa_review.project.items import BLOCKING, KINDS, TITLES, Kind
 from dsa_review.project.project import Project
 from dsa_review.project.queues import Queues
-from dsa_review.project.states import unfinished
+from dsa_review.project.states import ImageState, unfinished
 
 _REQUIRED: tuple[Kind, ...] = tuple(kind for kind in BLOCKING if kind != "rule")
 _OPTIONAL: tuple[Kind, ...] = tuple(
     kind for kind in KINDS if kind not in (*BLOCKING, "moot", "unreviewed", "doubtful")
 )
+_NEXT_ANSWERS = 10
 
 
 @dataclass(frozen=True)
@@ -141,6 +143,29 @@ def review_state(queues: Queues) -> str:
     if waiting := unfinished(queues.states):
         return f"Not done, and so in no export: {waiting}."
     return "The labels are ready to export."
+
+
+def doubts_text(queues: Queues) -> str:
+    """Say what stands in the queues that only a model's opinions fill."""
+    false, wrong, missed = (len(queues[kind]) for kind in DOUBTS)
+    return (
+        f"Of {counted(int(queues.final.sum()), 'label')}, {false:,} may be false and {wrong:,} may have "
+        f"the wrong class; {counted(missed, 'defect')} may have been missed. No label was changed."
+    )
+
+
+def errors_left_text(queues: Queues) -> str:
+    """Say how many label errors are probably left, and what further answers would gain. Empty if unknown."""
+    if (errors := queues.errors_left) is None:
+        return ""
+    if errors < 0.5:
+        return "Probably no label error is left."
+    text = f"About {counted(round(float(f'{errors:.2g}')) or 1, 'label error')} left"
+    first = queues["all"][:_NEXT_ANSWERS]
+    gain = round(sum(item.priority for item in first if queues.states[item.image_index] == ImageState.DONE))
+    if not gain:
+        return f"{text}; further answers would gain little."
+    return f"{text}; the next {counted(len(first), 'answer')} should remove {gain:,}."
 
 
 def _listed(queues: Queues, kinds: tuple[Kind, ...]) -> str:

@@ -9,6 +9,7 @@ from dsa_review.consensus.rules.sentences import sentence
 from dsa_review.editing.rule_preview import unknown_names
 from dsa_review.importing.problems import all_problems
 from dsa_review.model.errors import Progress, no_progress
+from dsa_review.project.items import KINDS
 from dsa_review.project.project import Project
 from dsa_review.project.states import ImageState
 
@@ -43,7 +44,8 @@ def status(project: Project, progress: Progress = no_progress) -> dict[str, Any]
         "final": int(queues.final.sum()),
         "open_ties": len(queues["tie"]),
         "set_aside": int(queues.set_aside.sum()),
-        "queues": {kind: len(queue) for kind, queue in queues.by_kind.items()},
+        "queues": {kind: len(queues[kind]) for kind in KINDS},
+        "errors_left": None if (errors := queues.errors_left) is None else round(errors, 1),
         "decisions": sum(map(len, project.snapshot().decisions.values())),
         "problems": [
             {"file": problem.file, "message": problem.message, "image": problem.image, "kind": problem.kind}

@@ -32,6 +32,8 @@ PROJECTS = {
 WINDOW = "launch", "decisions", "next_image", "frames", "stalls"
 REAL = "crowd-pedestrians", "blood-cells"
 OTHERS = {
+    "examine": [("examine",)],
+    "inspection": [("inspection", case) for case in ("coverage", "clean", "rough", "large")],
     "merging": [("consensus",)],
     "rules": [("rule_preview",)],
     "models": [("training", "demo"), ("training", "blood-cells"), ("prediction",)],

@@ -1,10 +1,11 @@
-"""How many planted label errors the audit finds, beside cleanlab's ranking of the same predictions.
+"""How many planted label errors `examine` and the audit find, beside cleanlab on the audit's predictions.
 
     python -m tests.benchmarks.audit demo|blood-cells
 
 cleanlab is not among the project's dependencies, and its row is left out where it is not installed.
 """
 
+import time
 from collections import Counter
 from functools import partial
 from itertools import zip_longest
@@ -13,14 +14,19 @@ import numpy as np
 
 from dsa_review.consensus.settings import Settings
 from dsa_review.detector.recipes import SCRATCH, TrainingSettings
-from dsa_review.experiments.audit import QUEUES, audit
+from dsa_review.examining.examine import examine
+from dsa_review.experiments.audit import audit
 from dsa_review.exporting.datasets import build_dataset
 from dsa_review.importing.creation import create_project
 from dsa_review.importing.sources import read_image_folder
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.geometry import iou
 from dsa_review.model.labelers import Labeler
+from dsa_review.model.opinions import Opinions
+from dsa_review.project.advice import DOUBTS as QUEUES
 from dsa_review.project.project import Project
+from dsa_review.project.queues import Queues
+from dsa_review.reports.overview import doubts_text
 from tests.benchmarks.training_projects import blood_cells, demo, parser, work_folder
 
 SHARE = 0.05
@@ -113,26 +119,36 @@ def main(options, work):
         clean = build_dataset(blood_cells(work).snapshot())
     boxes, errors = plant(clean, options.seed)
     project = project_with(clean, boxes, work / f"planted-{options.data}-{len(clean.images)}-{options.seed}")
-    result = audit(project.snapshot(), TrainingSettings(epochs=options.epochs, weights=SCRATCH))
     planted, budget = Counter(kind for kind, _, _ in errors), 2 * len(errors)
     print(
         f"{options.data}: {len(errors)} errors planted in {len(clean.boxes)} labels; {budget} items reviewed."
     )
-    print(result.describe(), *result.notes, sep="\n")
-    rankings = {
-        "audit": [[(one.image, one.box) for one in result.findings if one.kind == kind] for kind in QUEUES]
-    }
-    rankings["audit, all queues merged by priority"] = [[(one.image, one.box) for one in result.findings]]
-    try:
-        rankings["cleanlab"] = cleanlab_queues(result)
-        # YOLOv8 seldom scores above cleanlab's own threshold.
-        rankings["cleanlab, threshold 0.5"] = cleanlab_queues(result, 0.5)
-    except ImportError:
-        print("cleanlab is not installed.")
-    for name, queues in rankings.items():
+
+    def report(name, queues):
         found = found_by(in_turn(queues)[:budget], errors)
         kinds = ", ".join(f"{kind} {found[kind]}/{planted[kind]}" for kind in QUEUES)
-        print(f"{name}: {found.total() / len(errors):.1%} found ({kinds})")
+        print(f"{name}: {found.total() / len(errors):.1%} found ({kinds})", flush=True)
+
+    def report_queues(examination):
+        queues = Queues(project.snapshot().with_opinions(Opinions((examination,))))
+        print(f"{time.perf_counter() - began:.0f} s.", doubts_text(queues), *examination.notes, sep="\n")
+        for name, kinds in (("the three queues in turn", QUEUES), ("the one list", ("all",))):
+            lists = [[(item.image, item.box) for item in queues[kind]] for kind in kinds]
+            report(f"{examination.examiner}, {name}", lists)
+
+    began = time.perf_counter()
+    report_queues(examine(project.snapshot()))
+    if options.quick:
+        return
+    began = time.perf_counter()
+    result = audit(project.snapshot(), TrainingSettings(epochs=options.epochs, weights=SCRATCH))
+    report_queues(result.examination)
+    try:
+        report("cleanlab", cleanlab_queues(result))
+        # YOLOv8 seldom scores above cleanlab's own threshold.
+        report("cleanlab, threshold 0.5", cleanlab_queues(result, 0.5))
+    except ImportError:
+        print("cleanlab is not installed.")
 
 
 if __name__ == "__main__":
@@ -140,6 +156,7 @@ if __name__ == "__main__":
     arguments.add_argument("data", choices=("demo", "blood-cells"))
     arguments.add_argument("--epochs", type=int, help="Default: the audit's own.")
     arguments.add_argument("--seed", type=int, default=0, help="Of the planted errors.")
+    arguments.add_argument("--quick", action="store_true", help="Only `examine`.")
     chosen = arguments.parse_args()
     with work_folder(chosen) as folder:
         main(chosen, folder)

@@ -8,15 +8,16 @@ import pytest
 from dsa_review.detector.recipes import TrainingSettings
 from dsa_review.detector.runs import list_runs, open_run
 from dsa_review.editing import edits
-from dsa_review.experiments.audit import QUEUES, audit
+from dsa_review.experiments.audit import audit
 from dsa_review.experiments.holdout import deal
 from dsa_review.experiments.label_errors import label_errors
 from dsa_review.exporting.datasets import build_dataset
 from dsa_review.jobs.storage import read_table
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.errors import UserError
-from dsa_review.reports.experiment_sections import prompted_changes
+from dsa_review.project.advice import DOUBTS, model_part
 from dsa_review.reports.labelers_report import write_report
+from tests.support.builders import CLASSES, review_of
 from tests.support.shapes import labeler, shapes_project, table
 
 
@@ -24,20 +25,25 @@ def at(*places):
     return [(30 * place, 0, 30 * place + 20, 20) for place in places]
 
 
-def test_each_kind_of_doubt():
-    labels = table(Boxes.of(at(0, 1, 2, 3, 4, 5, 6), label=[0, 0, 0, 1, 1, 0, 0], id=range(1, 8)))
-    found = Boxes.of(
-        at(0, 1, 2, 3, 4, 5, 7, 7, 8),
-        label=[0, 0, 0, 1, 1, 1, 1, 0, 0],
-        score=[0.9, 0.9, 0.9, 0.6, 0.6, 0.6, 0.5, 0.4, 0.05],
+def test_each_kind_of_doubt(tmp_path):
+    labels = [0, 1] * 10 + [0, 0]
+    project = review_of(
+        tmp_path, {"A": [(CLASSES[label], box) for label, box in zip(labels, at(*range(22)), strict=True)]}
     )
-    raised = label_errors(labels, found, np.array([True, True]))
-    assert {(one.kind, one.box, one.box_id, one.label) for one in raised} == {
-        ("misclassified", *at(5), 6, "bar"),
-        ("false", *at(6), 7, ""),
-        ("missed", *at(7), 0, "bar"),
-    }
-    assert not label_errors(labels, found, np.array([False, False]))
+    found = Boxes.of(
+        at(*range(21), 23, 23, 24),
+        0,
+        [*labels[:20], 1, 1, 0, 0],
+        score=[0.9, 0.6] * 10 + [0.6, 0.6, 0.3, 0.02],
+    )
+
+    def firsts(trusted):
+        seen = np.ones(len(project.images), bool)
+        project.store_examination(label_errors(project.snapshot(), found, seen, np.full(3, trusted)))
+        return [item.box for kind in DOUBTS for item in project.queues[kind][:1]]
+
+    assert firsts(trusted=True) == at(21, 20, 23)
+    assert firsts(trusted=False) == []
 
 
 def test_folds_are_even_and_keep_copies_of_a_picture_together():
@@ -64,6 +70,7 @@ def with_three_errors(paths, truth):
     return [labeler("A", paths, Boxes.concat([truth.with_columns(label=label)[1:], false]))]
 
 
+@pytest.mark.slow
 def test_an_audit_finds_planted_errors_and_changes_nothing(trained, tmp_path):
     project = shapes_project(tmp_path / "audited", 30, with_three_errors)
     before = build_dataset(project.snapshot()).boxes
@@ -72,8 +79,8 @@ def test_an_audit_finds_planted_errors_and_changes_nothing(trained, tmp_path):
         TrainingSettings(epochs=2, weights=str(open_run(trained.snapshot(), "first").files.best)),
         folds=2,
     )
-    project.set_findings(result.findings)
-    firsts = [project.queues[kind][0] for kind in QUEUES]
+    project.store_examination(result.examination)
+    firsts = [project.queues[kind][0] for kind in DOUBTS]
     assert [(item.image_index, item.suggestion) for item in firsts] == [
         (2, "reject"),
         (1, "ring"),
@@ -92,9 +99,11 @@ def test_an_audit_finds_planted_errors_and_changes_nothing(trained, tmp_path):
     # The doubted label is kept, and the other two are changed.
     edits.decide(project, [(item, "ring") for item in firsts])
     splits = project.contents.catalog.splits[:2]
-    assert +prompted_changes(project.snapshot()) == {split: splits.count(split) for split in splits}
+    assert model_part(project.snapshot()) == {
+        split: (0, splits.count(split)) for split in ("train", "val", "test")
+    }
     write_report(project.snapshot(), tmp_path / "report.html")
-    assert f"2, of which {splits.count('test')} in the test split" in (tmp_path / "report.html").read_text(
+    assert "Labels that a model set, removed or prompted" in (tmp_path / "report.html").read_text(
         encoding="utf-8"
     )
 

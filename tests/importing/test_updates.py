@@ -14,7 +14,6 @@ from dsa_review.importing.splitting import assign_splits
 from dsa_review.importing.updates import apply_change, plan_change, plan_locate
 from dsa_review.model.errors import UserError
 from dsa_review.model.images import ImageInfo
-from dsa_review.project.contents import Finding
 from dsa_review.project.items import REJECT
 from dsa_review.project.project import Project
 from tests.support.builders import IMAGE, final, labeler, listed, review_of
@@ -76,22 +75,6 @@ def test_decisions_that_a_new_threshold_brings_into_conflict_are_stale(tmp_path)
 def test_an_answer_follows_its_class_to_a_new_name(decided):
     decided.change_settings("Rename", **renaming(decided.snapshot(), [("CP", "Patch")], decided.classes))
     assert (final(decided), decided.queues["stale"]) == ([("Patch", BOX)], [])
-
-
-def test_audit_findings_wait_in_queues_and_change_nothing(decided):
-    doubted = int(decided.snapshot().whole.final.id[0])
-    decided.set_findings(
-        [
-            Finding(kind="misclassified", image=IMAGE, box=BOX, priority=0.9, box_id=doubted, label="MH"),
-            Finding(kind="missed", image=IMAGE, box=(5, 5, 25, 25), priority=0.8, label="PCH"),
-        ]
-    )
-    project = Project.open(decided.folder)
-    assert final(project) == [("CP", BOX)]
-    items = project.queues["misclassified"] + project.queues["missed"]
-    edits.decide(project, [(item, item.suggestion) for item in items])
-    assert final(project) == [("MH", BOX), ("PCH", (5, 5, 25, 25))]
-    assert not project.queues["misclassified"] + project.queues["missed"]
 
 
 def test_a_labelers_dataset_keeps_their_strays_and_only_their_images(tmp_path):

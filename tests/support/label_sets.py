@@ -32,6 +32,7 @@ class LabelSet:
     settings: Settings
     truth: dict
     """Image path to (class, box) pairs, for the images that have a truth."""
+    least_iou: float = 0.5
 
     def snapshot(self):
         catalog = Catalog(image_root="", images=self.images, splits=("train",) * len(self.images))
@@ -47,14 +48,14 @@ class LabelSet:
         return by_image, {image.path: (image.width, image.height) for image in self.images}
 
     def errors(self, found):
-        """Spurious plus missed boxes, at IoU 0.5 with the same class."""
+        """Spurious plus missed boxes, at `least_iou` with the same class."""
         total = 0
         for image, truth in self.truth.items():
             own, hits = found.get(image, []), 0
             if own and truth:
                 fits = (
                     iou(np.array([box for _, box in own])[:, None], np.array([box for _, box in truth]))
-                    >= 0.5
+                    >= self.least_iou
                 )
                 fits &= np.array([name for name, _ in own])[:, None] == np.array([name for name, _ in truth])
                 hits = int(fits[linear_sum_assignment(fits, maximize=True)].sum())
@@ -66,7 +67,7 @@ class LabelSet:
         if not (truth := self.truth.get(image)):
             return None
         box, true_boxes = np.array(box), np.array([corners for _, corners in truth])
-        if (fits := iou(box, true_boxes)).max() >= 0.3:
+        if (fits := iou(box, true_boxes)).max() >= min(0.3, self.least_iou):
             return truth[fits.argmax()][0]
         inside = intersection(box, true_boxes) / area(box)
         return truth[inside.argmax()][0] if inside.max() >= 0.75 else None
@@ -81,8 +82,8 @@ def by_image(boxes, images, names):
     return found
 
 
-def wafer(images, seed):
-    layout = plan_wafer(images, seed)
+def wafer(images, seed, rough=False):
+    layout = plan_wafer(images, seed, rough)
     truth = {image.path: [] for image in layout.images} | by_image(layout.truth, layout.images, CLASSES)
     settings = Settings(classes=tuple(CLASSES), rules=load_rules("paper"))
     return LabelSet(tuple(layout.images), tuple(simulate_labelers(layout)), settings, truth)

@@ -54,7 +54,9 @@ class AuditTab(SeriesTab):
     def refresh(self) -> None:
         super().refresh()
         project = self.session.project
-        self._body.setCurrentIndex(bool(project.contents.findings or self.notes.text()))
+        audits = [one for one in project.snapshot().opinions.examinations if one.examiner == "audit"]
+        self._body.setCurrentIndex(len(audits))
+        self.notes.setText("\n".join(note for one in audits for note in one.notes))
         if self.session.is_ready:
             for kind, count in self.counts.items():
                 count.setText(f"{len(project.queues[kind]):,}")
@@ -74,6 +76,5 @@ class AuditTab(SeriesTab):
         )
 
     def _take(self, result: Audit) -> None:
-        self.notes.setText("\n".join(result.notes))
-        if self.session.edit(lambda: self.session.project.set_findings(result.findings)):
-            self.runner.tell(f"The audit is done. {result.describe()}")
+        if self.session.edit(lambda: self.session.project.store_examination(result.examination)):
+            self.runner.tell("The audit is done. No label was changed.")

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
@@ -11,6 +13,7 @@ from dsa_review.gui.gallery.grid import CropGrid
 from dsa_review.gui.requests import ShowCrops, ShowImage
 from dsa_review.model.errors import UserError
 from dsa_review.project.items import REJECT
+from dsa_review.project.snapshot import Snapshot
 from tests.support.builders import final
 
 
@@ -93,7 +96,9 @@ def test_a_sent_list_opens_a_crop_on_the_review_page(window, demo, press, qtbot)
 def test_a_sent_list_is_dropped_when_the_projects_contents_change(window, demo):
     sent = BoxList("Sent", demo.evidence.boxes, demo.evidence.names)
     page = window.open_page("gallery", ShowCrops(sent))
-    window.session.edit(lambda: demo.set_findings([]))
+    window.session.edit(
+        lambda: demo.replace_contents("Update", Snapshot(replace(demo.contents), demo.settings, {}))
+    )
     assert page.chooser.findText("Sent") == -1
     assert page.sheet.kind == "tie"
 

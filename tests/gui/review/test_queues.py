@@ -4,7 +4,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from dsa_review.gui.requests import ShowQueue
-from dsa_review.project.contents import Finding
+from dsa_review.model.opinions import Examination, Opinion
 from dsa_review.project.project import Project
 from tests.support.builders import IMAGE, final
 
@@ -160,12 +160,12 @@ def test_enter_joins_a_near_miss(page_of, press):
 
 def test_a_missed_defect_is_drawn_by_its_digit(page_of, press):
     page = page_of({"A": [("MH", BOX)], "B": [("MH", BOX)]})
-    missed = Finding(
-        kind="missed", image=IMAGE, box=OTHER, priority=0.9, label="PCH", reason="Seen by 3 models."
+    missed = Opinion(image=IMAGE, box=OTHER, chances={"pch": 0.9}, seen=("pch", 0.9))
+    page.session.edit(
+        lambda: page.project.store_examination(Examination(examiner="audit", opinions=(missed,)))
     )
-    page.session.edit(lambda: page.project.set_findings([missed]))
     press("Q")
-    assert page.question.reason.text() == "Seen by 3 models."
+    assert page.question.reason.text() == "The audit's model takes it for PCH (90 %)."
     press("3")
     assert final(page.project) == [("MH", BOX), ("PCH", OTHER)]
 

@@ -1,0 +1,1 @@
+"""What the pixels say about each box, and about the places that nobody marked."""

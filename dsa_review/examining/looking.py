@@ -1,0 +1,206 @@
+"""One pass over the images: find unmarked places worth judging, and describe every place."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from dsa_review.examining import sites
+from dsa_review.examining.crops import Picture, Plane
+from dsa_review.examining.places import UNKNOWN, Places, checked_images, is_distinct
+from dsa_review.examining.search import Template, View, search
+from dsa_review.formats.pixels import read_pixels
+from dsa_review.lattice.measurement import Measurement
+from dsa_review.model.boxes import Boxes, Floats, Ints
+from dsa_review.model.errors import Progress, UserError
+from dsa_review.model.geometry import iou, pairs_between
+from dsa_review.project.snapshot import Snapshot
+
+T = TypeVar("T")
+BACKGROUND = -1
+_SURVEYED_IMAGES, _FEWEST_EXAMPLES = 40, 3
+_PRACTICE_PLACES = 12_000
+"""A larger project makes further examples from a sample of its images only."""
+_MOST_THREADS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Looks:
+    """The places on the images that could be read, and how each looks."""
+
+    places: Places
+    features: Plane
+    """[place, feature]. The columns of `describe_sites` come first."""
+    extra: Plane
+    extra_of: Ints
+    """More examples to learn from, and the place that each shows, or BACKGROUND."""
+    unread: tuple[str, ...]
+    """Why each of the other images could not be read."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Seen:
+    """One image's share of `Looks`. Its places are the marked `rows` and then those `found`."""
+
+    rows: Ints
+    found: Boxes
+    features: Plane
+    extra: Plane
+    extra_of: Ints
+
+
+def look(snapshot: Snapshot, places: Places, seed: int, progress: Progress) -> Looks:
+    looker = _Looker(snapshot, places, seed, progress)
+    seen, unread = _on_each(looker.look_at, range(len(snapshot.images)), "Looking at the images", progress)
+    if not seen:
+        raise UserError(f"No image could be read. {unread[0]}")
+    places = places.select(np.concatenate([one.rows for one in seen]))
+    extra_of, marked, unmarked = [], 0, len(places)
+    for one in seen:
+        own = marked + np.arange(len(one.rows)), unmarked + np.arange(len(one.found)), [BACKGROUND]
+        extra_of.append(np.concatenate(own)[one.extra_of])
+        marked, unmarked = marked + len(one.rows), unmarked + len(one.found)
+    features = [one.features[: len(one.rows)] for one in seen] + [
+        one.features[len(one.rows) :] for one in seen
+    ]
+    return Looks(
+        places.with_proposals(Boxes.concat([one.found for one in seen]), snapshot),
+        np.concatenate(features),
+        np.concatenate([one.extra for one in seen]),
+        np.concatenate(extra_of),
+        tuple(unread),
+    )
+
+
+def _on_each(
+    work: Callable[[int], T], images: Sequence[int], title: str, progress: Progress
+) -> tuple[list[T], list[str]]:
+    """The results in the order of the images, and the complaints about those that gave none."""
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+    results, complaints = [], []
+    try:
+        for done, future in enumerate([pool.submit(work, image) for image in images]):
+            progress(title, done, len(images))
+            try:
+                results.append(future.result())
+            except UserError as error:
+                complaints.append(str(error))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return results, complaints
+
+
+class _Looker:
+    """Learns from a few images what size the boxes have and what to search for, and then looks at any."""
+
+    def __init__(self, snapshot: Snapshot, places: Places, seed: int, progress: Progress) -> None:
+        self._snapshot, self._boxes, self._agreed, self._seed = snapshot, places.boxes, places.agreed, seed
+        self._sizes = np.maximum(self._boxes.xyxy[:, 2:] - self._boxes.xyxy[:, :2], 1)
+        self._usual = {
+            label: np.maximum(np.median(sizes, axis=0), 3)
+            for label in range(places.classes)
+            if len(sizes := self._sizes[self._agreed == label]) >= _FEWEST_EXAMPLES
+        }
+        self._unit = max(min((float(np.sqrt(size.prod())) for size in self._usual.values()), default=20), 6)
+        self._practice_share = _PRACTICE_PLACES / (len(places) + 10 * len(snapshot.images))
+        self._checked = checked_images(snapshot)
+        self._answered = set(self._boxes.image[places.known != UNKNOWN].tolist())
+        self._site_width, self._templates = self._survey(progress)
+
+    def _open(self, image: int) -> tuple[Picture, Measurement]:
+        file, info = self._snapshot.image_file(image), self._snapshot.images[image]
+        pixels = read_pixels(file)
+        if pixels.shape[:2] != (info.height, info.width):
+            raise UserError(f"{file} has changed its size since it was imported.")
+        lattice = self._snapshot.measurements.of(image, pixels)
+        unit = sites.USUAL_BOX * lattice.pitch if lattice.pitch else self._unit
+        return Picture(pixels[: lattice.field_rows[1]], unit), lattice
+
+    def _survey(self, progress: Progress) -> tuple[float, dict[int, Template]]:
+        """The width of a box around one hole, in pitches, and a template for each class."""
+        random = np.random.default_rng(self._seed)
+        holders = (np.unique(self._boxes.image[self._agreed == label]) for label in self._usual)
+        each = _SURVEYED_IMAGES // max(len(self._usual), 1) + 1
+        images = sorted({image for own in holders for image in random.permutation(own)[:each].tolist()})
+
+        def survey(image: int) -> tuple[Floats, list[tuple[Plane, Plane]]]:
+            (picture, lattice), rows = self._open(image), self._boxes.rows_of_image(image)
+            centres = (self._boxes.xyxy[rows, :2] + self._boxes.xyxy[rows, 2:]) / 2
+            anywhere = np.random.default_rng([self._seed, image]).random((3000 // len(images), 2))
+            views = {label: View(picture, size) for label, size in self._usual.items()}
+            windows = [
+                (view.windows(centres[self._agreed[rows] == label]), view.windows(anywhere * picture.size))
+                for label, view in views.items()
+            ]
+            widths = self._sizes[rows].mean(axis=1) / (lattice.pitch or np.nan)
+            return widths[(widths < 1.5) & (self._agreed[rows] != UNKNOWN)], windows
+
+        surveys, _ = _on_each(survey, images, "Looking at the agreed boxes", progress)
+        widths = [width for own, _ in surveys for width in own.tolist()]
+        by_class = zip(*(windows for _, windows in surveys), strict=True)
+        templates = {
+            label: Template.fit(size, *map(np.concatenate, zip(*own, strict=True)))
+            for (label, size), own in zip(self._usual.items(), by_class, strict=False)
+        }
+        return float(np.median(widths or sites.USUAL_BOX)), templates
+
+    def look_at(self, image: int) -> _Seen:
+        random = np.random.default_rng([self._seed, image])
+        (picture, lattice), span = self._open(image), self._boxes.rows_of_image(image)
+        own, agreed = self._boxes[span], self._agreed[span]
+        if lattice.pitch:
+            proposed = sites.odd_places(lattice, self._site_width, own.xyxy)
+        else:
+            proposed = search(picture, self._templates, own.xyxy, agreed)
+        proposed = np.clip(proposed, 0, np.tile(picture.size, 2))
+        found = proposed[is_distinct(Boxes.of(proposed, image), own)]
+        judged = np.concatenate([own.xyxy, found])
+
+        extra, extra_of = np.empty((0, 4)), np.empty(0, np.int64)
+        if random.random() < self._practice_share or image in self._answered:
+            copies = np.append(np.arange(len(own)), np.arange(len(judged)))
+            empty = self._elsewhere(picture, lattice, own.xyxy, random)
+            near = [judged, sites.site_boxes(lattice, self._site_width)[lattice.failed]]
+            empty = np.delete(empty, _overlapping(empty, np.concatenate(near), 0.3)[0], axis=0)
+            empty = empty[: None if self._checked[image] or lattice.pitch else 0]
+            extra = np.concatenate([_shaken(judged[copies], random), empty])
+            extra_of = np.concatenate([copies, np.full(len(empty), BACKGROUND)])
+        boxes = np.concatenate([judged, extra])
+        features = np.hstack(
+            [sites.describe_sites(lattice, boxes), picture.describe(boxes, sites.focus(lattice, boxes))],
+            dtype=np.float32,
+        )
+        rows = np.arange(span.start, span.stop)
+        return _Seen(rows, Boxes.of(found, image), features[: len(judged)], features[len(judged) :], extra_of)
+
+    def _elsewhere(
+        self, picture: Picture, lattice: Measurement, own: Floats, random: np.random.Generator
+    ) -> Floats:
+        """Boxes like the labelers' where there is probably nothing: anywhere, on a hole, and beside a box."""
+        count = 16 + len(own)
+        size = random.choice(self._sizes, count) if len(self._sizes) else np.full((count, 2), picture.unit)
+        centre = random.random((count, 2)) * picture.size
+        if len(lattice):
+            centre[::2] = random.choice(lattice.xy, len(centre[::2]))
+        own_size = own[:, 2:] - own[:, :2]
+        turn = random.uniform(0, 2 * np.pi, len(own))
+        step = np.stack([np.cos(turn), np.sin(turn)], axis=1) * random.uniform(0.5, 1, (len(own), 1))
+        beside = own + np.tile(step * own_size, 2)
+        return np.concatenate([_shaken(np.hstack([centre - size / 2, centre + size / 2]), random), beside])
+
+
+def _overlapping(a: Floats, b: Floats, least: float) -> tuple[Ints, Ints]:
+    i, j = pairs_between(a, np.zeros(len(a), np.int64), b, np.zeros(len(b), np.int64))
+    enough = iou(a[i], b[j]) >= least
+    return i[enough], j[enough]
+
+
+def _shaken(xyxy: Floats, random: np.random.Generator) -> Floats:
+    """The boxes as another hand might have drawn them."""
+    size = xyxy[:, 2:] - xyxy[:, :2]
+    centre = xyxy[:, :2] + size * random.normal(0.5, 0.06, size.shape)
+    size = size * np.exp(random.normal(0, 0.08, (len(size), 1)) + random.normal(0, 0.06, size.shape))
+    return np.hstack([centre - size / 2, centre + size / 2])

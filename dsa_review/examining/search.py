@@ -1,0 +1,87 @@
+"""A dense pass for places that look like the agreed boxes, on images without a lattice."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from dsa_review.examining.crops import Picture, Plane
+from dsa_review.examining.places import without_repeats
+from dsa_review.model.boxes import Boxes, Floats, Ints
+
+_BOX, _WINDOW = 7, 13
+"""Images are shrunk until the class's usual box is this wide, and compared in windows of this width."""
+
+
+class View:
+    """A picture at the scale of one class, in units of its own contrast."""
+
+    def __init__(self, picture: Picture, size: Floats) -> None:
+        small = np.atleast_3d(picture.shrunk(float(np.sqrt(size.prod())) / _BOX))
+        self.scale = picture.size / small.shape[1::-1]
+        detail = (small - np.atleast_3d(cv2.GaussianBlur(small, (0, 0), _BOX))) / picture.contrast
+        self.planes: Plane = np.arcsinh(detail / 4)
+
+    def windows(self, centres: Floats) -> Plane:
+        """[centre, row, column, channel], with three channels also for a grey image."""
+        windows = np.zeros((len(centres), _WINDOW, _WINDOW, 3), np.float32)
+        for window, (x, y) in zip(windows, (centres / self.scale - 0.5).tolist(), strict=True):
+            found = cv2.getRectSubPix(self.planes, (_WINDOW, _WINDOW), (x, y))
+            window[..., : self.planes.shape[2]] = np.atleast_3d(found)
+        return windows
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    """The linear filter that best tells one class from the rest of the images."""
+
+    size: Floats
+    """Width and height of the class's usual box, in pixels."""
+    kernel: Plane
+
+    @classmethod
+    def fit(cls, size: Floats, examples: Plane, background: Plane) -> "Template":
+        """Fisher's discriminant between two sets of `View.windows`."""
+        others = background.reshape(-1, _WINDOW * _WINDOW * 3)
+        mean = examples.sum(axis=0) / max(len(examples), 1)
+        mean = (mean + mean[::-1] + mean[:, ::-1] + mean[::-1, ::-1]) / 4
+        scatter = np.cov(others.T)
+        scatter += np.eye(len(scatter)) * (0.3 * np.trace(scatter) / len(scatter) + 1e-6)
+        kernel = np.linalg.solve(scatter, mean.ravel() - others.mean(axis=0))
+        kernel /= (others @ kernel).std() + 1e-9
+        return cls(size, kernel.reshape(mean.shape).astype(np.float32))
+
+    def peaks(self, view: View, sign: int) -> tuple[Floats, Floats]:
+        """A box on each local maximum of the filter's response, and its height in standard deviations."""
+        channels = range(view.planes.shape[2])
+        response = sign * np.sum(
+            [cv2.filter2D(view.planes[..., c], -1, self.kernel[..., c]) for c in channels], 0
+        )
+        y, x = np.nonzero((response == cv2.dilate(response, np.ones((5, 5), np.uint8))) & (response > 1))
+        padded = np.pad(response, 1, "edge")
+        height = response[y, x]
+        before = np.stack([padded[y + 1, x], padded[y, x + 1]], axis=1)
+        after = np.stack([padded[y + 1, x + 2], padded[y + 2, x + 1]], axis=1)
+        vertex = (after - before) / (2 * (2 * height[:, None] - before - after) + 1e-6)
+        centre = (np.stack([x, y], axis=1) + 0.5 + vertex) * view.scale
+        return np.hstack([centre - self.size / 2, centre + self.size / 2]), height.astype(np.float64)
+
+
+def search(picture: Picture, templates: Mapping[int, Template], boxes: Floats, agreed: Ints) -> Floats:
+    """Boxes on the peaks of each class's template, the strongest first.
+
+    `boxes` are the image's own, with their `agreed` class. They settle whether the picture is inverted.
+    """
+    if not templates:
+        return np.empty((0, 4))
+    views = [(label, template, View(picture, template.size)) for label, template in templates.items()]
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    fits = np.concatenate(
+        [np.tensordot(view.windows(centres[agreed == label]), one.kernel, 3) for label, one, view in views]
+    )
+    picture.inverted = bool((fits < 0).sum() > 2 + 3 * (fits > 0).sum())
+    peaks = [template.peaks(view, -1 if picture.inverted else 1) for _, template, view in views]
+    xyxy, height = (np.concatenate(column) for column in zip(*peaks, strict=True))
+    strongest = Boxes.of(xyxy, score=height)[np.argsort(-height, kind="stable")[: 60 + 4 * len(boxes)]]
+    return without_repeats(strongest).xyxy[: 20 + 2 * len(boxes)]
