@@ -11,12 +11,15 @@ from dsa_review.model.groups import sums
 
 
 def ratio(part: Floats | Ints, whole: Floats | Ints) -> Floats:
-    """NaN where there is no whole."""
+    """Divide, giving NaN where the whole is 0."""
     return part / np.where(whole > 0, whole, np.nan)
 
 
 def krippendorff_alpha(unit: Ints, value: Ints) -> float:
-    """For nominal values, given one entry per observation. NaN where nothing varies or can be paired."""
+    """Compute alpha for nominal values, given one entry per observation.
+
+    It is NaN where nothing varies or can be paired.
+    """
     observers = np.bincount(unit)
     paired = observers[unit] > 1
     unit, value = unit[paired], value[paired]
@@ -39,7 +42,7 @@ class Pairs:
     same_class: Ints
 
     def agreement(self, with_class: bool) -> Floats:
-        """The Dice coefficient: the share of their marks that the other made too."""
+        """Compute each pair's Dice coefficient: the share of their marks that the other made too."""
         shares = ratio(2 * (self.same_class if with_class else self.same_place), self.marks)
         np.fill_diagonal(shares, np.nan)
         return shares
@@ -85,7 +88,7 @@ class Votes:
         )
 
     def disagreements(self, first: int, second: int, with_class: bool) -> Ints:
-        """Rows of the imported boxes that one of the two drew, on their shared images, and the other not."""
+        """Find the imported boxes that only one of two labelers drew, on the images that both saw."""
         image, witness = self._evidence.witnesses(np.arange(len(self._images)))
         shared = np.bincount(image[(witness == first) | (witness == second)], minlength=len(self._images)) > 1
         own = np.flatnonzero(shared[self._image] & ((self._labeler == first) | (self._labeler == second)))
@@ -94,7 +97,10 @@ class Votes:
         return self._rows[own[counts[place] == 1]]
 
     def alpha(self, with_misses: bool) -> float:
-        """Among people, with a cluster as the unit. Not drawing it is a value of its own, or else no data."""
+        """Compute alpha among people, with a cluster as the unit.
+
+        With `with_misses`, not drawing a cluster is a value of its own; otherwise it is missing data.
+        """
         evidence = self._evidence
         person = ~evidence.is_model[self._labeler]
         unit, value = self._cluster[person], self._label[person]
@@ -106,8 +112,11 @@ class Votes:
         return krippendorff_alpha(unit, value)
 
     def size_bias(self, sizes: Floats) -> tuple[Floats, Ints]:
-        """Per labeler, how much larger their boxes are than the others' on the same defect (0.1 is 10 %),
-        as a geometric mean; and the imported rows that were compared, the most unusual first."""
+        """Measure how much larger each labeler's boxes are than the others' on the same defects.
+
+        Returns a geometric mean per labeler, where 0.1 is 10 %, and the imported rows that were compared, the
+        most unusual first.
+        """
         count, labelers = len(self._clusters), len(self._evidence.labelers)
         own = np.log(sizes[self._rows])
         others = np.bincount(self._cluster, minlength=count)[self._cluster] - 1

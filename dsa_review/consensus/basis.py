@@ -26,7 +26,7 @@ SiteFinder = Callable[[Boxes], HeldSites]
 
 
 class Basis:
-    """Project-wide facts, each worked out when first needed. With them, one image can be derived alone."""
+    """Holds the project-wide facts that let one image be derived alone. Each is computed on demand."""
 
     def __init__(self, evidence: Evidence, settings: Settings, held_by: SiteFinder) -> None:
         self.evidence, self.held_by = evidence, held_by
@@ -40,7 +40,7 @@ class Basis:
 
     @cached_property
     def root(self) -> Ints:
-        """For each imported box, the row that stands for its cluster."""
+        """Cluster the imported boxes, giving each the row that stands for its cluster."""
         boxes = self.evidence.boxes
         cuts = np.unique(np.searchsorted(boxes.image, boxes.image[::_BOXES_AT_ONCE])).tolist()
         roots = [np.empty(0, np.int64)]
@@ -58,11 +58,14 @@ class Basis:
 
     @cached_property
     def box_weight(self) -> Floats:
-        """Per labeler, in a fused box."""
+        """Give each labeler's weight in a fused box."""
         return self.vote_weight if self.method == "paper" else self.vote_weight * self.habits.skill
 
     def size_statistic(self, statistic: Statistic, labels: Flags) -> Floats:
-        """Per labeler, over their boxes with the flagged labels. NaN for one who drew none."""
+        """Compute a statistic of each labeler's areas, in px², over their boxes with the flagged labels.
+
+        It is NaN for a labeler who drew none.
+        """
         key = statistic, labels.tobytes()
         if key not in self._sizes:
             boxes = self.evidence.boxes

@@ -11,6 +11,8 @@ _LEAST_CASES = 5
 
 
 class Contradiction(NamedTuple):
+    """Counts how often a labeler wrote one class where the others agree on another."""
+
     labeler: int
     written: int
     agreed: int

@@ -11,7 +11,7 @@ _PERSON_EDGE = 1e-6
 
 
 def vote(boxes: Boxes, cluster: Ints, clusters: int, vote_weight: Floats, stray_from: int | None) -> Ints:
-    """Each cluster's leading label, or OPEN. Between equal votes, more people beat fewer.
+    """Find each cluster's leading label, or OPEN. Between equal votes, more people beat fewer.
 
     Labels from `stray_from` on mark a place and do not vote; a cluster with no other takes its most used.
     """
@@ -31,7 +31,7 @@ def vote(boxes: Boxes, cluster: Ints, clusters: int, vote_weight: Floats, stray_
 
 
 def fuse(boxes: Boxes, cluster: Ints, clusters: int, weight: Floats) -> tuple[Floats, Floats]:
-    """Each cluster's Weighted Box Fusion box, and its score where only models drew it.
+    """Fuse each cluster into one box by Weighted Box Fusion, with a score where only models drew it.
 
     At confidence 1 the fusion is a weighted mean, done here for all clusters at once. Clusters with
     scored boxes go through ensemble-boxes.

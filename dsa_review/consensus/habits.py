@@ -23,13 +23,15 @@ _LOOSENESS_COST, _LOOSENESS_DOUBT = 14.0, 100.0
 
 @dataclass(frozen=True, eq=False)
 class Habits:
+    """Says how large and how steadily each labeler draws, compared with the others."""
+
     scale: Floats
     """[labeler, label]: that labeler's width and height against the others' on the same defect."""
     skill: Floats
     """Per labeler: the weight of their corners in a fused box. All 1 unless the labelers are a crowd."""
 
     def evened(self, boxes: Boxes) -> Boxes:
-        """The boxes as a labeler with no habit would have drawn them."""
+        """Resize the boxes to what a labeler with no habit would have drawn."""
         low, high = boxes.xyxy[:, :2], boxes.xyxy[:, 2:]
         inset = (high - low) * (0.5 - 0.5 / self.scale[boxes.labeler, boxes.label])
         return boxes.with_columns(xyxy=np.hstack([low + inset, high - inset]))

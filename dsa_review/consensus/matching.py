@@ -13,7 +13,7 @@ OTHER_CLASS = 0.9
 
 
 def match(boxes: Boxes, class_count: int, threshold: float) -> Ints:
-    """The first row of each box's cluster.
+    """Cluster the boxes, giving each the first row of its cluster.
 
     Two clusters join when each is the other's best overlap and they share no labeler. A cluster is
     compared by its mean box, so a chain of loose boxes cannot bridge neighbouring holes.

@@ -20,7 +20,7 @@ _MOST_COMBINATIONS = 256
 def moot_ties(
     subjects: Subjects, ties: Flags, context: RuleContext, rules: Sequence[Rule], classes: int
 ) -> Flags:
-    """The ties that give the same final labels with every class as with none, however the others go."""
+    """Flag the ties whose every answer gives the same final labels, however the other ties go."""
     rules = [rule for rule in rules if rule.enabled]
     moot = np.zeros(len(ties), bool)
     if not ties.any() or all(rule.effect in ("reclassify", "reshape") for rule in rules):
@@ -111,7 +111,7 @@ class _Trials:
         return self._order[self._starts[row] : self._starts[row] + self.counts[row]]
 
     def outcomes(self, around: Ints, case: Ints, tie: Ints, answer: Ints) -> Ints:
-        """A hash of the final labels for each case: the neighbourhood `around` it, with its ties answered."""
+        """Hash the final labels of each case: the neighbourhood `around` it, with its ties answered."""
         rows = self._order[geometry.ranges(self._starts[around], self.counts[around])]
         group = np.repeat(np.arange(len(around)), self.counts[around])
         copy = self._subjects.copies(rows, group)

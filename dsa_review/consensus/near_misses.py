@@ -11,7 +11,7 @@ _MARGIN, _LEAST_OVERLAP = 3.0, 0.1
 
 
 def near_misses(derivation: Derivation, eligible: Flags) -> tuple[Ints, Ints, Floats]:
-    """Rows, the row that each probably belongs with, and their overlap.
+    """Find the clusters that probably belong with another. Returns their rows, the others', and the IoUs.
 
     The two lie on each other, and nobody drew both: one who did has said that they are two objects.
     """

@@ -22,6 +22,8 @@ _PRIOR_MISS, _PRIOR_FALSE, _PRIOR_WEIGHT = 0.15, 0.05, 8.0
 
 @dataclass(frozen=True, eq=False)
 class Reliability:
+    """Holds each labeler's estimated error rates, and what they imply about a cluster."""
+
     miss: Floats
     """Per labeler: the share of real defects, on their images, that they did not draw."""
     false: Floats
@@ -33,7 +35,7 @@ class Reliability:
     """[class]: mean and spread of the logarithm of the size."""
 
     def chance_real(self, evidence: Evidence, cluster: Ints, fused: Boxes) -> Floats:
-        """For each cluster of `evidence.boxes`, from who drew it, who did not, and how well they agree."""
+        """Estimate the chance that each cluster is a defect, from who drew it and how well they agree."""
         count = len(fused)
         drawn = distinct_pairs(cluster, evidence.boxes.labeler)
         odds = _log_odds(self.miss, self.false, drawn, evidence.witnesses(fused.image), count)
@@ -43,7 +45,7 @@ class Reliability:
         return _chance(odds + (members > 1) * np.clip(40 * (fit - 0.75), -5, 5))
 
     def class_chances(self, cluster: Ints, labeler: Ints, label: Ints, size: Floats) -> Floats:
-        """[cluster, class], from its members' votes and the size of each cluster."""
+        """Estimate (clusters, classes) chances from the members' votes and each cluster's area."""
         mean, spread = self.log_size.T
         # Heavy tails: an odd size may tip a tie, but never outvote everybody.
         by_size = -2.5 * np.log1p(((np.log(size)[:, None] - mean) / spread) ** 2 / 4) - np.log(spread)

@@ -8,7 +8,7 @@ from dsa_review.model.groups import marked, minima, sums
 
 
 def cluster_around_seeds(boxes: Boxes, threshold: float) -> Ints:
-    """The row of each box's seed.
+    """Cluster the boxes as the paper does, giving each the row of its seed.
 
     The paper draws seeds at random. Here the most central label goes first: the one with the largest
     sum of IoUs that reach the threshold, then the leftmost. That does not depend on input order.

@@ -36,7 +36,7 @@ class Comparison:
 
     @property
     def images(self) -> Ints:
-        """Those on which the final labels differ."""
+        """List the images on which the final labels differ."""
         return np.union1d(self.lost.image, self.gained.image)
 
 
@@ -58,7 +58,7 @@ def compare(now: Snapshot, settings: Settings, progress: Progress = no_progress)
 
 
 def differing(a: Boxes, b: Boxes) -> tuple[Boxes, Boxes]:
-    """The boxes of each table that are left over when equal ones are paired off, closest first."""
+    """Pair off the equal boxes of two tables, closest first, and return what is left of each."""
     i, j = pairs_between(a.xyxy, a.image, b.xyxy, b.image)
     overlap = iou(a.xyxy[i], b.xyxy[j]) * (a.label[i] == b.label[j])
     alike = overlap >= _SAME_BOX

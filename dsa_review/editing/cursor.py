@@ -24,7 +24,10 @@ class _Place(msgspec.Struct):
 
 
 class Cursor:
-    """Apart from `go_to_image`, `follow_images` and `remember`, its methods need a prepared project."""
+    """Tracks the expert's image, queue, item and selection.
+
+    All methods but `go_to_image`, `follow_images` and `remember` need a prepared project.
+    """
 
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -71,14 +74,14 @@ class Cursor:
         self.advance()
 
     def next_queue(self) -> Kind | None:
-        """The next one that holds anything."""
+        """Find the next queue that holds anything."""
         start, queues = KINDS.index(self.kind), self._project.queues.by_kind
         return next(
             (kind for kind in (*KINDS[start + 1 :], *KINDS[:start]) if queues[kind] and kind != "rule"), None
         )
 
     def advance(self, by: int = 0) -> None:
-        """From the last item shown or, if it has been answered, from the one that took its place."""
+        """Move on from the last item shown or, if that has been answered, from the one in its place."""
         unfinished = self._last_item and not by and self._find("unreviewed", self._last_item.id)
         if unfinished and self.kind == "unreviewed":
             self.go_to_item(unfinished)
@@ -91,7 +94,7 @@ class Cursor:
         self.go_to_item(self.queue[(place + by) % len(self.queue)])
 
     def step(self, by: int) -> None:
-        """To the next or previous item. Away from any, an item on this image comes first."""
+        """Go to the next or previous item. If none is current, an item on this image comes first."""
         here = [item for item in self._project.queues.on_image(self.image) if item.kind == self.kind]
         if self.item:
             self.advance(by)
@@ -116,7 +119,7 @@ class Cursor:
         return bool(len(waiting))
 
     def select(self, refs: Sequence[BoxRef]) -> None:
-        """A box that the queue asks about becomes its current item."""
+        """Select boxes. One that the queue asks about becomes its current item."""
         self.item, self.selection = None, list(refs)
         if len(refs) != 1:
             return
@@ -127,7 +130,7 @@ class Cursor:
             self.go_to_item(item)
 
     def go_to_act(self, act: LogEntry) -> Corners:
-        """To the place of an act that was undone or redone. Returns the box to show."""
+        """Go to the place of an act that was undone or redone, and return the box to show."""
         decision = next((one for one in act.decisions if one.kind != "dismiss"), act.decisions[0])
         self.go_to_image(self._project.contents.index_of_key.get(decision.image, self.image))
         reopened = (self._find(kind, id_text(decision.item)) for kind in KINDS if kind == decision.queue)
@@ -138,7 +141,7 @@ class Cursor:
         return decision.box
 
     def follow_images(self) -> None:
-        """After images were added, which renumbers them."""
+        """Stay on the same picture after an update has renumbered the images."""
         if (image := self._project.contents.index_of_key.get(self._key, 0)) != self.image:
             self.go_to_image(image)
 
@@ -156,13 +159,13 @@ class Cursor:
         return item is None
 
     def remember(self) -> None:
-        """The place is saved with the next change, and when the project closes."""
+        """Note the place, which is saved with the next change and when the project closes."""
         selection = [(ref.box_id, ref.merged) for ref in self.selection]
         place = _Place(self._key, self.kind, self._last_item, self.item is not None, selection)
         self._project.place["cursor"] = msgspec.to_builtins(place)
 
     def resume(self) -> bool:
-        """True if that is exactly where the expert left. A new project starts at its first question."""
+        """Go back to where the expert left, or to the first question. True if it is exactly there."""
         with suppress(KeyError, msgspec.ValidationError):
             place = msgspec.convert(self._project.place["cursor"], _Place)
             self.go_to_image(self._project.contents.index_of_key[place.image])

@@ -49,7 +49,7 @@ class Editor:
         return tuple(sorted(imported + [int(clusters.fused.id[row]) for row in rows if clusters.drawn[row]]))
 
     def made(self, rows: Sequence[int], kinds: Sequence[DecisionKind]) -> list[Decision]:
-        """The live decisions of these kinds on these clusters."""
+        """List the standing decisions of these kinds on these clusters."""
         placed_decisions = (
             placed for placed in self.clusters.placed_decisions if placed.decision.kind in kinds
         )

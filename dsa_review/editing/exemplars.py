@@ -14,7 +14,7 @@ _ENOUGH = 20
 
 
 def exemplars(snapshot: Snapshot, count: int, progress: Progress = no_progress) -> dict[str, Boxes]:
-    """Up to `count` per class: of the usual size, and from different images where there are enough."""
+    """Pick up to `count` boxes per class: of the usual size, and from different images if possible."""
     classes, found = snapshot.settings.classes, Boxes.of()
     parts = snapshot.spans(_BOXES_AT_ONCE)
     # Images are sorted by partition, and so often by class: sample all over, and stop early.

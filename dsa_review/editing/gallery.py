@@ -293,7 +293,7 @@ def on_project_images(project: Project, boxes: Boxes, owner: Dataset) -> Boxes:
 
 
 def judged_by_model(project: Project, title: str, boxes: Boxes, truth: Dataset) -> BoxList:
-    """A model's predictions, or the labels that it missed. They point into `truth`."""
+    """List a model's predictions, or the labels that it missed. `boxes` point into `truth`."""
     boxes, labels = (on_project_images(project, table, truth) for table in (boxes, truth.boxes))
     own, other = pairs_between(boxes.xyxy, boxes.image, labels.xyxy, labels.image)
     overlap = iou(boxes.xyxy[own], labels.xyxy[other])

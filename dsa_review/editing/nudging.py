@@ -8,7 +8,7 @@ from dsa_review.project.project import Project
 
 
 def nudged(box: Corners, dx: float, dy: float, resize: bool, image: ImageInfo) -> Corners:
-    """A moved box stops at the image's edge and keeps its size. Resizing moves the right or lower side."""
+    """Move a box as far as the image's edge allows, or resize it by its right or lower side."""
     x1, y1, x2, y2 = box
     if resize:
         return x1, y1, max(min(x2 + dx, image.width), x1 + 1), max(min(y2 + dy, image.height), y1 + 1)
@@ -17,7 +17,7 @@ def nudged(box: Corners, dx: float, dy: float, resize: bool, image: ImageInfo) -
 
 
 def nudge(project: Project, ref: BoxRef, box: Corners, continues: LogEntry | None) -> None:
-    """`continues` is the act of the previous step, if this is one of a run."""
+    """Save one step. If it `continues` the last act on the same box, the two become one act."""
     editor, done = Editor(project, ref.image), project.history.done
     editor.move(editor.rows(ref), box)
     in_run = bool(done) and done[-1] is continues and done[-1].decisions[0].boxes == editor.decisions[0].boxes

@@ -36,7 +36,7 @@ def tagged(boxes: Boxes, names: Sequence[str], merged: bool = False) -> Marks:
 
 
 def labelers_marks(evidence: Evidence, image: int) -> dict[int, Marks]:
-    """For each labeler who has a record for the image."""
+    """Collect the boxes of each labeler who has a record for the image."""
     boxes = evidence.boxes[evidence.boxes.rows_of_image(image)]
     present = evidence.witnesses(np.array([image]))[1].tolist()
     return {labeler: tagged(boxes[boxes.labeler == labeler], evidence.names) for labeler in present}
@@ -57,12 +57,12 @@ class Overlay:
 
     @cached_property
     def clusters(self) -> Marks:
-        """Around the members of each cluster that is neither a tie nor removed."""
+        """Outline the members of each cluster that is neither a tie nor removed."""
         return self._outlined(~self._is_out & ~self._derivation.ties & ~self._clusters.drawn)
 
     @cached_property
     def is_single(self) -> Flags:
-        """For each of `clusters`: it has one member, so that an outline would say nothing."""
+        """Flag each of `clusters` that has one member, so that an outline would say nothing."""
         kept = ~self._is_out & ~self._derivation.ties & ~self._clusters.drawn
         return np.bincount(self._clusters.cluster_of, minlength=len(kept))[kept] < 2
 
@@ -72,19 +72,19 @@ class Overlay:
 
     @cached_property
     def dropped(self) -> Marks:
-        """Rejected or set aside."""
+        """Outline the clusters that are rejected or set aside."""
         rejected = self._clusters.rejected
         rows = rejected | (self._clusters.set_aside & ~self._derivation.doubtful)
         return self._outlined(rows).noted(np.where(rejected[rows], "rejected", "set aside").tolist())
 
     @cached_property
     def removed(self) -> Marks:
-        """By a rule, or sure to be whichever way their tie goes."""
+        """Outline the clusters that a rule removes, or would remove whichever way their tie goes."""
         return self._outlined(self._is_out & self._clusters.kept)
 
     @cached_property
     def unresolved(self) -> Marks:
-        """Besides ties, these stop an export."""
+        """Mark the stray and stale boxes, which stop an export as ties do."""
         stale = self._clusters.stale
         rows = self._derivation.strays | stale
         marks = tagged(self._derivation.after_rules.boxes[rows], self._names, merged=True)
@@ -100,7 +100,7 @@ class Overlay:
 
     @cached_property
     def corrected(self) -> Marks:
-        """The final boxes that the expert drew or moved."""
+        """Mark the final boxes that the expert drew or moved."""
         rows = self._derivation.is_final & (self._clusters.drawn | self._clusters.moved)
         return tagged(self._derivation.after_rules.boxes[rows], self._names, merged=True)
 
@@ -116,12 +116,12 @@ class Overlay:
         return bool(owner[self._row(a)] == owner[self._row(b)])
 
     def at(self, shown: Sequence[Marks], x: float, y: float, reach: float) -> list[BoxRef]:
-        """What lies under a point, the smallest first."""
+        """List the boxes under a point, the smallest first."""
         xyxy, refs = self._candidates(shown)
         return self._refs(refs, boxes_at(xyxy, x, y, reach))
 
     def in_reading_order(self, shown: Sequence[Marks], after: BoxRef | None, by: int) -> BoxRef | None:
-        """The next box down the image, or the previous one."""
+        """Find the next box down the image, or the previous one."""
         _, refs = self._candidates(shown)
         if not len(refs):
             return None
@@ -133,7 +133,7 @@ class Overlay:
         return self._refs(refs, order[[place]])[0]
 
     def nearest(self, shown: Sequence[Marks], chosen: Sequence[BoxRef]) -> BoxRef | None:
-        """The box whose middle is closest to that of the last chosen one."""
+        """Find the box whose middle is closest to that of the last chosen one."""
         xyxy, refs = self._candidates(shown)
         offset = xyxy - self.box_of(chosen[-1])
         order = np.argsort(np.hypot(*(offset[:, :2] + offset[:, 2:]).T), kind="stable")
@@ -184,6 +184,6 @@ def boxes_at(xyxy: Floats, x: float, y: float, reach: float = 0) -> Ints:
 
 
 def usual_box(basis: Basis, name: str, x: float, y: float) -> Corners:
-    """A square of the class's usual size around a point, for drawing without a mouse."""
+    """Make a square of the class's usual size around a point, for drawing without a mouse."""
     half = max(float(np.exp(basis.reliability.log_size[basis.evidence.label_of(name), 0] / 2)), 8) / 2
     return x - half, y - half, x + half, y + half

@@ -125,7 +125,7 @@ def explain(project: Project, ref: BoxRef) -> Explanation:
 
 
 def reason(project: Project, item: Item) -> str:
-    """Why the item is asked, and what its suggestion rests on."""
+    """Say why the item is asked, and what its suggestion rests on."""
     if item.note:
         return item.note
     if item.kind == "doubtful":

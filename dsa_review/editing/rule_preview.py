@@ -54,7 +54,7 @@ class Difference:
         self.reach = Reach(int(self.changed.sum()), len(self.images))
 
     def summary(self) -> str:
-        """As in "Removes 12 boxes on 3 images"."""
+        """Word the difference, as in "Removes 12 boxes on 3 images"."""
         acts = []
         if count := int(self.reclassified.sum()):
             labels = np.bincount(self.after.after_rules.boxes.label[self.reclassified])
@@ -109,13 +109,13 @@ class ChangedAreas:
         return ChangedArea(int(self.image[index]), (x1, y1, x2, y2), int(self.box_id[index]))
 
     def index_at(self, place: ChangedArea) -> int | None:
-        """The one that overlaps this place most."""
+        """Find the place that overlaps this one most."""
         rows = np.flatnonzero(self.image == place.image)
         fits = geometry.iou(self.xyxy[rows], np.array(place.box))
         return int(rows[fits.argmax()]) if fits.any() else None
 
     def nearest(self, image: int) -> int:
-        """The first on this image or after it, or else the last."""
+        """Find the first place on this image or after it, or else the last."""
         return min(int(np.searchsorted(self.image, image)), len(self) - 1)
 
 
@@ -136,12 +136,12 @@ class Preview:
 
 
 def rule_difference(clusters: Clusters, rules: Sequence[Rule], index: int) -> Difference:
-    """What one rule does to the boxes that reach it. For one that is off, what it would do."""
+    """Work out what one rule does to the boxes that reach it, or would do if it were on."""
     return Difference(clusters, rules[:index], (*rules[:index], replace(rules[index], enabled=True)))
 
 
 def image_difference(snapshot: Snapshot, rules: Sequence[Rule], index: int | None, image: int) -> Difference:
-    """The same on one image, in a time that does not depend on the project's size. No index, no rule."""
+    """Work out what rule `index`, if any, does on one image, however large the project is."""
     clusters = snapshot.image(image).clusters
     return Difference(clusters, rules, rules) if index is None else rule_difference(clusters, rules, index)
 
@@ -219,7 +219,7 @@ def _limits(
 
 
 def blank_rules(snapshot: Snapshot) -> list[Rule]:
-    """A rule of each form, filled in with this project's smallest and largest class."""
+    """Make a rule of each form, filled in with this project's smallest and largest class."""
     evidence = snapshot.evidence
     boxes = evidence.boxes[:: len(evidence.boxes) // 20_000 + 1]
     areas = geometry.area(boxes.xyxy)
@@ -236,7 +236,7 @@ def blank_rules(snapshot: Snapshot) -> list[Rule]:
 
 
 def exceptions(snapshot: Snapshot, rule_id: str) -> list[ChangedArea]:
-    """The boxes that the expert has excepted from a rule."""
+    """List the boxes that the expert has excepted from a rule."""
     return [
         ChangedArea(image, decision.box, decision.boxes[0])
         for image in sorted(snapshot.decisions)

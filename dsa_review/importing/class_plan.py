@@ -55,7 +55,7 @@ class ClassPlan:
         )
 
     def names(self) -> list[Name]:
-        """The classes in the order of their keys, with their synonyms' boxes, then all other names."""
+        """List the classes in the order of their digits, with their synonyms' boxes, then all other names."""
         rest = dict(self.found)
         for target in filter(None, self.renames.values()):
             rest.setdefault(name_key(target), Name(target, "stray"))
@@ -148,7 +148,7 @@ class ClassPlan:
         }
 
     def for_labelers(self, labelers: Sequence[Labeler], earlier: Sequence[Labeler]) -> ClassPlan:
-        """After a change of labelers: what the user chose stays, and the rest is proposed anew."""
+        """Follow a change of labelers: what the user chose stays, and the rest is proposed anew."""
         was, now = (propose_classes(some, self.renames)[0] for some in (earlier, labelers))
         was_keys, now_keys, keys = ({name_key(text) for text in names} for names in (was, now, self.classes))
         kept = [text for text in self.classes if name_key(text) in now_keys or name_key(text) not in was_keys]

@@ -14,7 +14,7 @@ from dsa_review.project.snapshot import Snapshot
 
 
 def all_problems(snapshot: Snapshot, progress: Progress = no_progress) -> list[Problem]:
-    """The gravest first. This looks at the image folder, so the window calls it in a thread."""
+    """List the problems, the gravest first. This reads the image folder, so it may take long."""
     contents = snapshot.contents
     troubles = image_troubles(contents.catalog, progress)
     if images_are_gone(snapshot):
@@ -31,7 +31,7 @@ def all_problems(snapshot: Snapshot, progress: Progress = no_progress) -> list[P
 
 
 def images_are_gone(snapshot: Snapshot) -> bool:
-    """A quick look, to offer "locate"."""
+    """Tell quickly, from a sample, whether none of the images is where it should be."""
     root, images = Path(snapshot.contents.catalog.image_root), snapshot.images
     return not any(image.file_in(root).exists() for image in images[:: len(images) // 20 + 1])
 
@@ -56,7 +56,7 @@ def image_troubles(catalog: Catalog, progress: Progress = no_progress) -> list[P
 
 
 def labeler_problems(labeler: Labeler) -> list[Problem]:
-    """With the source folder's name in front, since two labelers' files often share their names."""
+    """List a labeler's problems with their source's name in front, since file names often repeat."""
     source = Path(labeler.source).name
     return [
         problem if problem.file == source else replace(problem, file=f"{source}/{problem.file}")

@@ -170,7 +170,7 @@ def _recognised(known: Sequence[ImageInfo], found: Sequence[ImageInfo]) -> dict[
     candidates = [(olds[old], news[new]) for old, new in alike]
 
     def distance(pair: tuple[int, int]) -> tuple[bool, ...]:
-        """Among copies of one picture, the file's name says which is which."""
+        """Rank a pair. Among copies of one picture, the file's name says which is which."""
         old, new = (PurePosixPath(image.path) for image in (known[pair[0]], found[pair[1]]))
         return known[pair[0]].digest != found[pair[1]].digest, old != new, old.stem != new.stem
 

@@ -47,7 +47,7 @@ def assign_splits(
     shares: Sequence[float],
     seed: int,
 ) -> tuple[Split, ...]:
-    """A split for each image. Those in `settled` keep theirs, and copies of one picture stay together."""
+    """Deal each image into a split. Paths in `settled` keep theirs, and copies stay together."""
     result = dict(settled)
     copies: defaultdict[str, list[ImageInfo]] = defaultdict(list)
     for image in images:

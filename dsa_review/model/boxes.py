@@ -20,7 +20,10 @@ NOBODY = -1
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Boxes:
-    """Parallel arrays with a row per box. The indexes point into lists that the table's owner keeps."""
+    """Holds N boxes as parallel arrays: `xyxy` is (N, 4), and the others are (N,).
+
+    `image`, `label` and `labeler` are indexes into lists that the table's owner keeps.
+    """
 
     xyxy: Floats
     """Float pixels, 0-based edges: x1, y1, x2, y2."""
@@ -69,7 +72,7 @@ class Boxes:
         return replace(self, **columns)
 
     def rows_of_image(self, image: int) -> slice:
-        """The rows of one image, in a table that is sorted by image."""
+        """Find the rows of one image, in a table that is sorted by image."""
         start, stop = np.searchsorted(self.image, (image, image + 1))
         return slice(int(start), int(stop))
 

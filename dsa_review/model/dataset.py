@@ -31,7 +31,7 @@ class Dataset:
     """For each of `classes`, the key that outlives a rename. Empty where no project made the dataset."""
 
     def select(self, keep: Sequence[bool]) -> Dataset:
-        """The images for which `keep` is true, with their boxes."""
+        """Keep the images for which `keep` is true, with their boxes."""
         flags = np.array(keep, dtype=bool)
         boxes = self.boxes[flags[self.boxes.image]]
         kept = np.flatnonzero(flags).tolist()

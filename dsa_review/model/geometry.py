@@ -24,7 +24,7 @@ def iou(a: Floats, b: Floats) -> Floats:
 
 
 def gap(a: Floats, b: Floats) -> Floats:
-    """The wider of the horizontal and vertical clearances; negative where the boxes overlap."""
+    """Measure the wider of the horizontal and vertical clearances, which is negative for an overlap."""
     return (np.maximum(a[..., :2], b[..., :2]) - np.minimum(a[..., 2:], b[..., 2:])).max(axis=-1)
 
 
@@ -33,7 +33,7 @@ def grown(xyxy: Floats, margin: float) -> Floats:
 
 
 def covers(xyxy: Floats, group: Ints, groups: int) -> Floats:
-    """The smallest box that covers each group."""
+    """Find the smallest box that covers each group of (N, 4) boxes. Returns (groups, 4)."""
     result = np.tile([[np.inf], [np.inf], [-np.inf], [-np.inf]], groups)
     for edge, outermost in enumerate((np.minimum, np.minimum, np.maximum, np.maximum)):
         outermost.at(result[edge], group, xyxy[:, edge])
@@ -41,12 +41,12 @@ def covers(xyxy: Floats, group: Ints, groups: int) -> Floats:
 
 
 def ranges(starts: Ints, counts: Ints) -> Ints:
-    """`range(start, start + count)` for each pair, end to end."""
+    """Join `range(start, start + count)` for each start and count, end to end."""
     return np.arange(counts.sum()) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
 
 
 def touching_pairs(xyxy: Floats, group: Ints) -> tuple[Ints, Ints]:
-    """Rows (i, j), i < j, of all boxes in the same group that overlap or touch.
+    """Find the rows (i, j), i < j, of all boxes in the same group that overlap or touch.
 
     Boxes are dealt into horizontal bands, and each band is swept along x, so the work follows the
     number of neighbours and not the square of the boxes.
@@ -80,7 +80,7 @@ def touching_pairs(xyxy: Floats, group: Ints) -> tuple[Ints, Ints]:
 
 
 def pairs_between(a: Floats, a_group: Ints, b: Floats, b_group: Ints) -> tuple[Ints, Ints]:
-    """Rows of `a` and of `b` that are in the same group and overlap or touch."""
+    """Pair the rows of `a` with those of `b` that are in the same group and overlap or touch them."""
     xyxy, group = np.concatenate([a, b]), np.concatenate([a_group, b_group])
     # Some groups at a time, since the sweep's working arrays are several times the size of the boxes.
     turn = (np.cumsum(np.bincount(group, minlength=1)) // _BOXES_AT_ONCE)[group]
@@ -109,7 +109,7 @@ def pair_off(i: Ints, j: Ints, overlap: Floats) -> tuple[Ints, Ints]:
 
 
 def best_overlap(a: Floats, a_group: Ints, b: Floats, b_group: Ints) -> Floats:
-    """For each row of `a`, find its highest IoU with a row of `b` in the same group, or 0."""
+    """Find each row of `a`'s highest IoU with a row of `b` in the same group, or 0."""
     i, j = pairs_between(a, a_group, b, b_group)
     best = np.zeros(len(a))
     np.maximum.at(best, i, iou(a[i], b[j]))
@@ -117,7 +117,7 @@ def best_overlap(a: Floats, a_group: Ints, b: Floats, b_group: Ints) -> Floats:
 
 
 def components(count: int, i: Ints, j: Ints) -> Ints:
-    """For each of `count` rows, the first row that the links (i, j) connect it with."""
+    """Label each of `count` rows with the first row that the links (i, j) connect it to."""
     root = np.arange(count)
     while len(i):
         np.minimum.at(root, np.maximum(i, j), np.minimum(i, j))

@@ -53,7 +53,7 @@ class ImageInfo(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def partition(self) -> str:
-        """The image's subfolder; empty directly under the image folder."""
+        """Name the image's subfolder, which is empty directly under the image folder."""
         return self.path.rpartition("/")[0]
 
 

@@ -56,7 +56,7 @@ class Labeler:
         return named - set(self.images) if named else named
 
     def file_of(self, image: str) -> str:
-        """The file that holds the record for an image."""
+        """Name the file that holds the record for an image."""
         return self._file_by_image.get(image, "")
 
     def on_images(self, paths: Collection[str]) -> Labeler:

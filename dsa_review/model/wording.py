@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 
 def counted(number: int, noun: str) -> str:
-    """As in "1 box" and "1,200 boxes"."""
+    """Word a count, as in "1 box" and "1,200 boxes"."""
     plural = noun + ("es" if noun.endswith(("x", "s")) else "s")
     return f"{number:,} {noun if number == 1 else plural}"
 

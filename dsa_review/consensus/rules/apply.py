@@ -105,7 +105,7 @@ class RuleResult:
                 self._apply(rule)
 
     def support(self) -> Ints:
-        """How many labelers drew each row, or a part of it."""
+        """Count the labelers who drew each row, or a part of it."""
         rows, _ = distinct_pairs(self.merged_into[self._subjects.member_row], self._subjects.member_labeler)
         return np.bincount(rows, minlength=len(self.merged_into))
 

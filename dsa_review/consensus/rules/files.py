@@ -19,7 +19,7 @@ PRESETS = {path.stem: path for path in (RESOURCES / "rules").glob("*.toml")}
 
 
 def load_rules(source: str | Path) -> tuple[Rule, ...]:
-    """The rules of a preset, given its name, or of a file."""
+    """Read the rules of a preset, given its name, or of a file."""
     path = PRESETS.get(str(source), Path(source))
     try:
         if path.stat().st_size > MAX_BYTES:

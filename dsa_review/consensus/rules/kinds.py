@@ -62,27 +62,27 @@ class BaseRule(msgspec.Struct, frozen=True, kw_only=True, tag_field="kind", forb
 
     @property
     def needs_labelers(self) -> bool:
-        """Whether the rule asks who drew a box, which a prediction cannot say."""
+        """Tell whether the rule asks who drew a box, which a prediction cannot say."""
         return bool(self.labelers)
 
     @property
     def range_px(self) -> float:
-        """The widest gap across which the rule lets one box affect another."""
+        """Give the widest gap across which the rule lets one box affect another."""
         return 0.0
 
     @property
     def growth_pitches(self) -> float:
-        """How far the rule can move a box's edge outwards."""
+        """Tell how far the rule can move a box's edge outwards."""
         return 0.0
 
     @property
     def quantity(self) -> Quantity:
-        """What `limit` is a limit on."""
+        """Name the quantity that `limit` limits."""
         return "area"
 
     @property
     def acting_classes(self) -> tuple[str, ...]:
-        """The other classes whose boxes make the rule act."""
+        """List the other classes whose boxes make the rule act."""
         return ()
 
 

@@ -81,7 +81,7 @@ def with_proposed(rules: Sequence[Rule], proposed: Iterable[Rule]) -> tuple[Rule
 
 
 def rows_changed(derivation: Derivation, rule: Rule) -> Ints:
-    """The rows that this very rule changed. An equal rule elsewhere in the list has its own."""
+    """Find the rows that this very rule changed. An equal rule elsewhere in the list has its own."""
     return next(
         (step.rows for step in derivation.after_rules.steps if step.rule is rule), np.empty(0, np.int64)
     )
@@ -102,7 +102,7 @@ def proposal_for(
 
 
 def same_rule(a: Rule, b: Rule) -> bool:
-    """Whether two rules say the same, on or off."""
+    """Tell whether two rules say the same, on or off."""
     return replace(a, id=b.id, enabled=b.enabled) == b
 
 

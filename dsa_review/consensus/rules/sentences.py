@@ -75,7 +75,7 @@ def class_names(rule: Rule) -> tuple[str, ...]:
 
 
 def with_field(rule: Rule, name: str, value: Any) -> Rule:
-    """The rule with one field changed. Also takes `partitions`, `labelers` and `enabled`."""
+    """Change one field of a rule. It may also be `partitions`, `labelers` or `enabled`."""
     outer, _, inner = name.partition(".")
     return replace(rule, **{outer: replace(getattr(rule, outer), **{inner: value}) if inner else value})
 

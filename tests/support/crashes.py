@@ -1,6 +1,6 @@
 """Kill the process at random moments during decisions, imports and exports, and look at what is left.
 
-python -m tests.benchmarks.crashes [KILLS]
+python -m tests.support.crashes [KILLS]
 """
 
 import itertools
@@ -17,6 +17,7 @@ from dsa_review.consensus.settings import Settings
 from dsa_review.demo.project import open_demo
 from dsa_review.editing import edits
 from dsa_review.exporting.export import export
+from dsa_review.formats.folder_swap import work_folder
 from dsa_review.importing.creation import create_project
 from dsa_review.importing.sources import ImageFolder, Source
 from dsa_review.importing.updates import apply_change, plan_change
@@ -55,6 +56,9 @@ def check(folder, acknowledged):
     boxes = {labeler.name: len(labeler.boxes) for labeler in project.labelers}
     assert boxes.get("D", boxes["B"]) == boxes["B"], "an import is half there"
     if (out := folder / "out").exists():
+        # A kill inside the swap leaves no data.yaml and no manifest, and the next export mends that first.
+        with work_folder(out):
+            pass
         manifest = json.loads((out / "manifest.json").read_text())
         labels = list(out.glob("labels/*/*.txt"))
         assert len(labels) == len(list(out.glob("images/*/*"))) == len(manifest["split"]["images"])
