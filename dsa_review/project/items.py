@@ -301,7 +301,7 @@ class _ItemMaker:
                 notes[placed.state] |= dict.fromkeys(placed.clusters, note)
                 if not placed.clusters:
                     suggestion = decision.label if decision.label in classes else REJECT
-                    place = decision.image, placed.image, decision.box
+                    place = self._images[placed.image].path, placed.image, decision.box
                     yield Item(id_text(decision.id), "stale", *place, {}, suggestion, 0, 0, note=note)
         for kind, by_row in notes.items():
             rows = np.array(

@@ -4,7 +4,9 @@ The expert answers what the app asks, from the truth, and marks each image done 
 Beside that stand three simulated labelers and the paper's method, with every tie answered.
 """
 
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 from dsa_review.consensus.rules.files import load_rules
 from dsa_review.consensus.settings import Settings
@@ -18,8 +20,11 @@ from dsa_review.detector.runs import list_runs
 from dsa_review.detector.training import train
 from dsa_review.editing import edits
 from dsa_review.editing.cursor import Cursor
+from dsa_review.examining.examine import examine
 from dsa_review.experiments.proposing import propose_boxes
 from dsa_review.exporting.datasets import build_dataset
+from dsa_review.importing.creation import create_project
+from dsa_review.importing.sources import read_image_folder
 from dsa_review.importing.updates import apply_change, plan_change
 from dsa_review.project.items import ACCEPT, REJECT
 from tests.benchmarks.training_projects import parser, work_folder
@@ -71,6 +76,21 @@ def with_a_model(work, options, rough, folder, labels):
     return go_through(project, labels), errors_left(project, labels)
 
 
+def from_nothing(work, options, rough, folder, labels):
+    """The window examines again by itself as answers come in; here that happens after 15 and 45 images."""
+    with tempfile.TemporaryDirectory(dir=work) as scratch:
+        project = create_project(
+            Path(scratch), read_image_folder(folder), [], Settings(classes=tuple(CLASSES))
+        )
+        keys = 0
+        for images in (15, 30):
+            project.store_examination(examine(project.snapshot()))
+            keys += go_through(project, labels, images)
+        project.store_examination(examine(project.snapshot()))
+        edits.accept(project)
+        return keys + 2 + go_through(project, labels), errors_left(project, labels)
+
+
 def main():
     arguments = parser(__doc__)
     arguments.add_argument(
@@ -79,7 +99,7 @@ def main():
     arguments.add_argument("--epochs", type=int, default=4)
     arguments.add_argument("--only", nargs="+", default=["clean", "rough", "model", "nothing"])
     options = arguments.parse_args()
-    ways = {"model": with_a_model}
+    ways = {"model": with_a_model, "nothing": from_nothing}
     print(
         "| simulated batch | start | keys an image | errors | three labelers, the paper's method |\n"
         + "|---" * 5
