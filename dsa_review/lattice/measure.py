@@ -65,7 +65,7 @@ def measure_pixels(
 
 
 def find_pitch(pixels: NDArray[np.uint8], field_rows: Rows | None = None) -> float | None:
-    """Return the pitch that `measure_pixels` would, in about a third of its time; None without a lattice."""
+    """Return the pitch that `measure_pixels` would, in under half of its time; None without a lattice."""
     top, bottom = field_rows or find_field(pixels)
     grid = find_holes(_grey(pixels[top:bottom]))
     return grid.pitch if grid else None

@@ -62,6 +62,9 @@ class Queues:
         self._decisions: dict[int, tuple[Decision, ...]] = {}
 
         self._rule_items = rule_items(snapshot.proposals, snapshot.images)
+        if any(rule.enabled and rule.needs_lattice for rule in snapshot.settings.rules):
+            # The rules would measure by themselves, but with no progress to show or to cancel.
+            snapshot.measurements.measure_missing(progress, np.unique(snapshot.evidence.boxes.image).tolist())
         for span in snapshot.spans(_BOXES_AT_ONCE):
             progress("Merging the labels", span.start, images)
             for kind, item in _listed(self._take_in(snapshot, snapshot.span(span), span)):

@@ -4,7 +4,7 @@ Beside it stands what a practised user would script: flatten the lighting, thres
 put a site into every gap of their triangulation. The script is told the field and the pitch.
 """
 
-import sys
+import argparse
 import tempfile
 import time
 from pathlib import Path
@@ -18,12 +18,19 @@ from dsa_review.consensus.rules.kinds import Snap
 from dsa_review.demo.layout import plan_wafer
 from dsa_review.demo.project import open_demo
 from dsa_review.demo.render import render_image, true_sites
+from dsa_review.detector.metrics import average_precisions
+from dsa_review.detector.prediction import predictions_on
+from dsa_review.detector.runs import open_run
+from dsa_review.detector.sources import apply_rules
+from dsa_review.exporting.datasets import build_dataset
 from dsa_review.lattice.measure import measure_pixels
 from dsa_review.lattice.measurement import Measurement
 from dsa_review.model.geometry import iou, pairs_between
+from tests.benchmarks.training_projects import measured
 from tests.support.arrays import site_errors
 
 IMAGES = 60
+EPOCHS = 15
 
 
 def plain_script(pixels, pitch):
@@ -96,21 +103,45 @@ def score_snapping(rough, seed):
     print(f"| {'rough' if rough else 'clean'} |", " | ".join(f"{score:.2f}" for score in scores), "|")
 
 
-if __name__ == "__main__":
+def score_training(seed):
+    """Train on the labels with and without snapping, and score each model on its own test labels."""
+    with tempfile.TemporaryDirectory() as scratch:
+        project, scores = open_demo(Path(scratch), 2 * IMAGES, seed), []
+        for name, rules in ("drawn", ()), ("snapped", (Snap(),)):
+            project.change_settings("Snap", rules=(*project.settings.rules, *rules))
+            options = "--open-ties", "suggested", "--weights", "none", "--device", "cpu", "--epochs", EPOCHS
+            measured("dsa_review", "train", project.folder, name, *options)
+            test = build_dataset(project.snapshot(), "final", "suggested").split("test")
+            found = predictions_on(open_run(project.snapshot(), name), test, "cpu")
+            ruled, _ = apply_rules(project.snapshot(), found, 0.25)
+            scores += [
+                average_precisions(one.boxes, test.boxes, len(test.images), 3) for one in (found, ruled)
+            ]
+            print(
+                f"{name}: mAP@0.5:0.95 {scores[-2].map50_95:.2f}, with the rules {scores[-1].map50_95:.2f}",
+                flush=True,
+            )
+
+
+def main(seed, parts):
     cv2.setNumThreads(1)
-    seed = int(sys.argv[1]) if len(sys.argv) > 1 else int(time.time())
-    print(f"Seed {seed}, {IMAGES} simulated images each.\n")
-    print(
-        "| | sites missed or invented | worst pitch | CD offset | worst CD beyond it | ms |\n"
-        + "|---" * 6
-        + "|"
-    )
-    for rough in False, True:
-        score_sites(rough, seed)
-    print(
-        "\n| mAP@0.5:0.95 of the labels | three labelers | snapped | one labeler | snapped |\n"
-        + "|---" * 5
-        + "|"
-    )
-    for rough in False, True:
-        score_snapping(rough, seed)
+    print(f"Seed {seed}. All images are simulated.")
+    if "sites" in parts:
+        print("\n| | sites missed or invented | worst pitch | CD offset | worst CD beyond it | ms |")
+        print("|---" * 6 + "|")
+        for rough in False, True:
+            score_sites(rough, seed)
+    if "snapping" in parts:
+        print("\n| mAP@0.5:0.95 of the labels | three labelers | snapped | one labeler | snapped |")
+        print("|---" * 5 + "|")
+        for rough in False, True:
+            score_snapping(rough, seed)
+    if "training" in parts:
+        score_training(seed)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["sites", "snapping"], help="sites, snapping or training")
+    parser.add_argument("--seed", type=int, default=int(time.time()))
+    main(**vars(parser.parse_args()))

@@ -7,7 +7,8 @@ from dsa_review.lattice.measure import measure_pixels
 from tests.support.arrays import nearest_sites
 from tests.support.shared_data import shared
 
-# The pitch in nm is from each data bar's scale, and None where the file has no metadata.
+# The contacts' pitch in nm is by their data bars. The etched arrays, at magnifications a factor of four
+# apart, must agree on theirs. None: the file has no metadata.
 IMAGES = {
     "sem-contacts/Ctest2.tif": ("square", 699, 44),
     "sem-contacts/Ctest3.tif": ("square", 699, 48),
