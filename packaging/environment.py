@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import hashlib
 import importlib.util
+import platform
 import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-from system_libraries import ensure_libraries, install_debian_packages
-from torch_build import fitting_build, nvidia_cards
+from system_libraries import ensure_libraries, install_debian_packages, windows_runtime_advice
+from torch_build import fitting_build, needs_newer_driver, nvidia_cards, pips_build
 
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
 NEWEST_PINNED = (3, 14)
+OLDEST_PINNED_MACOS = 15
 
 # What pip installs for each purpose. Each includes the app.
 REQUIREMENTS = {"app": ["-e", "."], "test": ["-e", ".[dev]"], "bundle": ["-e", ".", "pyinstaller"]}
@@ -38,27 +40,37 @@ def prepare(purpose: str, torch_build: str | None = None) -> None:
         if stamp not in map(_stamp, REQUIREMENTS):
             stamp.unlink()
 
-    # The pinned releases have no wheels for a Python that came out after them.
+    # The pinned releases have no wheels for a Python that came out after them, nor for an older macOS.
     pinned = _succeeds("-c", f"import sys; sys.exit(sys.version_info[:2] > {NEWEST_PINNED})")
-    constraints = ["-c", "constraints.txt"] if pinned else []
+    constraints = ["-c", "constraints.txt"] if pinned and not is_older_macos() else []
+    cards = nvidia_cards()
+    build = fitting_build(cards) if torch_build in (None, "auto") else str(torch_build)
+    if needs_newer_driver(cards):
+        _say("This card needs NVIDIA's driver 580 or newer. Until it is updated, training uses the CPU.")
     if torch_build:
         if not _install_torch(
-            torch_build, constraints, "--reinstall-package=torch", "--reinstall-package=torchvision"
+            build, constraints, "--reinstall-package=torch", "--reinstall-package=torchvision"
         ):
-            sys.exit(f"The {torch_build} build of torch could not be installed. The messages above say why.")
-    elif build := fitting_build(sys.platform, nvidia_cards()):
+            sys.exit(f"The {build} build of torch could not be installed. The messages above say why.")
+    elif build != pips_build(sys.platform):
         if _pip_has_own_source():
             _say("pip is set up with a package source of its own, so torch comes from there.")
         elif not _install_torch(build, constraints):
             _say(f"The {build} build of torch is out of reach. Taking the usual one, which runs on any CPU.")
 
     _say("Installing the app and its libraries")
-    if not _run("-m", "pip", "install", *constraints, *REQUIREMENTS[purpose]):
+    if not _run("-m", "pip", "install", "--prefer-binary", *constraints, *REQUIREMENTS[purpose]):
         sys.exit("The installation failed; the messages above say why. Starting again resumes it.")
     # pip does this for the libraries only. A user who cannot write here would compile it at every start.
     _run("-m", "compileall", "-q", "dsa_review")
+    if advice := windows_runtime_advice():
+        _say(advice)
     _stamp("app").touch()
     _stamp(purpose).touch()
+
+
+def is_older_macos() -> bool:
+    return sys.platform == "darwin" and int(platform.mac_ver()[0].split(".")[0]) < OLDEST_PINNED_MACOS
 
 
 def _stamp(purpose: str) -> Path:

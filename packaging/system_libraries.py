@@ -1,4 +1,4 @@
-"""The Linux libraries that the Qt and OpenCV wheels expect the system to have."""
+"""The libraries that the Qt, OpenCV and torch wheels expect the system to have."""
 
 from __future__ import annotations
 
@@ -40,6 +40,16 @@ DEBIAN_PACKAGES = {
 
 def missing_libraries() -> list[str]:
     return [name for name in DEBIAN_PACKAGES if not _loads(name)] if sys.platform == "linux" else []
+
+
+def windows_runtime_advice() -> str | None:
+    """Say what to install if torch cannot load. Reviewing and exporting work without it."""
+    if sys.platform != "win32" or all(map(_loads, ("msvcp140.dll", "vcruntime140_1.dll"))):
+        return None
+    return (
+        "To train and predict, also install Microsoft's Visual C++ Redistributable: "
+        "https://aka.ms/vs/17/release/vc_redist.x64.exe"
+    )
 
 
 def ensure_libraries() -> None:

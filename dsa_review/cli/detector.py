@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dsa_review.cli import experiments
+from dsa_review.cli import experiments, models
 from dsa_review.cli.console import JsonOption, ProjectArgument, progress_bar, say, show, show_json
 from dsa_review.cli.inspections import inspections, predict
 from dsa_review.cli.training_options import (
@@ -19,6 +19,7 @@ from dsa_review.cli.training_options import (
     watching,
 )
 from dsa_review.exporting.datasets import OpenTies
+from dsa_review.model.errors import UserError
 from dsa_review.model.wording import counted
 from dsa_review.project.project import Project
 
@@ -31,6 +32,7 @@ _DATASET = "final|combined|LABELER"
 def register(app: typer.Typer) -> None:
     for command in (train, resume, runs, evaluate, predict, inspections, devices, download_weights):
         app.command()(command)
+    models.register(app)
     experiments.register(app)
 
 
@@ -45,6 +47,9 @@ def train(
     epochs: EpochsOption = None,
     minutes: Annotated[float | None, typer.Option(help="A budget that the schedule fits itself to.")] = None,
     weights: WeightsOption = None,
+    start_from: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Train an earlier run further, at its size and briefly.")
+    ] = None,
     device: DeviceOption = "auto",
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
@@ -53,10 +58,14 @@ def train(
     from dsa_review.detector.recipes import TrainingSettings
     from dsa_review.detector.records import DatasetChoice
 
+    if weights and start_from:
+        raise UserError("A training has one start. Give either --weights or --start-from.")
     settings = TrainingSettings(recipe, size, epochs, minutes, weights, seed)
     source = DatasetChoice(dataset, tuple(without or ()), open_ties)
     with watching(stoppable=True) as watch:
-        trained = training.train(Project.open(project).snapshot(), run, source, settings, device, watch)
+        trained = training.train(
+            Project.open(project).snapshot(), run, source, settings, device, watch, start_from
+        )
     show(f"{trained.describe()}\nWeights: {trained.files.best}")
 
 

@@ -69,7 +69,7 @@ def predict(
     usual = inspection.changed(
         confidence=model.confidence, with_rules=model.with_rules, group_by=0, compared=()
     )
-    _report(_adjusted(usual, conf, with_rules, group_by, table, compare, pixel_size), out, crops, snapshot)
+    report(adjusted(usual, conf, with_rules, group_by, table, compare, pixel_size), out, crops, snapshot)
 
 
 def inspections(
@@ -104,15 +104,15 @@ def inspections(
         say(f"Deleted {name}.")
     else:
         inspection = store.open_inspection(snapshot, name)
-        _report(
-            _adjusted(inspection, conf, with_rules, group_by, table, compare, pixel_size),
+        report(
+            adjusted(inspection, conf, with_rules, group_by, table, compare, pixel_size),
             out,
             crops,
             snapshot,
         )
 
 
-def _adjusted(
+def adjusted(
     inspection: "Inspection",
     confidence: float | None,
     with_rules: bool | None,
@@ -134,7 +134,7 @@ def _adjusted(
     return inspection.changed(**changes) if changes else inspection
 
 
-def _report(inspection: "Inspection", out: Path | None, crops: bool, snapshot: Snapshot | None) -> None:
+def report(inspection: "Inspection", out: Path | None, crops: bool, snapshot: Snapshot | None) -> None:
     from dsa_review.inspection.figures import LotFigures
     from dsa_review.reports import defectivity
     from dsa_review.reports.lot_files import save_lot

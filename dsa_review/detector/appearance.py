@@ -86,14 +86,12 @@ class Appearance(msgspec.Struct, frozen=True):
             if all(pattern.likeness(known) < _LIKE_PROFILE for known in self.patterns):
                 sites = "bright spots" if measured.bright else "holes"
                 return f"Its {pattern.kind} lattice of {sites} is not a pattern that the model has seen."
-        elif np.ptp(field[::3, ::3]) <= 2:
-            return "It is blank."
         elif field.ndim == 2 and False not in self.colour:
             return "It is grey, and the model knows only frames in colour."
         elif not self.texture[0] / _TEXTURE_MARGIN <= _texture(field) <= self.texture[1] * _TEXTURE_MARGIN:
             return "It is blank or shows something else: its texture is unlike any that the model has seen."
         if self.zoom(measured.pitch, measured.pixel_nm) is None:
-            return "Its scale cannot be told: the file names no pixel size, as the training frames did."
+            return "Its scale cannot be told: the file names no pixel size. Give one."
         return None
 
 
@@ -150,7 +148,7 @@ def survey(train: Dataset) -> Appearance | None:
 def _sight(root: Path, image: ImageInfo) -> _Sighting | None:
     with suppress(UserError):
         pixels = read_pixels(image.file_in(root))
-        measured = measure_file(image.file_in(root), pixels)
+        measured = measure_file(image.file_in(root), pixels, image.data_bar, image.pixel_nm)
         field, pattern = pixels[slice(*measured.field_rows)], _pattern(pixels, measured)
         pitch = measured.pitch if pattern else None
         return _Sighting(

@@ -195,8 +195,8 @@ def last_evaluated(run: Run) -> DatasetChoice | None:
 
 def unseen_by(snapshot: Snapshot, run: Run, test: Dataset) -> Dataset:
     """Leave out the images that the run trained on, and their copies: the split may have been drawn anew."""
-    seen = read_table(run.files.labels, test.image_root).images
-    marks = {mark for image in seen for mark in (image.key, image.digest) if mark}
+    seen = () if run.record.added else read_table(run.files.labels, test.image_root).images
+    marks = {mark for image in seen for mark in (image.key, image.digest) if mark}.union(run.record.also_seen)
     pictures = {
         one.picture or one.key for one in snapshot.images if not marks.isdisjoint((one.key, one.digest))
     }

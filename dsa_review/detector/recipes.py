@@ -22,6 +22,8 @@ STRIDE = 32
 SCRATCH = "none"
 """As `TrainingSettings.weights`: start from scratch even where pretrained weights are at hand."""
 _FAST_EPOCHS = 40
+FURTHER_EPOCHS = 8
+"""Of the fast recipe, when it starts from an earlier run."""
 BACKGROUND_SHARE = 0.2
 PREDICTION_COST = 0.2
 """Of a pixel, as a share of what it costs to train on it."""
@@ -30,7 +32,7 @@ VALIDATION_FRAMES = 200
 
 _PAPER_SIDE = 992
 _SMALLEST_OBJECT = 20
-_LATTICE_PITCH, _LATTICE_OBJECT, _LATTICE_PATCH = 14, 11, 96
+_LATTICE_PITCH, _LATTICE_OBJECT, _LATTICE_PATCH = 16, 12, 96
 """On a lattice a defect is a site that differs from its neighbours, which takes fewer pixels to see."""
 _PATCH_RANGE = (192, 640)
 _EPOCH_RANGE = (256, 4096)
@@ -83,6 +85,8 @@ class Plan(msgspec.Struct, frozen=True):
     max_detections: int
     appearance: Appearance | None = None
     """Without one, frames keep their magnification and exposure, and all are judged."""
+    late_side: int | None = None
+    """Patches grow to this side for the last part of the schedule."""
 
     def describe(self) -> str:
         kind = "whole frames" if self.whole_frames else "patches"
@@ -145,8 +149,13 @@ def make_plan(
     if paper:
         return plan
 
-    least = _LATTICE_PATCH if pitch else _PATCH_RANGE[0]
-    patch = padded(np.clip(max(1.3 * np.quantile(sides, 0.98), 4 * np.median(sides)), least, _PATCH_RANGE[1]))
+    def patch_for(share: float) -> int:
+        least = _LATTICE_PATCH if pitch else _PATCH_RANGE[0]
+        room = max(1.3 * np.quantile(sides, share), 4 * np.median(sides))
+        return padded(np.clip(room, least, _PATCH_RANGE[1]))
+
+    # On a lattice, a part of a large defect teaches what it looks like, and only its outline needs the whole.
+    patch, late_side = patch_for(0.85 if pitch else 0.98), min(patch_for(0.98), padded(frame.min()))
     patches = len(train.boxes) / (1 - BACKGROUND_SHARE)
     frame_pixels = float(frame.prod())
     dense = patches * patch**2 >= len(train.images) * frame_pixels
@@ -163,6 +172,7 @@ def make_plan(
         width=width,
         height=height,
         whole_frames=bool(whole),
+        late_side=late_side if late_side > patch and not whole else None,
         samples=math.ceil(samples / batch) * batch,
         batch=batch,
         samples_per_update=batch,

@@ -39,6 +39,14 @@ class RunRecord(msgspec.Struct, frozen=True):
     created: str
     class_keys: tuple[str, ...] = ()
     """For each of `classes`, the project's key, by which it follows a rename."""
+    start_run: str = ""
+    """The earlier run whose weights it started from."""
+    start_classes: tuple[str, ...] = ()
+    """That run's classes, under the names that they had at this run's start."""
+    also_seen: tuple[str, ...] = ()
+    """The digests of the images, beyond those in its labels, that its weights have been trained on."""
+    added: bool = False
+    """It comes from a saved model, and has no labels."""
 
 
 class Outcome(msgspec.Struct, frozen=True):

@@ -55,10 +55,15 @@ class Run:
     def can_resume(self) -> bool:
         return self.state in ("stopped", "interrupted")
 
+    @property
+    def labels_title(self) -> str:
+        """Names the labels that it was trained on."""
+        return "another project's labels" if self.record.added else self.record.source.title
+
     def describe(self) -> str:
         settings, best = self.record.settings, self.outcome.best
         score = f" Best validation mAP@0.5: {best.map50:.3f}, in epoch {best.number}." if best else ""
-        what = f"YOLOv8{settings.size} on {self.record.source.title}, recipe {settings.recipe}"
+        what = f"YOLOv8{settings.size} on {self.labels_title}, recipe {settings.recipe}"
         return f"{self.name}: {what}, {self.state}.{score}"
 
     def read_log(self) -> str:
@@ -131,7 +136,7 @@ def outdated_runs(snapshot: Snapshot, runs: Sequence[Run]) -> set[str]:
             return False
         return fingerprint(dataset, record.class_keys) == record.fingerprint
 
-    return {run.name for run in runs if not is_current(run.record)}
+    return {run.name for run in runs if not (run.record.added or is_current(run.record))}
 
 
 def fingerprint(dataset: Dataset, class_keys: Sequence[str] = ()) -> str:
@@ -169,6 +174,12 @@ def create_run(folder: Path, dataset: Dataset, record: RunRecord) -> None:
     folder.mkdir(exist_ok=True)
     write_table(RunFiles(folder).labels, without_test(dataset))
     write_json(RunFiles(folder).record, record)
+
+
+def seen_digests(run: Run) -> set[str]:
+    """Collect the digests of all images that a run's weights were trained or validated on."""
+    own = () if run.record.added else read_table(run.files.labels, Path()).images
+    return {*run.record.also_seen, *(image.digest for image in own)} - {""}
 
 
 def follow_images(snapshot: Snapshot, files: RunFiles) -> Dataset:

@@ -69,9 +69,8 @@ def export(
         notes.append("The images and labels are simulated.")
 
     manifest = _manifest(snapshot, dataset, format, open_ties, set_aside, part, notes)
-    write_dataset(
-        dataset, out, format, {"manifest.json": manifest, "decisions.csv": log_csv(snapshot)}, progress
-    )
+    extras = {"manifest.json": manifest, "decisions.csv": log_csv(snapshot)}
+    write_dataset(dataset, out, format, extras, progress, snapshot.contents.label_sources)
     sizes = Counter(dataset.splits)
     headline = (
         f"Exported {counted(len(dataset.boxes), 'box')} on {counted(len(dataset.images), 'image')} "

@@ -38,9 +38,8 @@ def hand_out(
     files = labelimg_files(
         replace(dataset, boxes=dataset.boxes.with_columns(score=np.full(len(dataset.boxes), np.nan)))
     )
-    sources = [Path(one.source) for one in contents.imports if one.source]
     lot = [image.digest for image in dataset.images]
-    write_folder(out, files, progress, Output("proposals", lot, snapshot.image_root, sources))
+    write_folder(out, files, progress, Output("proposals", lot, snapshot.image_root, contents.label_sources))
     hashes = {
         name: hashlib.sha256(data).hexdigest() for name, data in files.items() if isinstance(data, bytes)
     }

@@ -54,7 +54,16 @@ class Rehearse(msgspec.Struct, frozen=True, tag=True):
     batch: int
 
 
-Task = Train | Predict | Inspect | Probe | Rehearse
+class WriteOnnx(msgspec.Struct, frozen=True, tag=True):
+    """Write the run in `folder` to the files `weights` and `onnx`, with these names for its classes."""
+
+    folder: str
+    classes: tuple[str, ...]
+    weights: str
+    onnx: str
+
+
+Task = WriteOnnx | Train | Predict | Inspect | Probe | Rehearse
 
 
 class WorkerJob(msgspec.Struct, frozen=True):

@@ -68,6 +68,11 @@ class Contents:
             by_name[one.name].append(one.on_images(self.index_of) if self.catalog.removed else one)
         return tuple(joined(by_name[name]) for name in sorted(by_name))
 
+    @property
+    def label_sources(self) -> list[Path]:
+        """The files and folders that labels were imported from, which no output may touch."""
+        return [Path(one.source) for one in self.imports if one.source]
+
     @cached_property
     def index_of(self) -> dict[str, int]:
         """Map each image's path to its number."""

@@ -83,8 +83,7 @@ def write_feedback(snapshot: Snapshot, out: Path, progress: Progress = no_progre
             else "No habit of yours stands out against the final labels."
         )
         pages.append(_page(snapshot, f"Feedback for {evidence.labelers[who]}", lead, parts))
-    sources = [Path(one.source) for one in snapshot.contents.imports if one.source]
-    output = Output("feedback", images=snapshot.image_root, label_sources=sources)
+    output = Output("feedback", images=snapshot.image_root, label_sources=snapshot.contents.label_sources)
     write_folder(out, dict(zip(files, pages, strict=True)), progress, output)
     return [out / file for file in files]
 

@@ -78,8 +78,7 @@ def check_destination(out: Path, images: Path, snapshot: Snapshot | None = None)
 
 
 def _output(images: Path, lot: Collection[str], snapshot: Snapshot | None) -> Output:
-    sources = [Path(one.source) for one in snapshot.contents.imports if one.source] if snapshot else []
-    return Output("predictions", lot, images, sources)
+    return Output("predictions", lot, images, snapshot.contents.label_sources if snapshot else ())
 
 
 def _summary(lot: LotFigures, settings: dict[str, str]) -> bytes:

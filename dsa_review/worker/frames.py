@@ -6,7 +6,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from dsa_review.detector.recipes import Plan
+from dsa_review.detector.recipes import STRIDE, Plan
 from dsa_review.formats.microscope import measure_file, read_microscope_data
 from dsa_review.formats.pixels import Pixels, read_pixels
 from dsa_review.lattice.measure import find_pitch
@@ -63,16 +63,20 @@ class Frames:
     def _labelled(self, index: int) -> Frame:
         """Read a frame to train or validate on. One whose scale cannot be told gets the usual scale."""
         pixels, appearance = self._read(index), self._plan.appearance
-        stated = read_microscope_data(self.dataset.images[index].file_in(self.dataset.image_root))
-        rows = stated.field_rows(pixels)
+        image = self.dataset.images[index]
+        stated = read_microscope_data(image.file_in(self.dataset.image_root))
+        rows, pixel_nm = stated.field_rows(pixels, image.data_bar), image.pixel_nm or stated.pixel_nm
         pitch = find_pitch(pixels, rows) if appearance and appearance.pitch else None
-        return self._prepared(pixels, rows, min(self._scale(pitch, stated.pixel_nm), _MOST_ENLARGEMENT))
+        return self._prepared(pixels, rows, min(self._scale(pitch, pixel_nm), _MOST_ENLARGEMENT))
 
     def unseen(self, index: int, pixel_nm: float | None = None) -> tuple[Frame, Measurement]:
         """Read and measure a frame to predict on. Raises UserError if it cannot be judged."""
         pixels, appearance = self._read(index), self._plan.appearance
-        file = self.dataset.images[index].file_in(self.dataset.image_root)
-        measured = measure_file(file, pixels, pixel_nm=pixel_nm)
+        image = self.dataset.images[index]
+        file = image.file_in(self.dataset.image_root)
+        measured = measure_file(file, pixels, image.data_bar, pixel_nm or image.pixel_nm)
+        if np.ptp(pixels[slice(*measured.field_rows)]) <= 2:
+            raise UserError("Not judged. It is blank.")
         if objection := appearance and appearance.objection(pixels, measured):
             raise UserError(f"Not judged. {objection}")
         scale = self._scale(measured.pitch, measured.pixel_nm)
@@ -92,10 +96,16 @@ class Frames:
         # A pitch varies a little from frame to frame, and following that would only blur the pixels.
         return self._plan.scale * (zoom if abs(zoom - 1) > 0.03 else 1)
 
+    def _length(self, scaled: float) -> int:
+        """On a lattice, grey padding looks like a closed patch, so a slight stretch takes its place."""
+        on_lattice = self._plan.appearance and self._plan.appearance.on_lattice
+        step = STRIDE if on_lattice and scaled >= 8 * STRIDE else 1
+        return max(round(scaled / step) * step, 1)
+
     def _prepared(self, image: Pixels, rows: Rows, scale: float) -> Frame:
         pixels = field = image[slice(*rows)]
-        size = [max(round(side * scale), 1) for side in field.shape[1::-1]]
-        if scale != 1:
+        size = tuple(self._length(side * scale) for side in field.shape[1::-1])
+        if size != field.shape[1::-1]:
             # Averaging keeps small features in a strong reduction, but blurs in a slight one.
             method = cv2.INTER_AREA if scale < 0.75 else cv2.INTER_LINEAR
             pixels = np.asarray(cv2.resize(field, size, interpolation=method))

@@ -69,7 +69,9 @@ class Detector:
             parts.append(found[tile.owns(found.xyxy)])
         boxes = demote_rivals(parts[0] if len(parts) == 1 else suppress(Boxes.concat(parts)))
         xyxy = frame.to_image(np.clip(boxes.xyxy, 0, [width, height] * 2))
-        keep = (area(xyxy) >= 1) & (boxes.score >= self._floor)
+        # A box that lies mostly on the padding is about the padding.
+        centred = (boxes.xyxy[:, :2] + boxes.xyxy[:, 2:] < (2 * width, 2 * height)).all(axis=1)
+        keep = centred & (area(xyxy) >= 1) & (boxes.score >= self._floor)
         return Boxes.of(xyxy, image, boxes.label, score=boxes.score)[keep]
 
     def _tile(self, pixels: Pixels) -> Boxes:

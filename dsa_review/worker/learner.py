@@ -18,6 +18,8 @@ from dsa_review.worker.patches import Sample
 
 _WEIGHT_DECAY = 0.0005
 _NORM_MOMENTUM = 0.03
+_CLASS_GAIN = 8.0
+"""Ultralytics has 0.5. A box is placed soon, and telling look-alike classes apart is what takes long."""
 _MOST_FAILURES = 30
 """In a row. Finding the scale for half-precision gradients takes a few at the start."""
 
@@ -51,6 +53,8 @@ class Learner:
     def __init__(self, network: Network, recipe: Recipe, hardware: Hardware) -> None:
         self._hardware = hardware
         self._network = network.to(hardware.device, memory_format=hardware.layout).train()
+        if recipe == "fast":
+            network.args.cls = _CLASS_GAIN
         self._loss = network.init_criterion()
         self._parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
         groups = [

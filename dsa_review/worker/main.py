@@ -39,8 +39,12 @@ def main(job_file: Path) -> int:
             events.write(msgspec.json.encode(event) + b"\n")
 
     try:
+        from PIL import Image
+
+        plain_open = Image.open
         from dsa_review.worker.tasks import do_job
 
+        Image.open = plain_open  # Ultralytics' replacement blames every damaged file on a missing library.
         do_job(read_json(job_file, protocol.WorkerJob), report, (folder / protocol.STOP_FILE).exists, began)
     except Exception as error:
         traceback.print_exc()

@@ -35,7 +35,7 @@ class Mosaics(YOLODataset):
         if fraction >= 1 - defaults.close_mosaic / max(self._plan.epochs or 0, 2 * defaults.close_mosaic):
             self.close_mosaic(defaults)
 
-    def sample(self, epoch: int, number: int) -> Sample:
+    def sample(self, epoch: int, number: int, fraction: float = 0) -> Sample:
         item = self[self._order[number]]
         pixels = np.ascontiguousarray(item["img"].numpy()[::-1].transpose(1, 2, 0))
         xyxy = np.asarray(xywh2xyxy(item["bboxes"].numpy()), np.float64) * self._plan.width

@@ -1,6 +1,7 @@
 """Building, loading and saving YOLOv8 networks, in the checkpoint format that Ultralytics reads."""
 
 import io
+import math
 from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
@@ -24,8 +25,13 @@ Network = Any
 """Ultralytics' `DetectionModel`, which is not typed."""
 
 
-def new_network(size: str, classes: Sequence[str], weights: str = SCRATCH) -> Network:
-    """Build a network, from scratch or from a file. Classes that the file has too keep what was learnt."""
+def new_network(
+    size: str, classes: Sequence[str], weights: str = SCRATCH, their_classes: Sequence[str] = ()
+) -> Network:
+    """Build a network, from scratch or from a file. Classes that the file has too keep what was learnt.
+
+    `their_classes` are today's names for the file's classes.
+    """
     network: Network = DetectionModel(f"yolov8{size}.yaml", nc=len(classes), verbose=False)
     network.names = dict(enumerate(classes))
     network.args = get_cfg()
@@ -39,19 +45,21 @@ def new_network(size: str, classes: Sequence[str], weights: str = SCRATCH) -> Ne
                 f"{weights} does not hold YOLOv8 weights of size {size}. Choose the size that it was "
                 "trained at, or another file."
             )
+        start.names = dict(enumerate(their_classes)) or start.names
         network.load(start, verbose=False)
     return network
 
 
-def expect_small_boxes(network: Network) -> None:
-    """Let an untrained network begin with boxes about three cells wide, not fifteen.
+def expect_small_boxes(network: Network, side: float) -> None:
+    """Let an untrained network begin with boxes of `side` pixels at its finest level, and not of 120.
 
     A label teaches in proportion to a high power of its overlap with the guess, so a 20 px defect would
     otherwise teach next to nothing for many epochs.
     """
     head = network.model[-1]
+    decay = math.log(1 + 2 * float(head.stride[0]) / side)
     for branch in head.cv2:
-        branch[-1].bias.data[:] = (-0.6 * torch.arange(head.reg_max)).repeat(4)
+        branch[-1].bias.data[:] = (-decay * torch.arange(head.reg_max)).repeat(4)
 
 
 def load_network(file: Path) -> Network:
@@ -71,7 +79,7 @@ def load_network(file: Path) -> Network:
 def save_network(file: Path, network: Network, record: RunRecord) -> None:
     plain = deepcopy(network).to("cpu", memory_format=torch.contiguous_format)
     arguments = {"task": "detect", "imgsz": record.plan.frame_side}
-    plain.args, plain.criterion = arguments, None
+    plain.args, plain.criterion, plain.pt_path = arguments, None, None
     save_tensors(file, {"model": plain, "train_args": arguments, "version": ultralytics.__version__})
 
 

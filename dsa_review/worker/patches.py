@@ -10,10 +10,12 @@ from dsa_review.detector.recipes import BACKGROUND_SHARE, Plan
 from dsa_review.formats.pixels import Pixels
 from dsa_review.model.boxes import Floats, Ints
 from dsa_review.model.geometry import area
-from dsa_review.worker.augmentation import relit, rescanned
+from dsa_review.worker.augmentation import distorted, relit, rescanned
 from dsa_review.worker.frames import PADDING, Frames
 
 _ZOOM = 0.15
+_LATE = 0.75
+_WARP = 0.4
 _TURN_DEGREES = 15
 """With flips and quarter turns, this reaches every orientation of a hexagonal lattice."""
 _VISIBLE_SHARE = 0.35
@@ -47,30 +49,36 @@ class Patches:
         self._frames, self._seed, self._whole_frames = frames, seed, plan.whole_frames
         self._boxes = frames.dataset.boxes
         self._on_lattice = bool(plan.appearance and plan.appearance.on_lattice)
-        self._size = np.array([plan.width, plan.height])
+        self._early_size = np.array([plan.width, plan.height])
+        self._late_size = np.maximum(self._early_size, plan.late_side or 0)
         # Rare classes are drawn more often than their share, though not as often as common ones.
         self._weights = np.bincount(self._boxes.label)[self._boxes.label] ** -0.5
         self._pool = lru_cache(2)(self._choose_pool)
 
-    def sample(self, epoch: int, number: int) -> Sample:
+    def sample(self, epoch: int, number: int, fraction: float = 0) -> Sample:
+        """Draw a sample for the moment when `fraction` of the schedule is done."""
+        size = self._late_size if fraction >= _LATE else self._early_size
         random = np.random.default_rng((self._seed, epoch, number))
         # Half the samples keep their exact pixels: resampling smooths the noise that prediction will meet.
         zoom = 1.0 if random.random() < 0.5 else random.uniform(1 - _ZOOM, 1 + _ZOOM)
-        image, origin = self._place(random, zoom, self._pool(epoch, number // _POOL_SAMPLES))
+        image, origin = self._place(random, zoom, size, self._pool(epoch, number // _POOL_SAMPLES))
         matrix = np.array([[zoom, 0, (zoom - 1) / 2 - origin[0]], [0, zoom, (zoom - 1) / 2 - origin[1]]])
         frame, rows = self._frames.labelled(image), self._boxes.rows_of_image(image)
         whole = frame.from_image(self._boxes.xyxy[rows]) * zoom - np.tile(origin, 2)
         if self._on_lattice and zoom != 1:
-            matrix, whole = _turned(matrix, whole, self._size / 2, random.uniform(-1, 1) * _TURN_DEGREES)
-        size = tuple(self._size.tolist())
-        pixels: Pixels = np.asarray(cv2.warpAffine(frame.pixels, matrix, size, borderValue=(PADDING,) * 3))
+            matrix, whole = _turned(matrix, whole, size / 2, random.uniform(-1, 1) * _TURN_DEGREES)
+        pixels: Pixels = np.asarray(
+            cv2.warpAffine(frame.pixels, matrix, size.tolist(), borderValue=(PADDING,) * 3)
+        )
 
-        xyxy = np.clip(whole, 0, np.tile(self._size, 2))
-        visible = area(xyxy) > np.minimum(_VISIBLE_SHARE * area(whole), self._size.prod() / 4)
+        if self._on_lattice and random.random() < _WARP:
+            pixels, whole = distorted(pixels, whole, random)
+        xyxy = np.clip(whole, 0, np.tile(size, 2))
+        visible = area(xyxy) > np.minimum(_VISIBLE_SHARE * area(whole), size.prod() / 4)
         for axis in (0, 1):
             if random.random() < 0.5:
                 pixels = np.asarray(cv2.flip(pixels, 1 - axis))
-                xyxy[:, [axis, axis + 2]] = self._size[axis] - xyxy[:, [axis + 2, axis]]
+                xyxy[:, [axis, axis + 2]] = size[axis] - xyxy[:, [axis + 2, axis]]
         if self._on_lattice and size[0] == size[1] and random.random() < 0.5:
             pixels, xyxy = np.asarray(cv2.transpose(pixels)), xyxy[:, [1, 0, 3, 2]]
         pixels = relit(rescanned(pixels, random) if self._on_lattice else pixels, random)
@@ -91,18 +99,18 @@ class Patches:
         rows = np.flatnonzero(np.isin(self._boxes.image, images))
         return _Pool(images, rows, np.cumsum(self._weights[rows]) / self._weights[rows].sum())
 
-    def _place(self, random: np.random.Generator, zoom: float, pool: _Pool) -> tuple[int, Floats]:
+    def _place(self, random: np.random.Generator, zoom: float, size: Ints, pool: _Pool) -> tuple[int, Floats]:
         """Choose an image, and the patch's top left corner in that image after zooming."""
         if self._whole_frames or random.random() < BACKGROUND_SHARE:
             image = int(pool.images[random.integers(len(pool.images))])
             # Centres are even over the frame, so that its edges get their share.
-            origin = random.random(2) * self._frames.labelled(image).size * zoom - self._size / 2
+            origin = random.random(2) * self._frames.labelled(image).size * zoom - size / 2
         else:
             row = pool.rows[np.searchsorted(pool.cumulative[:-1], random.random())]
             image = int(self._boxes.image[row])
             box = self._frames.labelled(image).from_image(self._boxes.xyxy[row]) * zoom
-            origin = box[:2] - random.random(2) * (self._size - (box[2:] - box[:2]))
-        spare = self._frames.labelled(image).size * zoom - self._size
+            origin = box[:2] - random.random(2) * (size - (box[2:] - box[:2]))
+        spare = self._frames.labelled(image).size * zoom - size
         overhang = random.integers(_OVERHANG, size=2) * (random.random() < 0.5)
         return image, np.rint(np.clip(origin, np.minimum(spare, 0), np.maximum(spare, 0) + overhang))
 

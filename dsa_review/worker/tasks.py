@@ -20,6 +20,7 @@ from dsa_review.jobs.protocol import (
     Train,
     Unreadable,
     WorkerJob,
+    WriteOnnx,
 )
 from dsa_review.jobs.storage import read_table, write_table
 from dsa_review.model.boxes import Boxes
@@ -28,6 +29,7 @@ from dsa_review.worker.hardware import Hardware, choose_hardware, find_devices
 from dsa_review.worker.inspecting import inspect
 from dsa_review.worker.learner import Learner, Minibatch
 from dsa_review.worker.network import new_network
+from dsa_review.worker.onnx_file import write_onnx
 from dsa_review.worker.patches import Sample
 from dsa_review.worker.prediction import detections
 from dsa_review.worker.training import Training
@@ -49,6 +51,8 @@ def do_job(
             _predict(task, hardware, report)
         elif isinstance(task, Inspect):
             inspect(task, hardware, report)
+        elif isinstance(task, WriteOnnx):
+            write_onnx(task)
         elif isinstance(task, Rehearse):
             report(_rehearse(task, hardware))
         else:

@@ -7,13 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import torch
 import ultralytics
 from msgspec.structs import replace
 
 from dsa_review import __version__
 from dsa_review.detector.metrics import average_precisions, best_confidence
-from dsa_review.detector.recipes import SCRATCH, VALIDATION_FRAMES, fitness
+from dsa_review.detector.recipes import SCRATCH, VALIDATION_FRAMES, fitness, longer_sides
 from dsa_review.detector.records import Outcome, RunFiles
 from dsa_review.detector.tables import thinned
 from dsa_review.jobs.protocol import Batch, Epoch, Event, Log, TaskProgress, Train
@@ -63,9 +64,12 @@ class Training:
         resuming = self._files.last.exists()
         # Pretrained weights shape the head, so a resumed run takes its shape from its own.
         weights = str(self._files.best) if resuming else self._settings.weights or SCRATCH
-        network = new_network(self._settings.size, self._record.classes, weights)
+        network = new_network(
+            self._settings.size, self._record.classes, weights, () if resuming else self._record.start_classes
+        )
         if weights == SCRATCH and self._settings.recipe == "fast":
-            expect_small_boxes(network)
+            sides = longer_sides(frames.dataset.boxes.xyxy) * self._plan.scale
+            expect_small_boxes(network, float(np.clip(np.quantile(sides, 0.25), 4, 20)))
         self._learner = Learner(network, self._settings.recipe, hardware)
         self._outcome, self._seen = Outcome(), 0
         if resuming:
@@ -88,7 +92,7 @@ class Training:
     def run(self, batch_limit: int | None) -> None:
         wanted, pixels = (
             min(self._plan.batch, batch_limit or self._plan.batch),
-            self._plan.width * self._plan.height,
+            max(self._plan.width * self._plan.height, (self._plan.late_side or 0) ** 2),
         )
         batch = self._hardware.fitting_batch(wanted, self._settings.size, pixels)
         self._report(Batch(batch))
@@ -100,7 +104,11 @@ class Training:
 
     def _introduce(self, batch: int) -> None:
         weights = self._settings.weights
-        start = "from scratch" if weights == SCRATCH else f"from {Path(weights or '').name}"
+        start = (
+            "from scratch"
+            if weights == SCRATCH
+            else f"from {self._record.start_run or Path(weights or '').name}"
+        )
         if self._seen:
             start = f"on from epoch {len(self._outcome.history)}"
         self._report(Log(f"Training YOLOv8{self._settings.size} {start}, on {self._hardware.name}."))
@@ -128,8 +136,10 @@ class Training:
             self._source.begin_epoch(epoch, self._fraction())
 
         def load(start: int) -> Minibatch:
-            numbers = range(start, min(start + batch, self._plan.samples))
-            return Minibatch.of([self._source.sample(epoch, number) for number in numbers], self._hardware)
+            numbers, fraction = range(start, min(start + batch, self._plan.samples)), self._fraction()
+            return Minibatch.of(
+                [self._source.sample(epoch, number, fraction) for number in numbers], self._hardware
+            )
 
         losses, waiting = [], 0
         for chosen in map_ahead(pool, load, range(first, self._plan.samples, batch), self._loaders + 1):

@@ -1,6 +1,6 @@
 """Every feature, timed through the command line and through the window: `python -m tests.benchmarks`.
 
-Name cases to run only those. `models` adds the trainings, which take about 45 minutes on two cores.
+Name cases to run only those. `models` adds the trainings, which take about 90 minutes on two cores.
 """
 
 import compileall
@@ -36,7 +36,13 @@ OTHERS = {
     "inspection": [("inspection", case) for case in ("coverage", "clean", "rough", "large")],
     "merging": [("consensus",)],
     "rules": [("rule_preview",)],
-    "models": [("training", "demo"), ("training", "blood-cells"), ("prediction",)],
+    "models": [
+        ("training", "clean", "--stock-minutes", "0"),
+        ("training", "rough"),
+        ("training", "blood-cells"),
+        ("holding",),
+        ("prediction",),
+    ],
 }
 
 

@@ -1,7 +1,5 @@
 """Simulated wafers as the microscope might show them on another day, each with its truth."""
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 
@@ -36,14 +34,17 @@ CHANGES = {
 def changed_wafer(work, change, images):
     """Write the wafer under `work`, unless it is there, and return its images with their truth."""
     (options, alter), folder = CHANGES[change], work / f"wafer-{images}-{list(CHANGES).index(change)}"
-    layout = plan_wafer(images, SEED, **options)
-    for index, image in enumerate(layout.images):
-        if not (file := folder / image.path).exists():
+    # Frames of a full-size wafer: the simulator packs a small one with ambiguous defects.
+    layout = plan_wafer(339, SEED, **options)
+    chosen = np.linspace(0, 338, images).astype(int)
+    for index in chosen.tolist():
+        if not (file := folder / layout.images[index].path).exists():
             file.parent.mkdir(parents=True, exist_ok=True)
             pixels = render_image(layout, index)
             file.write_bytes(cv2.imencode(".png", alter(pixels) if alter else pixels)[1].tobytes())
-    wafer = Dataset(change, CLASSES, folder, layout.images, ("test",) * images, layout.truth)
+    truth = layout.truth
     if alter is _turned:
-        (x1, y1, x2, y2), side = layout.truth.xyxy.T, layout.images[0].width
-        return replace(wafer, boxes=layout.truth.with_columns(xyxy=np.c_[y1, side - x2, y2, side - x1]))
-    return wafer
+        (x1, y1, x2, y2), side = truth.xyxy.T, layout.images[0].width
+        truth = truth.with_columns(xyxy=np.c_[y1, side - x2, y2, side - x1])
+    wafer = Dataset(change, CLASSES, folder, layout.images, ("test",) * 339, truth)
+    return wafer.select(np.isin(np.arange(339), chosen).tolist())

@@ -16,7 +16,11 @@ from dsa_review.consensus.settings import Settings
 from dsa_review.demo.layout import plan_wafer
 from dsa_review.demo.project import open_demo
 from dsa_review.detector.metrics import average_precisions
+from dsa_review.detector.recipes import SCRATCH, TrainingSettings
+from dsa_review.detector.records import DatasetChoice
+from dsa_review.detector.runs import list_runs
 from dsa_review.detector.sources import project_images
+from dsa_review.detector.training import train
 from dsa_review.importing import sources as importing
 from dsa_review.model.boxes import Boxes
 from dsa_review.project.project import Project
@@ -40,10 +44,20 @@ def work_folder(options):
         yield folder
 
 
-def demo(work, images, deal=False):
+def demo(work, images, deal=False, rough=False):
     """The demo project, and its truth."""
-    project = open_demo(work / f"demo-{images}{'-dealt' * deal}", images, deal=deal)
-    return project, replace(project_images(project.snapshot()), boxes=plan_wafer(images).truth)
+    folder = work / f"demo-{images}{'-dealt' * deal}{'-rough' * rough}"
+    project = open_demo(folder, images, deal=deal, rough=rough)
+    return project, replace(project_images(project.snapshot()), boxes=plan_wafer(images, rough=rough).truth)
+
+
+def trained_run(project, epochs):
+    """The project's run of that many epochs from scratch, which is trained the first time."""
+    snapshot, name = project.snapshot(), f"epochs-{epochs}"
+    if run := next((run for run in list_runs(snapshot) if run.name == name), None):
+        return run
+    settings = TrainingSettings(epochs=epochs, weights=SCRATCH)
+    return train(snapshot, name, DatasetChoice(open_ties="suggested"), settings, "cpu")
 
 
 def blood_cells(work):

@@ -1,9 +1,10 @@
 import os
 import sys
 
+import environment
 import pytest
 import system_libraries
-from torch_build import Card, fitting_build, nvidia_cards
+from torch_build import Card, fitting_build, needs_newer_driver, nvidia_cards
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="stands shell scripts in for Linux's tools")
 
@@ -28,19 +29,40 @@ def lacks_a_library(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("platform", "cards", "build"),
+    ("cards", "build", "newer_driver"),
     [
-        ("linux", [], "cpu"),
-        ("linux", [Card(8.9, 590)], None),
-        ("linux", [Card(8.9, 550)], "auto"),
-        ("linux", [Card(8.9, 590), Card(7.0, 590)], "cu126"),
-        ("win32", [], None),
-        ("win32", [Card(8.6, 590)], "auto"),
-        ("darwin", [], None),
+        ([], "cpu", False),
+        ([Card(7.0, 580)], "cu126", False),  # A V100.
+        ([Card(8.6, 580), Card(6.1, 580)], "cu126", False),
+        ([Card(8.6, 560)], "cu126", False),
+        ([Card(8.6, 580)], "cu130", False),
+        ([Card(12.0, 576)], "cu130", True),  # An RTX 50.
+        ([Card(12.0, 591)], "cu130", False),
     ],
 )
-def test_the_torch_build_fits_the_gpu(platform, cards, build):
-    assert fitting_build(platform, cards) == build
+def test_the_torch_build_has_kernels_for_the_card(cards, build, newer_driver):
+    assert (fitting_build(cards), needs_newer_driver(cards)) == (build, newer_driver)
+
+
+@pytest.mark.parametrize(("macos", "pinned"), [("14.6.1", False), ("15.0", True)])
+def test_auto_follows_the_card_and_an_older_macos_is_not_pinned(monkeypatch, tmp_path, macos, pinned):
+    commands = []
+    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.setattr(environment.platform, "mac_ver", lambda: (macos, "", ""))
+    monkeypatch.setattr(environment, "VENV", tmp_path)
+    monkeypatch.setattr(environment, "nvidia_cards", lambda: [Card(7.0, 580)])
+    monkeypatch.setattr(environment, "_succeeds", lambda *_: True)
+    monkeypatch.setattr(environment, "_run", lambda *words: not commands.extend(words))
+    environment.prepare("app", "auto")
+    assert ("--torch-backend=cu126" in commands, "constraints.txt" in commands) == (True, pinned)
+
+
+def test_windows_without_the_cpp_runtime_is_told_where_to_get_it(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    monkeypatch.setattr(system_libraries, "_loads", lambda name: name != "msvcp140.dll")
+    assert "vc_redist" in system_libraries.windows_runtime_advice()
+    monkeypatch.setattr(system_libraries, "_loads", lambda name: True)
+    assert system_libraries.windows_runtime_advice() is None
 
 
 @linux_only

@@ -1,6 +1,6 @@
 """Stock Ultralytics, as its documentation uses it, for the benchmarks to run as a process of its own.
 
-    train DATA_YAML OUT SIDE MINUTES THREADS
+    train DATA_YAML OUT SIDE MINUTES THREADS OPTIONS_JSON
     predict WEIGHTS IMAGE_FOLDER LIST_FILE OUT_JSON SIDE CONFIDENCE THREADS
 
 THREADS 0 leaves Ultralytics' own choice. Only its use of the network is switched off.
@@ -24,10 +24,11 @@ def model(weights, threads):
     return yolo
 
 
-def train(data, out, side, minutes, threads):
+def train(data, out, side, minutes, threads, options):
     yolo = model("yolov8n.yaml", threads)
     # `time` fits the schedule to the budget, which serves stock better than cutting 200 epochs short.
-    yolo.train(data=data, imgsz=int(side), time=float(minutes) / 60, device="cpu", plots=False, save_dir=out)
+    budget = {"time": float(minutes) / 60, "device": "cpu", "plots": False}
+    yolo.train(data=data, imgsz=int(side), save_dir=out, **budget, **json.loads(options))
 
 
 def predict(weights, folder, list_file, out, side, confidence, threads):

@@ -16,6 +16,7 @@ from PySide6.QtWidgets import (
 )
 
 from dsa_review.detector.recipes import SCRATCH, Size
+from dsa_review.detector.runs import Run
 from dsa_review.detector.weights import download_weights, pretrained_weights
 from dsa_review.exporting.datasets import dataset_names
 from dsa_review.gui.detector.runner import Runner
@@ -104,12 +105,13 @@ class EpochsField(_OptionalNumber):
 
 
 class WeightsField(QWidget):
-    """Pretrained weights are the default once the user has them. Only the button uses the network."""
+    """Chooses what a training starts from. Only its Download button uses the network."""
 
     def __init__(self, runner: Runner, size: Chooser) -> None:
         super().__init__()
         self._runner, self._size = runner, size
         self._file: Path | None = None
+        self._runs: dict[tuple[str, Size], str] = {}
         self.chooser, self.note = Chooser("Starting weights"), Label(role="muted", wrap=True)
         self.download_button = button("Download", self.download, icon="download")
         self.download_button.setToolTip("Fetches the pretrained weights from huggingface.co. Sends no data.")
@@ -117,21 +119,31 @@ class WeightsField(QWidget):
         self.setLayout(column(self.chooser, row(self.download_button, self.file_button, STRETCH), gap=1))
         self.note.setParent(self)  # Until a form takes it, or showing it would open a window.
         size.currentIndexChanged.connect(self.look_again)
-        self.chooser.activated.connect(self._explain)
+        self.chooser.currentIndexChanged.connect(self._explain)
         self._has_pretrained = False
         self.look_again()
 
     @property
     def weights(self) -> str | None:
-        return self.chooser.value
+        return None if self.run else self.chooser.value
+
+    @property
+    def run(self) -> str | None:
+        """The name of the earlier run that is chosen, if one is."""
+        return self.chooser.value[0] if self.chooser.value in self._runs else None
+
+    def offer_runs(self, runs: list[Run]) -> None:
+        usable = (run for run in runs if run.has_weights)
+        self._runs = {(run.name, run.record.settings.size): f"The run {run.name}" for run in usable}
+        self.look_again()
 
     def look_again(self) -> None:
         had, self._has_pretrained = self._has_pretrained, pretrained_weights(self._size.value) is not None
-        titles: dict[str | None, str] = {None: "Pretrained on COCO"} if self._has_pretrained else {}
+        titles: dict[object, str] = {None: "Pretrained on COCO"} if self._has_pretrained else {}
         titles[SCRATCH] = "Nothing: from scratch"
         if self._file:
             titles[str(self._file)] = self._file.name
-        self.chooser.offer(titles)
+        self.chooser.offer(titles | self._runs)
         if self._has_pretrained and not had and self.weights == SCRATCH:
             self.chooser.choose(None)
         self.download_button.setVisible(not self._has_pretrained)
@@ -156,13 +168,19 @@ class WeightsField(QWidget):
         self._runner.tell(f"Saved {file.name}. Trainings of that size now start from it.")
 
     def _explain(self) -> None:
-        lacking = self.weights == SCRATCH and not self._has_pretrained
-        self.note.setText("Training starts from scratch. Pretrained weights usually learn sooner.")
-        self.note.setVisible(lacking)
+        self._size.setEnabled(not self.run)
+        if self.run:
+            self._size.choose(self.chooser.value[1])
+            self.note.setText("It keeps what that run has learnt, so a short training is enough.")
+        else:
+            self.note.setText("Training starts from scratch. Pretrained weights usually learn sooner.")
+        self.note.setVisible(bool(self.run) or (self.weights == SCRATCH and not self._has_pretrained))
 
 
 def dataset_titles(project: Project) -> dict[str, str]:
-    return {name: _DATASET_TITLES.get(name, f"Labels of {name}") for name in dataset_names(project)}
+    return {
+        name: _DATASET_TITLES.get(name, f"Labels of {name}") for name in dataset_names(project.snapshot())
+    }
 
 
 def partition_titles(project: Project) -> dict[str, str]:

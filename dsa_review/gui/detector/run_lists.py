@@ -55,7 +55,7 @@ class RunTable(QTreeWidget):
         for run in runs:
             settings, best = run.record.settings, run.outcome.best
             model, score = f"{settings.size}, {settings.recipe}", f"{best.map50:.3f}" if best else ""
-            item = QTreeWidgetItem(self, [run.name, "", score, run.record.source.title, model])
+            item = QTreeWidgetItem(self, [run.name, "", score, run.labels_title, model])
             item.setTextAlignment(2, Qt.AlignmentFlag.AlignCenter)
             if run.name == wanted or run is runs[0]:
                 self.setCurrentItem(item)
@@ -101,7 +101,7 @@ class RunChooser(Chooser):
     def _show_runs(self, runs: list[Run]) -> None:
         own_first = sorted(runs, key=lambda run: run.name.startswith("study-"))
         self._runs = {run.name: run for run in own_first if run.has_weights}
-        self.offer({name: f"{name} (on {run.record.source.title})" for name, run in self._runs.items()})
+        self.offer({name: f"{name} (on {run.labels_title})" for name, run in self._runs.items()})
         self.choose(self._wanted)
         self._wanted = ""
         self.listed.emit()

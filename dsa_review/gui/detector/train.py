@@ -1,10 +1,11 @@
 """The Train page: choose, press one button, and watch the curves or go on reviewing."""
 
 from functools import partial
+from pathlib import Path
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QLineEdit, QMessageBox, QPlainTextEdit, QStackedWidget, QWidget
+from PySide6.QtCore import Qt, QUrl
+from PySide6.QtGui import QDesktopServices, QShowEvent
+from PySide6.QtWidgets import QFileDialog, QLineEdit, QMessageBox, QPlainTextEdit, QStackedWidget, QWidget
 
 from dsa_review.detector import training
 from dsa_review.detector.recipes import TrainingSettings
@@ -22,13 +23,17 @@ from dsa_review.gui.requests import UseRun
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import STRETCH, Label, button, column, holder, row
 from dsa_review.gui.widgets.fields import Chooser, form
+from dsa_review.inspection.saved_models import add_model
 from dsa_review.jobs.dispatch import Watch
 from dsa_review.jobs.protocol import Epoch, Event, Log
+from dsa_review.reports.model_folder import CARD, save_model
 
 _LOG_LINES = 5000
 
 
 class TrainPage(Page):
+    """Trains models, lists the project's runs, and saves and adds models."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.runner = Runner(session, "The training", "Its last checkpoint is kept, and you can resume it.")
@@ -47,6 +52,8 @@ class TrainPage(Page):
         title = Label("A new model", "heading")
         side = fields.side_panel(title, settings, start=self.start_button)
         self.setLayout(row(side, column(self.runner, self._body), margin=3, gap=4))
+        self.add_button = button("Add a saved model…", self.add, icon="add")
+        self.add_tools(self.add_button)
         self.setFocusProxy(self.start_button)
         self.handlers = {
             "train": self.start,
@@ -87,6 +94,8 @@ class TrainPage(Page):
         self.resume_button = button("Resume", self.resume, icon="play")
         self.evaluate_button = button("Evaluate", partial(self._use_on, "evaluate"), icon="evaluate")
         self.predict_button = button("Predict", partial(self._use_on, "predict"), icon="predict")
+        self.save_button = button("Save…", self.save, icon="export")
+        self.save_button.setToolTip("Saves the model as one folder, to use in another project or program.")
         self.delete_button = button("Delete…", self._delete, icon="remove")
         self.loss = LinePlot("Loss: lower is better", "epoch")
         self.score = LinePlot("Validation score: higher is better", "epoch", up_to_one=True)
@@ -95,7 +104,13 @@ class TrainPage(Page):
         self.log = QPlainTextEdit(readOnly=True, maximumBlockCount=_LOG_LINES)
         self.log.setAccessibleName("Log")
         self.log.setTabChangesFocus(True)
-        steps = (self.resume_button, self.evaluate_button, self.predict_button, self.delete_button)
+        steps = (
+            self.resume_button,
+            self.evaluate_button,
+            self.predict_button,
+            self.save_button,
+            self.delete_button,
+        )
         layout = column(row(self.loss, self.score), self.log, row(Label("Runs", "heading"), STRETCH, *steps))
         layout.addWidget(self.runs)
         layout.setStretch(0, 5)
@@ -123,10 +138,11 @@ class TrainPage(Page):
         dataset, without = self.dataset.value, self.partitions.ticked(False)
         length = self.epochs.epochs, self.minutes.minutes
         settings = TrainingSettings(self.recipe.value, self.size_choice.value, *length, self.weights.weights)
+        earlier = self.weights.run
 
         def train(watch: Watch, open_ties: OpenTies) -> Run:
             return training.train(
-                snapshot, name, DatasetChoice(dataset, without, open_ties), settings, device, watch
+                snapshot, name, DatasetChoice(dataset, without, open_ties), settings, device, watch, earlier
             )
 
         self._follow(name, train)
@@ -137,6 +153,29 @@ class TrainPage(Page):
             self._follow(run.name, lambda watch, _ties: training.resume(snapshot, run.name, device, watch))
         else:
             self.session.hint("Select a run that was stopped or interrupted.")
+
+    def save(self) -> None:
+        """Ask where, and save the selected run there as a folder with the run's name."""
+        snapshot, run, device = self.project.snapshot(), self.runs.run, self.device.device
+        if run and (parent := QFileDialog.getExistingDirectory(self, f"Save {run.name} as a folder in")):
+            out = Path(parent, run.name)
+
+            def saved(text: str) -> None:
+                card = QUrl.fromLocalFile(out / CARD)
+                self.runner.tell(text, step=("Open the card", partial(QDesktopServices.openUrl, card)))
+
+            self.runner.start("Saving", lambda watch, _: save_model(snapshot, run, out, device, watch), saved)
+
+    def add(self) -> None:
+        snapshot = self.project.snapshot()
+
+        def added(run: Run) -> None:
+            self.runs.reload(run.name)
+            step = ("Use it", partial(self.session.send, UseRun("predict", run.name)))
+            self.runner.tell(f"Added {run.name}, which finds {', '.join(run.record.classes)}.", step=step)
+
+        if folder := QFileDialog.getExistingDirectory(self, "Choose a saved model's folder"):
+            self.session.run("Adding the model", lambda _: add_model(snapshot, Path(folder)), added)
 
     def _follow(self, name: str, task: Task) -> None:
         def announced(watch: Watch, open_ties: OpenTies) -> Run:
@@ -182,6 +221,7 @@ class TrainPage(Page):
         run = self.runs.run
         self._body.setCurrentIndex(run is not None)
         self.name.setPlaceholderText(free_name(self.project.snapshot()))
+        self.weights.offer_runs(self.runs.runs)
         self._enable_steps()
         if run:
             epochs = {epoch.number: epoch for epoch in run.outcome.history}
@@ -200,6 +240,7 @@ class TrainPage(Page):
         self.resume_button.setEnabled(bool(run and run.can_resume and not self.runner.is_busy))
         self.evaluate_button.setEnabled(bool(run and run.has_weights))
         self.predict_button.setEnabled(bool(run and run.has_weights))
+        self.save_button.setEnabled(bool(run and run.has_weights and not self.runner.is_busy))
         self.delete_button.setEnabled(bool(run and run.state != "running"))
 
     def _plot(self, epochs: list[Epoch]) -> None:
