@@ -5,6 +5,7 @@ from dataclasses import replace as changed
 import psutil
 import pytest
 
+from dsa_review.cli.main import run as command
 from dsa_review.consensus.rules import kinds
 from dsa_review.detector.recipes import TrainingSettings
 from dsa_review.detector.records import DatasetChoice
@@ -23,6 +24,7 @@ from dsa_review.jobs.dispatch import Machines, Watch
 from dsa_review.jobs.launch import Cluster
 from dsa_review.jobs.protocol import Log
 from dsa_review.model.errors import Cancelled
+from dsa_review.project.project import Project
 from dsa_review.reports.labelers_report import write_report
 from tests.support.shapes import labeler, shapes_project
 
@@ -103,6 +105,14 @@ def test_a_study_from_interruption_to_report(trained, tmp_path):
     assert again.cell("model", FINAL, FINAL).runs != study.cell("model", FINAL, FINAL).runs
     assert again.cell("model", A, A) == study.cell("model", A, A)
     assert again.cell("model", FINAL, FINAL).scores.classes["ring"].labels == 4
+
+    (project.image_root / "far").rename(project.image_root / "wafer 2")
+    for verb, *options in (("set", "--rename", "ring=bar", "--rename", "bar=ring"), ("update", "--apply")):
+        assert command([verb, str(project.folder), *options], window=None) == 0
+    snapshot = Project.open(project.folder).snapshot()
+    swapped = last_study(snapshot)
+    assert swapped.cell("model", FINAL, FINAL).scores.classes["bar"].labels == 4
+    assert not is_study_outdated(snapshot, swapped) and estimate_study(snapshot, design).remaining == 0
 
 
 def test_cancel_reaches_the_jobs_of_a_cluster(untrained):
