@@ -265,7 +265,7 @@ def expert_decisions(snapshot: Snapshot) -> BoxList:
     """
     rows: list[tuple[str, Corners, int, int, int, str]] = []
     for image, made in snapshot.decisions.items():
-        own = [one for one in made if one.kind in (*VERDICTS, "note") and one.boxes]
+        own = [one for one in made if one.kind in (*VERDICTS, "note") and one.boxes and not one.by_model]
         if not own:
             continue
         derivation, notes, times = snapshot.image(image), defaultdict[int, str](str), {}

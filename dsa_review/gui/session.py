@@ -118,7 +118,7 @@ class Session(QObject):
                 QTimer.singleShot(_PAGES_GONE_MS, self, lambda: gc.collect())
         self.opened, self.predictions, self._preparing, self._matched = project, None, None, None
         self.images.clear()
-        self.holes = {}
+        self.holes, self._is_merge_asked = {}, False
         if project:
             recent = dict.fromkeys([project.folder, *self.recent_projects()])
             self.preferences.setValue("recent", [str(folder) for folder in recent][:_RECENT_PROJECTS])
@@ -144,7 +144,7 @@ class Session(QObject):
             # Even a failed edit may have taken in another program's work.
             has_opinions = project.snapshot().opinions is not opinions
             if has_opinions or len(project.history.log) != lines or project.contents is not contents:
-                self._is_merge_asked = len(project.history.log) != lines
+                self._is_merge_asked = len(project.history.log) != lines and change != project.refresh
                 self._prepare()
                 if project.contents is not contents:
                     if project.images != contents.catalog.images:
@@ -163,6 +163,7 @@ class Session(QObject):
     def limit_to(self, batch: str | None) -> None:
         """Limit the queues and figures to one batch, or with None to none."""
         self.project.limit_to(batch)
+        self._is_merge_asked = False
         self._prepare()
         self.changed.emit()
 
@@ -236,11 +237,7 @@ class Session(QObject):
     def _take_back(self) -> None:
         """Cancel during a merge undoes the change that called for it: nothing works without the queues."""
         self._preparing = None
-        if self._is_merge_asked and (
-            last := next(
-                (act.action for act in self.project.history.log[-1:] if act.action != "import"), None
-            )
-        ):
+        if self._is_merge_asked and (last := self.project.history.log[-1].action) != "import":
             self.trigger("redo" if last == "undo" else "undo")
         self._prepare()
 
