@@ -7,16 +7,18 @@ from typing import Annotated, Any
 import typer
 
 from dsa_review.cli.console import ProjectArgument, listed, progress_bar, say, show
+from dsa_review.cli.creating import ColumnOption
 from dsa_review.consensus.rules.files import save_rules
 from dsa_review.consensus.settings import Keep, Method
 from dsa_review.editing.calibration import data_bars_with, pixel_sizes_with
 from dsa_review.editing.rule_edits import loaded_rules
 from dsa_review.importing import updates
 from dsa_review.importing.class_plan import renaming
-from dsa_review.importing.sources import Source
+from dsa_review.importing.sources import Source, parse_columns
 from dsa_review.importing.splitting import parse_shares
 from dsa_review.model.errors import UserError
 from dsa_review.model.images import parse_data_bar
+from dsa_review.model.reading import Reading
 from dsa_review.project.project import Project
 from dsa_review.reports.status import rule_notes
 
@@ -32,6 +34,8 @@ def update(
     labels: Annotated[
         list[str] | None, typer.Option(metavar="[NAME=]PATH", help="Add a labeler, or a file to one.")
     ] = None,
+    column: ColumnOption = None,
+    classes: Annotated[str, typer.Option(metavar="A,B,C", help="The list for YOLO files without one.")] = "",
     images: Annotated[
         list[str] | None, typer.Option(metavar="[BATCH=]DIR", help="Add another folder of images.")
     ] = None,
@@ -57,13 +61,16 @@ def update(
 ) -> None:
     """Add, re-import or remove labelers, and add images. With no option, read everything again."""
     opened = Project.open(project)
+    if (column or classes) and not labels:
+        raise UserError("--column and --classes say how a file is read: name it with --labels.")
+    reading = Reading(columns=parse_columns(column or ()), classes=listed(classes))
     everything = not (
         labels or images or rename_labeler or reimport or remove or rescan or remove_missing or split
     )
     with progress_bar() as progress:
         change = updates.plan_change(
             opened.snapshot(),
-            add=[Source.parse(text) for text in labels or ()],
+            add=[Source.parse(text, reading) for text in labels or ()],
             remove=remove or (),
             reimport=None if everything else reimport or (),
             rescan=rescan or everything,
@@ -109,6 +116,9 @@ def set_settings(
     checked_everything: Annotated[
         str | None, typer.Option(metavar="A,B", help="Labelers whose images without a record count as empty.")
     ] = None,
+    only_recorded: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Labelers who did not see what COCO Annotator left out.")
+    ] = None,
     unlabelled_are_clean: Annotated[
         bool | None, typer.Option(help="Export images that nobody has a record for.")
     ] = None,
@@ -135,8 +145,9 @@ def set_settings(
         fields |= renaming(opened.snapshot(), _pairs(rename), fields.get("classes", opened.classes))
     if rules:
         fields["rules"] = () if rules == "none" else loaded_rules(opened, rules)
-    if checked_everything is not None:
-        fields["checked_everything"] = tuple(_labeler(opened, name) for name in listed(checked_everything))
+    for field, names in (("checked_everything", checked_everything), ("only_recorded", only_recorded)):
+        if names is not None:
+            fields[field] = tuple(_labeler(opened, name) for name in listed(names))
     if pixel_size:
         fields["pixel_sizes"] = pixel_sizes_with(opened.snapshot(), _by_place(pixel_size, _pixel_size))
     if data_bar:

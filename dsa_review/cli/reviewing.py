@@ -19,10 +19,12 @@ from dsa_review.editing import edits
 from dsa_review.editing.provenance import reason
 from dsa_review.exporting.datasets import OpenTies
 from dsa_review.exporting.export import export as export_dataset
+from dsa_review.importing.updates import apply_change, plan_change
 from dsa_review.model.errors import UserError
 from dsa_review.model.wording import counted
 from dsa_review.project.items import BLOCKING, KINDS, SURE, TITLES
 from dsa_review.project.project import Project
+from dsa_review.project.questions import IMPORT, OpenQuestion, open_questions
 from dsa_review.project.states import unfinished
 from dsa_review.reports.overview import errors_left_text
 from dsa_review.reports.status import status as project_status
@@ -69,6 +71,8 @@ def status(
     for note in facts["rule_notes"]:
         show(note)
     show(f"Combined: {facts['combined']:,}, final: {facts['final']:,}, set aside: {facts['set_aside']:,}")
+    if facts["queues"][IMPORT]:
+        show(f"Questions about the label files ({IMPORT}): {facts['queues'][IMPORT]:,}")
     for kind in KINDS:
         if facts["queues"][kind] or kind == "tie":
             show(f"{TITLES[kind]} ({kind}): {facts['queues'][kind]:,}")
@@ -87,7 +91,7 @@ def queue(
     kind: Annotated[
         str | None,
         typer.Option(
-            help=f"One of {', '.join(KINDS)}, all (the likeliest errors of any) or sure. "
+            help=f"One of {IMPORT}, {', '.join(KINDS)}, all (the likeliest errors of any) or sure. "
             "Default: all that stop an export."
         ),
     ] = None,
@@ -96,27 +100,40 @@ def queue(
 ) -> None:
     """List what is waiting for the expert, most useful first."""
     kinds = [known for known in TITLES if known == kind.replace("-", "_")] if kind else BLOCKING
-    if not kinds:
-        raise UserError(f"There is no queue called {kind}. Choose {', '.join(TITLES)}.")
+    if not kinds and kind != IMPORT:
+        raise UserError(f"There is no queue called {kind}. Choose {IMPORT}, {', '.join(TITLES)}.")
     opened = Project.open(project)
     opened.limit_to(batch)
     items = [item for known in kinds for item in opened.queues[known]]
+    asked = open_questions(opened.contents) if kind in (None, IMPORT) else []
     if as_json:
         names = "id", "kind", "image", "box", "votes", "suggestion", "set_aside"
         show_json(
-            [
+            [_as_item(opened, one) for one in asked]
+            + [
                 {name: getattr(item, name) for name in names}
                 | {"confidence": item.chance, "reason": reason(opened, item)}
                 for item in items
             ]
         )
         return
+    for one in asked:
+        show(f"{one.id}  {IMPORT}  {one.text}")
+        for answer, meaning in one.question.choices.items():
+            show(f"    {answer}: {meaning}.")
     for item in items:
         box = ",".join(f"{edge:.0f}" for edge in item.box)
         votes = " ".join(f"{name}:{label}" for name, label in item.votes.items())
         sure = f" ({min(item.chance, 0.99):.0%} sure)" * item.advised
         show(f"{item.id}  {item.kind}  {item.image}  [{box}]  {votes}  suggested: {item.suggestion}{sure}")
-    say(f"{counted(len(items), 'item')}. {errors_left_text(opened.queues)}".strip())
+    say(f"{counted(len(asked) + len(items), 'item')}. {errors_left_text(opened.queues)}".strip())
+
+
+def _as_item(opened: Project, asked: OpenQuestion) -> dict[str, object]:
+    image, box = asked.example
+    place = {"id": asked.id, "kind": IMPORT, "image": opened.images[image].path, "box": box or (0, 0, 0, 0)}
+    unanswered = {"votes": {}, "suggestion": "", "confidence": 0.0, "set_aside": False}
+    return place | unanswered | {"reason": asked.text, "choices": asked.question.choices}
 
 
 def decide(
@@ -132,7 +149,15 @@ def decide(
         )
     ids, given = zip(*(text.split("=", 1) for text in answers), strict=True)
     opened = Project.open(project)
-    edits.decide(opened, list(zip(edits.items_by_id(opened, ids), given, strict=True)))
+    if any(one.id in ids for one in open_questions(opened.contents)):
+        with progress_bar() as progress:
+            change = plan_change(
+                opened.snapshot(), answers=list(zip(ids, given, strict=True)), progress=progress
+            )
+        apply_change(opened, change)
+        show("\n".join(change.lines))
+    else:
+        edits.decide(opened, list(zip(edits.items_by_id(opened, ids), given, strict=True)))
     show(f"Saved {counted(len(set(ids)), 'answer')}. Open ties: {len(opened.queues['tie']):,}.")
 
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from dsa_review.consensus.omissions import silently_checked
 from dsa_review.consensus.settings import Settings
 from dsa_review.model.boxes import Boxes, Flags, Floats, Ints
 from dsa_review.model.geometry import ranges
@@ -40,6 +41,8 @@ class Evidence:
     """Per image, width and height."""
     partition: Ints
     partitions: tuple[str, ...]
+    silently_checked: dict[str, int] = field(default_factory=dict)
+    """By labeler, how many images that their tool left out count as checked and empty."""
 
     def of_images(self, start: int, stop: int) -> Evidence:
         """Only the boxes of these images. Image numbers stay as they are."""
@@ -99,6 +102,11 @@ def gather(images: Sequence[ImageInfo], labelers: Sequence[Labeler], settings: S
 
     batch = np.unique([image.batch for image in images], return_inverse=True)[1]
     worked_on, unread = np.zeros((2, len(images)), bool)
+    partition_of = [image.partition for image in images]
+    partitions = {name: number for number, name in enumerate(sorted(set(partition_of)))}
+    partition = np.array([partitions[name] for name in partition_of], np.int64)
+    omitted = _omitted_as_clean(labelers, settings, image_of, partition)
+    assumed: dict[str, int] = {}
     tables, records = [], [np.empty(0, np.int64)]
     for number, labeler in enumerate(labelers):
         seen = np.array([image_of[path] for path in labeler.images], np.int64)
@@ -114,14 +122,16 @@ def gather(images: Sequence[ImageInfo], labelers: Sequence[Labeler], settings: S
         worked_on |= within_reach
         if labeler.name in settings.checked_everything:
             seen = np.union1d(seen, np.setdiff1d(np.flatnonzero(within_reach), own_unread))
+        elif labeler.name in omitted:
+            clean = np.setdiff1d(np.flatnonzero(omitted[labeler.name] & within_reach), own_unread)
+            seen = np.union1d(seen, clean)
+            assumed |= {labeler.name: len(clean)} if len(clean) else {}
         records.append(seen * len(labelers) + number)
 
     boxes = Boxes.concat(tables)
     del tables
     record_image, record_labeler = np.divmod(np.sort(np.concatenate(records)), max(len(labelers), 1))
     is_model = np.array([labeler.is_model for labeler in labelers], bool)
-    partition_of = [image.partition for image in images]
-    partitions = {name: number for number, name in enumerate(sorted(set(partition_of)))}
     return Evidence(
         boxes=boxes[_canonical_order(boxes)],
         names=tuple(by_key.values()),
@@ -133,9 +143,31 @@ def gather(images: Sequence[ImageInfo], labelers: Sequence[Labeler], settings: S
         people=np.bincount(record_image[~is_model[record_labeler]], minlength=len(images)),
         passed_over=worked_on & ~unread & ~marked(record_image, len(images)),
         frame=np.array([[image.width for image in images], [image.height for image in images]], float).T,
-        partition=np.array([partitions[name] for name in partition_of], np.int64),
+        partition=partition,
+        silently_checked=assumed,
         partitions=tuple(partitions),
     )
+
+
+def _omitted_as_clean(
+    labelers: Sequence[Labeler], settings: Settings, image_of: dict[str, int], partition: Ints
+) -> dict[str, Flags]:
+    """For each labeler whose tool leaves out clean images, flag those that they must have seen."""
+    people = [one for one in labelers if not one.is_model]
+    wanted = [
+        one.name for one in people if one.reading.omits_clean and one.name not in settings.only_recorded
+    ]
+    recorded, drew = {}, {}
+    for one in people if wanted else ():
+        seen = np.array([image_of[path] for path in one.images], np.int64)
+        recorded[one.name], drew[one.name] = (
+            marked(own, len(partition)) for own in (seen, seen[one.boxes.image])
+        )
+    checked_by, marked_by = (np.sum(list(flags.values()), axis=0) for flags in (recorded, drew))
+    return {
+        name: silently_checked(recorded[name], checked_by - recorded[name], marked_by - drew[name], partition)
+        for name in wanted
+    }
 
 
 def _canonical_order(boxes: Boxes) -> Ints:

@@ -35,6 +35,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     rules: tuple[Rule, ...] = ()
     checked_everything: tuple[str, ...] = ()
     """Labelers whose images without a record count as checked and empty."""
+    only_recorded: tuple[str, ...] = ()
+    """Labelers who vote only on images with a record, even if their tool leaves out the clean ones."""
     unlabelled_are_clean: bool = False
     """Images that nobody has a record for are exported, without boxes."""
     pixel_sizes: dict[str, float] = {}

@@ -15,6 +15,7 @@ from dsa_review.model.groups import marked
 from dsa_review.model.names import name_key
 from dsa_review.model.wording import counted
 from dsa_review.project.advice import with_advised_answers
+from dsa_review.project.questions import open_questions
 from dsa_review.project.snapshot import Snapshot
 from dsa_review.project.states import ImageState, image_states
 
@@ -32,12 +33,15 @@ class Blockers:
     moot: int = 0
     """Of the ties, those that matter to combined alone."""
     rules: int = 0
+    questions: int = 0
+    """About how a labeler's files are to be read."""
 
     def __bool__(self) -> bool:
-        return bool(self.ties or self.strays or self.stale or self.rules)
+        return bool(self.ties or self.strays or self.stale or self.rules or self.questions)
 
     def __str__(self) -> str:
         counts = (
+            (self.questions, "import question"),
             (self.ties, "open tie"),
             (self.strays, "stray-class box"),
             (self.stale, "stale decision"),
@@ -52,9 +56,10 @@ class Unsettled(UserError):
     """Refuses a dataset that has open items."""
 
     def __init__(self, blockers: Blockers) -> None:
+        suggest = "" if blockers.questions else ", take the suggestions (--open-ties suggested)"
         super().__init__(
-            f"The labels still have {blockers}.\nResolve them (`queue`, `decide`), take the suggestions "
-            "(--open-ties suggested) or skip those images (--open-ties skip)."
+            f"The labels still have {blockers}.\nResolve them (`queue`, `decide`){suggest} "
+            "or skip those images (--open-ties skip)."
         )
         self.blockers = blockers
 
@@ -64,8 +69,13 @@ def dataset_names(snapshot: Snapshot) -> tuple[str, ...]:
 
 
 def blockers(snapshot: Snapshot, name: str) -> Blockers:
+    asked = open_questions(snapshot.contents)
+    asked = [one for one in asked if name in MERGED_DATASETS or name_key(name) == name_key(one.labeler.name)]
+    in_doubt = marked(
+        np.array([image for one in asked for image in one.images], np.int64), len(snapshot.images)
+    )
     if name not in MERGED_DATASETS:
-        return Blockers(0, 0, 0, np.zeros(len(snapshot.images), bool))
+        return Blockers(0, 0, 0, in_doubt, questions=len(asked))
     whole, clusters = snapshot.whole, snapshot.clusters
     ties = whole.ties if name == "final" else clusters.ties & ~clusters.drawn
     strays = whole.strays if name == "final" else (whole.combined_label != OPEN) & ~whole.in_combined
@@ -81,17 +91,19 @@ def blockers(snapshot: Snapshot, name: str) -> Blockers:
     for proposal in proposals:
         images[proposal.changed.image] = True
     moot = int((ties & whole.moot).sum())
-    return Blockers(int(ties.sum()), int(strays.sum()), stale_items, images, moot, len(proposals))
+    return Blockers(
+        int(ties.sum()), int(strays.sum()), stale_items, images | in_doubt, moot, len(proposals), len(asked)
+    )
 
 
 def build_dataset(snapshot: Snapshot, name: str = "final", open_ties: OpenTies = "refuse") -> Dataset:
     """`suggested` records no decision. Raises `Unsettled` under `refuse`."""
-    if name not in MERGED_DATASETS:
-        return _labelers_own(snapshot, name)
-    derivation, open_items = snapshot.whole, blockers(snapshot, name)
-    included = image_states(snapshot) == ImageState.DONE
-    if open_items and open_ties == "refuse":
+    open_items = blockers(snapshot, name)
+    if (open_items and open_ties == "refuse") or (open_items.questions and open_ties == "suggested"):
         raise Unsettled(open_items)
+    if name not in MERGED_DATASETS:
+        return _labelers_own(snapshot, name, open_items.images)
+    derivation, included = snapshot.whole, image_states(snapshot) == ImageState.DONE
     if open_items and open_ties == "suggested":
         snapshot = with_advised_answers(snapshot)
         stale = [placed.decision for placed in snapshot.clusters.placed_decisions if placed.state == "stale"]
@@ -104,7 +116,7 @@ def build_dataset(snapshot: Snapshot, name: str = "final", open_ties: OpenTies =
     return _dataset(snapshot, name, snapshot.settings.classes, boxes, included)
 
 
-def _labelers_own(snapshot: Snapshot, name: str) -> Dataset:
+def _labelers_own(snapshot: Snapshot, name: str, skipped: Flags) -> Dataset:
     evidence = snapshot.evidence
     found = [number for number, own in enumerate(evidence.labelers) if name_key(own) == name_key(name)]
     if not found:
@@ -117,7 +129,7 @@ def _labelers_own(snapshot: Snapshot, name: str) -> Dataset:
         evidence.labelers[found[0]],
         tuple(evidence.names[label] for label in np.flatnonzero(used)),
         boxes.with_columns(label=(np.cumsum(used) - 1)[boxes.label]),
-        marked(image[labeler == found[0]], len(snapshot.images)),
+        marked(image[labeler == found[0]], len(snapshot.images)) & ~skipped,
     )
 
 

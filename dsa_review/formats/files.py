@@ -36,12 +36,20 @@ def cause(error: Exception) -> str:
     return (error.strerror if isinstance(error, OSError) else None) or str(error)
 
 
+def refuse_size(size: int, limit: int, subject: str = "The file has") -> None:
+    if size > limit:
+        raise UserError(f"{subject} {size / 2**20:,.0f} MB, over the limit of {limit >> 20:,} MB.")
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a file or folder of this name is the system's or Office's own."""
+    return name.startswith((".", "~$")) or name in _SYSTEM_FOLDERS
+
+
 def read_file(path: str | Path, limit: int) -> bytes:
     try:
         with io.FileIO(path) as file:
-            size = os.fstat(file.fileno()).st_size
-            if size > limit:
-                raise UserError(f"The file has {size / 2**20:,.0f} MB, over the limit of {limit >> 20:,} MB.")
+            refuse_size(os.fstat(file.fileno()).st_size, limit)
             return file.readall()
     except OSError as error:
         raise UserError(f"The file cannot be read: {cause(error)}.") from error
@@ -66,7 +74,7 @@ def users_files(root: Path, problems: list[Problem]) -> Iterator[tuple[str, os.D
             continue
         for entry in entries:
             name = entry.name
-            if name.startswith((".", "~$")) or name in _SYSTEM_FOLDERS:
+            if is_hidden(name):
                 continue
             if not name.isascii() and (legible := name.encode(errors="replace").decode()) != name:
                 message = "The name is not valid Unicode. Rename it."

@@ -48,6 +48,8 @@ class _CocoAnnotation(msgspec.Struct, omit_defaults=True, gc=False):
     bbox: list[float]
     area: float
     iscrowd: int
+    segmentation: tuple[()]
+    """CVAT's importer requires the key, and takes an annotation with an outline for a polygon."""
     score: float | None = None
     model_made: bool = False
 
@@ -65,6 +67,7 @@ def _coco_annotations(boxes: Boxes, first_id: int) -> list[_CocoAnnotation]:
             np.hstack([corners[:, :2], sizes]).tolist(),
             sizes.prod(axis=1).round(_DECIMALS).tolist(),
             [0] * len(boxes),
+            [()] * len(boxes),
             np.where(model_made, boxes.score.round(6).astype(object), np.array(None)).tolist(),
             model_made.tolist(),
         )

@@ -9,7 +9,7 @@ import numpy as np
 
 from dsa_review.consensus.evidence import gather, spellings
 from dsa_review.consensus.settings import DEFAULT_THRESHOLDS, Settings
-from dsa_review.importing.sources import ImageFolder
+from dsa_review.importing.sources import ImageFolder, cross_checked
 from dsa_review.importing.splitting import with_splits
 from dsa_review.model.errors import UserError
 from dsa_review.model.geometry import best_overlap
@@ -17,7 +17,6 @@ from dsa_review.model.images import ImageInfo
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.names import name_key
 from dsa_review.project.box_ids import with_box_ids
-from dsa_review.project.checks import refuse_piles
 from dsa_review.project.contents import Catalog, Contents
 from dsa_review.project.project import Project
 
@@ -86,7 +85,7 @@ def create_project(
     if not (labelers or settings.classes):
         raise UserError("A project needs a labeler's boxes, or else the names of its classes (--classes).")
     refuse_same_names(labelers)
-    refuse_piles(labelers)
+    labelers = cross_checked(labelers, images.images)
     if not settings.classes:
         settings = msgspec.structs.replace(settings, classes=propose_classes(labelers, settings.renames)[0])
     labelled = {path for labeler in labelers for path in labeler.images}

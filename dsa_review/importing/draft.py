@@ -12,31 +12,44 @@ from typing import NamedTuple
 
 import platformdirs
 
-from dsa_review.importing.sources import ImageFolder, images_and_labels, read_image_folder, read_labelers
+from dsa_review.formats.labels import NoUsableBox
+from dsa_review.importing.sources import (
+    ImageFolder,
+    Source,
+    cross_checked,
+    images_and_labels,
+    read_image_folder,
+    read_parts,
+)
 from dsa_review.model.dataset import MERGED_DATASETS
 from dsa_review.model.errors import Problem, Progress, UserError, no_progress
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.names import name_key
+from dsa_review.model.reading import NO_CHOICES, Reading
 
 _BLAND_NAMES = {"annotations", "annotation", "labels", "label", "export", "result", "images", "img", "data"}
 
 
-class Entry(NamedTuple):
-    """A labeler; or, without one, a source that waits for the images or could not be read."""
+class LabelerRow(NamedTuple):
+    """Stands for a labeler, or for a source that waits for the images or cannot be read."""
 
     source: Path
     name: str
     labeler: Labeler | None = None
     found_as: str = ""
+    """The labeler's name in the files."""
     error: str = ""
+    reading: Reading = NO_CHOICES
+    unchecked: Labeler | None = None
+    """The labeler as read, before the others' boxes settled any doubt."""
 
 
 @dataclass(frozen=True, eq=False)
 class Draft:
-    """Each change returns a new draft, so a cancelled or failed one leaves the last as it was."""
+    """Holds the import page's state. Each change returns a new draft, so a failed one loses nothing."""
 
     images: ImageFolder | None = None
-    entries: tuple[Entry, ...] = ()
+    entries: tuple[LabelerRow, ...] = ()
     checked_everything: frozenset[str] = field(default_factory=frozenset)
 
     @cached_property
@@ -61,21 +74,24 @@ class Draft:
             return "Choose the image folder."
         if failed := next((entry for entry in self.entries if entry.error), None):
             return f"{failed.name} could not be read: remove it, or mend it and add it again."
-        return "" if self.labelers else "Add each labeler's file or folder."
+        return ""
 
     def with_images(self, root: Path, progress: Progress = no_progress) -> Draft:
         """Labels are matched to images as they are read, so all are read again."""
         draft = replace(self, images=read_image_folder(root, progress))
-        for source in dict.fromkeys(entry.source for entry in self.entries):
+        for source, reading in {entry.source: entry.reading for entry in self.entries}.items():
             wanted = {entry.found_as for entry in self.entries if entry.source == source}
-            draft = draft._read(source, progress, wanted)
-        return draft
+            draft = draft._read(source, reading, progress, wanted)
+        return draft._checked(progress)
 
-    def with_sources(self, paths: Sequence[Path], progress: Progress = no_progress) -> Draft:
-        draft = self
-        for path in paths:
-            draft = draft._read(path.absolute(), progress)
-        return draft
+    def with_sources(
+        self, paths: Sequence[Path], progress: Progress = no_progress, reading: Reading | None = None
+    ) -> Draft:
+        """Add sources, or read them again. Without `reading`, the choices that were made for them stay."""
+        draft, chosen = self, {entry.source: entry.reading for entry in self.entries}
+        for path in map(Path.absolute, paths):
+            draft = draft._read(path, reading or chosen.get(path, NO_CHOICES), progress)
+        return draft._checked(progress)
 
     def with_dropped(self, paths: Sequence[Path], progress: Progress = no_progress) -> Draft:
         """Tell the image folder from the labels by what each path holds."""
@@ -92,32 +108,48 @@ class Draft:
         entries = tuple(entry for entry in self.entries if entry.name not in names)
         return replace(self, entries=entries, checked_everything=self.checked_everything - set(names))
 
-    def _read(self, source: Path, progress: Progress, wanted: Collection[str] = ()) -> Draft:
+    def _checked(self, progress: Progress) -> Draft:
+        read = [replace(entry.unchecked, name=entry.name) for entry in self.entries if entry.unchecked]
+        checked = {
+            one.name: one for one in cross_checked(read, self.images.images if self.images else (), progress)
+        }
+        return replace(
+            self, entries=tuple(one._replace(labeler=checked.get(one.name)) for one in self.entries)
+        )
+
+    def _read(
+        self, source: Path, reading: Reading, progress: Progress, wanted: Collection[str] = ()
+    ) -> Draft:
         """Labelers that were read from there before keep their names. `wanted` may narrow who is taken."""
         names = {entry.found_as: entry.name for entry in self.entries if entry.source == source}
-        readings = read_labelers(source, self.images.images, progress) if self.images else {source: []}
-        entries = [entry for entry in self.entries if entry.source not in (source, *readings)]
+        parts = (
+            read_parts(Source(source, None, reading), self.images.images, progress)
+            if self.images
+            else {source: []}
+        )
+        entries = [entry for entry in self.entries if entry.source not in (source, *parts)]
         place = next((n for n, entry in enumerate(self.entries) if entry.source == source), len(entries))
         taken, fresh = [entry.name for entry in entries], []
-        for path, reading in readings.items():
-            found = reading if isinstance(reading, list) else []
+        for path, result in parts.items():
+            found = result if isinstance(result, list) else []
             found = [one for one in found if one.name in wanted] or found
             # Until it is read, a source is taken to hold one labeler, who may have been named already.
-            only = next(iter(names.values())) if len(names) == len(readings) == 1 and len(found) < 2 else ""
+            only = next(iter(names.values())) if len(names) == len(parts) == 1 and len(found) < 2 else ""
             for one in found:
                 given = names.get(one.name) or (only if only != path.stem else "")
                 taken.append(given or free_name(one.name, path, taken))
-                fresh.append(Entry(path, taken[-1], one, one.name))
+                fresh.append(LabelerRow(path, taken[-1], one, one.name, reading=one.reading, unchecked=one))
             if not found:
                 taken.append(only or free_name(path.stem, path, taken))
-                fresh.append(Entry(path, taken[-1], error=str(reading or "")))
+                tried = result.reading if isinstance(result, NoUsableBox) else reading
+                fresh.append(LabelerRow(path, taken[-1], error=str(result or ""), reading=tried))
         entries[place:place] = fresh
         return replace(self, entries=tuple(entries), checked_everything=self.checked_everything & set(taken))
 
 
 def checked_name(name: str, others: Collection[str]) -> str:
     name = name.strip()
-    if not name:
+    if not name_key(name):
         raise UserError("A labeler needs a name.")
     if name_key(name) in MERGED_DATASETS:
         raise UserError(f"{name} is the name of a merged dataset. Choose another for the labeler.")

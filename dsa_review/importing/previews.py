@@ -78,6 +78,11 @@ def _said(old: Settings, new: Settings) -> list[str]:
         f"Images without a record from {name} count as checked and empty." for name in sorted(now - was)
     ]
     lines += [f"{name} votes only on images with a record." for name in sorted(was - now)]
+    was, now = set(old.only_recorded), set(new.only_recorded)
+    lines += [f"{name} votes only on images with a record." for name in sorted(now - was)]
+    lines += [
+        f"Images that {name}'s tool left out may count as checked and empty." for name in sorted(was - now)
+    ]
     if new.unlabelled_are_clean != old.unlabelled_are_clean:
         fate = "are exported as clean" if new.unlabelled_are_clean else "stay out of exports"
         lines.append(f"Images that nobody has a record for {fate}.")

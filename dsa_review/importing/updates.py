@@ -12,13 +12,22 @@ import numpy as np
 from dsa_review.consensus.rules.kinds import Rule, SizeStatistic
 from dsa_review.consensus.settings import Settings
 from dsa_review.importing.creation import propose_classes, refuse_same_names
+from dsa_review.importing.cross_checks import with_answer, with_doubts_settled, without_piles
 from dsa_review.importing.draft import checked_name
 from dsa_review.importing.problems import image_troubles
 from dsa_review.importing.proposals import with_echoes_marked
 from dsa_review.importing.rereading import keeping_lost_records, read_by_picture
 from dsa_review.importing.rescan import rescan as rescan_images
 from dsa_review.importing.rescan import with_folder
-from dsa_review.importing.sources import Source, read_source, read_sources
+from dsa_review.importing.sources import (
+    Source,
+    cached_reader,
+    read_source,
+    read_sources,
+    reading_notes,
+    refuse_unknown_columns,
+    reread,
+)
 from dsa_review.importing.splitting import with_splits
 from dsa_review.model.decisions import Decision
 from dsa_review.model.errors import Progress, UserError, no_progress
@@ -26,11 +35,13 @@ from dsa_review.model.geometry import best_overlap
 from dsa_review.model.images import ImageInfo, Split
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.names import name_key
+from dsa_review.model.reading import Reading
 from dsa_review.model.wording import counted
 from dsa_review.project.box_ids import with_box_ids
-from dsa_review.project.checks import checked_settings, refuse_piles
+from dsa_review.project.checks import checked_settings
 from dsa_review.project.contents import HANDED_OUT, PROPOSALS, Catalog, Contents
 from dsa_review.project.project import Project
+from dsa_review.project.questions import open_questions
 from dsa_review.project.snapshot import Snapshot
 
 
@@ -61,6 +72,7 @@ class Update:
         self._splits |= {image.key: split for image, split in self._catalog.removed}
         self._lines: list[str] = []
         self._notes: list[str] = []
+        self._read_again = cached_reader(self._read_by_picture)
 
     @property
     def images(self) -> tuple[ImageInfo, ...]:
@@ -112,17 +124,39 @@ class Update:
             )
 
     def remove(self, name: str) -> None:
-        own = self._imports_of(name)
+        self._drop(self._imports_of(name))
+
+    def _drop(self, own: Sequence[Labeler]) -> None:
         self._imports = [one for one in self._imports if one not in own]
         self._lines.append(
             f"{own[0].name} is removed, with {counted(sum(len(one.boxes) for one in own), 'box')}."
         )
 
     def read(self, source: Source) -> list[Labeler]:
-        """Read a source's labelers, for `put`."""
+        """Read a source's labelers, for `put`. Earlier choices for it, or for that name, still hold."""
         earlier = [one for one in self._earlier if one.source == source.path.resolve().as_posix()]
-        read = partial(read_sources, [source], progress=self._progress)
-        return read_by_picture(read, self._contents(), earlier)
+        named = [one for one in self._earlier if name_key(one.name) == name_key(source.name or "")]
+        reading = next((one.reading for one in (*earlier, *named)), Reading()).overruled_by(source.reading)
+        read = partial(read_sources, [replace(source, reading=reading)], progress=self._progress)
+        found = read_by_picture(read, self._contents(), earlier)
+        if source.reading.columns:  # They may part the file into other labelers.
+            for old in [one for one in self._imports if one.source == found[0].source]:
+                if name_key(old.name) not in (name_key(one.name) for one in found):
+                    self._drop([old])
+        return found
+
+    def answer(self, question_id: str, answer: str) -> None:
+        """Answer an open import question, which reads that labeler's files again."""
+        asked = next((one for one in open_questions(self._before.contents) if one.id == question_id), None)
+        if asked is None:
+            raise UserError(f"There is no open import question {question_id}. Answer other items separately.")
+        if answer not in asked.question.choices:
+            raise UserError(
+                f"{answer} does not answer {question_id}. Choose {', '.join(asked.question.choices)}."
+            )
+        place = self._before.contents.imports.index(asked.labeler)
+        self._imports[place] = with_answer(self._imports[place], asked.question.key, answer, self._reread)
+        self._lines.append(f"{asked.labeler.name}: {asked.question.choices[answer]}.")
 
     def put(self, labelers: Sequence[Labeler]) -> None:
         """Add imports. One under a known name joins that labeler's files.
@@ -169,7 +203,6 @@ class Update:
             if names is None
             else [one for name in names for one in self._imports_of(name)]
         )
-        read: dict[str, list[Labeler]] = {}
         for old in dict.fromkeys(chosen):
             if names is None and not (old.source and Path(old.source).exists()):
                 self._notes += [f"{old.source} is gone, so {old.name}'s boxes stay as they are."] * bool(
@@ -178,15 +211,24 @@ class Update:
                 continue
             if not old.source:
                 raise UserError(f"{old.name} was made by a model here, so there is no file to read again.")
-            if old.source not in read:
-                read[old.source] = self._read_again(old)
-            new = keeping_lost_records(_successor(old, read[old.source]), old, self._contents())
+            read = self._read_again(old)
+            # An earlier version took several people in one file for one.
+            people = [one for one in read if 2 * _boxes_in_common(one, old, 0.999) > len(one.boxes)]
+            if (
+                len(people) > 1
+                and not old.reading.digest
+                and sum(len(one.boxes) for one in people) <= len(old.boxes)
+            ):
+                self._drop([old])
+                self.put([replace(one, name=f"{old.name}/{one.name}") for one in read])
+                continue
+            new = keeping_lost_records(_successor(old, read), old, self._contents())
             self._imports[self._imports.index(old)] = new
 
     def finish(self) -> Change:
         before, catalog = self._before, self._catalog
+        self._imports = without_piles(with_doubts_settled(self._imports, self._reread, self._earlier))
         self._set_proposals_apart()
-        refuse_piles(self._imports)
         if catalog is not before.contents.catalog:
             catalog = with_splits(
                 catalog, self._splits, {path for one in self._imports for path in one.images}
@@ -201,6 +243,8 @@ class Update:
         ]
         if not lines:
             return Change(before, before, (), tuple(self._notes))
+        said = set(reading_notes(self._earlier))
+        lines += [note for note in reading_notes(after.imports) if note not in said]
         lines += self._adopt_classes(after)
         keys = ((before.images[image].key, own) for image, own in before.decisions.items())
         decisions = {after.index_of_key[key]: own for key, own in keys if key in after.index_of_key}
@@ -230,11 +274,17 @@ class Update:
             raise UserError(f"There is no labeler called {name}. The project has {known}.")
         return own
 
-    def _read_again(self, old: Labeler) -> list[Labeler]:
-        read = partial(read_source, Source(Path(old.source)), progress=self._progress)
+    def _read_by_picture(self, source: Source) -> list[Labeler]:
+        earlier = [one for one in self._earlier if Path(one.source) == source.path]
         return read_by_picture(
-            read, self._contents(), [one for one in self._earlier if one.source == old.source]
+            partial(read_source, source, progress=self._progress), self._contents(), earlier
         )
+
+    def _reread(self, labeler: Labeler) -> Labeler:
+        new = reread(self._read_again, labeler)
+        for old in (one for one in self._earlier if (one.name, one.source) == (new.name, new.source)):
+            new = keeping_lost_records(new, old, self._contents())
+        return new
 
     def _follow_partitions(self, renamed: Mapping[str, str]) -> None:
         """Keep what was set for a folder on its images, and on any new ones under the old name."""
@@ -281,10 +331,13 @@ def plan_change(
     shares: tuple[float, float, float] | None = None,
     folders: Sequence[tuple[Path, str | None]] = (),
     rename: Sequence[tuple[str, str]] = (),
+    answers: Sequence[tuple[str, str]] = (),
     progress: Progress = no_progress,
 ) -> Change:
     """Plan several steps of an `Update` in the order that they need. `ready` labelers are read already."""
     update = Update(snapshot, progress)
+    for question_id, answer in answers:
+        update.answer(question_id, answer)
     if rescan or remove_missing or folders:  # A renamed image is not missing.
         update.rescan(folders)
     if remove_missing:
@@ -296,7 +349,9 @@ def plan_change(
     update.reimport(reimport)
     for old, new in rename:
         update.rename(old, new)
-    update.put([*ready, *(one for source in add for one in update.read(source))])
+    arrivals = [one for source in add for one in update.read(source)]
+    refuse_unknown_columns([header for source in add for header in source.reading.columns], arrivals)
+    update.put([*ready, *arrivals])
     return update.finish()
 
 
@@ -344,6 +399,7 @@ def _with_labeler_renamed(settings: Settings, old: str, new: str) -> Settings:
         rules=tuple(map(follow, settings.rules)),
         weights=weights | {name: weight for name, weight in settings.weights.items() if name != old},
         checked_everything=renamed(settings.checked_everything),
+        only_recorded=renamed(settings.only_recorded),
     )
 
 
@@ -369,10 +425,10 @@ def _successor(old: Labeler, read: Sequence[Labeler]) -> Labeler:
     return replace(named[0], name=old.name)
 
 
-def _boxes_in_common(old: Labeler, new: Labeler) -> int:
+def _boxes_in_common(old: Labeler, new: Labeler, least_iou: float = 0.8) -> int:
     number_of = {path: number for number, path in enumerate(old.images)}
     image = np.array([number_of.get(path, len(number_of)) for path in new.images], np.int64)[new.boxes.image]
-    return int((best_overlap(old.boxes.xyxy, old.boxes.image, new.boxes.xyxy, image) >= 0.8).sum())
+    return int((best_overlap(old.boxes.xyxy, old.boxes.image, new.boxes.xyxy, image) >= least_iou).sum())
 
 
 def _differences(old: Labeler | None, new: Labeler) -> list[str]:

@@ -24,7 +24,7 @@ class Problem(msgspec.Struct, frozen=True, array_like=True):
     file: str
     message: str
     image: str | None = None
-    kind: Literal["repaired", "rejected", "ignored", "notice"] = "notice"
+    kind: Literal["repaired", "rejected", "ignored", "notice", "inferred"] = "notice"
 
 
 Progress = Callable[[str, int, int], None]

@@ -1,22 +1,14 @@
-"""Settings and labels are checked before they are saved, so that a project always opens again."""
+"""Settings are checked before they are saved, so that a project always opens again."""
 
 import secrets
-from collections import Counter
-from collections.abc import Sequence
 
 import msgspec
-import numpy as np
 
 from dsa_review.consensus.rules.files import checked_rule
 from dsa_review.consensus.settings import Settings, with_keys_for
 from dsa_review.model.errors import UserError
-from dsa_review.model.geometry import touching_pairs
-from dsa_review.model.labelers import Labeler
 from dsa_review.model.names import name_key
 from dsa_review.project.items import JOIN, REJECT
-
-MOST_OVERLAPS = 2_000_000
-_SAMPLE = 500
 
 
 def checked_settings(settings: Settings) -> Settings:
@@ -42,23 +34,3 @@ def checked_settings(settings: Settings) -> Settings:
     keyed = with_keys_for(settings.class_names, classes)
     tidy = msgspec.structs.replace(settings, classes=classes, class_names=keyed, rules=tuple(rules))
     return msgspec.convert(msgspec.to_builtins(tidy), Settings)
-
-
-def refuse_piles(labelers: Sequence[Labeler]) -> None:
-    """Thousands of boxes on one spot, as from a model without suppression, would exhaust the memory."""
-    totals: Counter[str] = Counter()
-    for labeler in labelers:
-        totals.update(dict(zip(labeler.images, np.bincount(labeler.boxes.image).tolist(), strict=False)))
-    for path in (path for path, total in totals.items() if total**2 > 2 * MOST_OVERLAPS):
-        own = [
-            one.boxes.xyxy[one.boxes.image == one.images.index(path)]
-            for one in labelers
-            if path in one.images
-        ]
-        sample = np.random.default_rng(0).permutation(np.concatenate(own))[:_SAMPLE]
-        overlaps = len(touching_pairs(sample, np.zeros(_SAMPLE, np.int64))[0]) * (totals[path] / _SAMPLE) ** 2
-        if overlaps > MOST_OVERLAPS:
-            raise UserError(
-                f"The {totals[path]:,} boxes on {path} lie on each other in about {overlaps:,.0f} pairs, "
-                f"over the limit of {MOST_OVERLAPS:,}. Remove the repeated boxes from the label files."
-            )

@@ -134,7 +134,13 @@ def same_basis(a: Settings, b: Settings) -> bool:
 
 
 def _evidence_settings(settings: Settings) -> tuple[object, ...]:
-    return settings.classes, settings.renames, settings.class_names, settings.checked_everything
+    return (
+        settings.classes,
+        settings.renames,
+        settings.class_names,
+        settings.checked_everything,
+        settings.only_recorded,
+    )
 
 
 def _with_todays_classes(decisions: Decisions, settings: Settings) -> Decisions:

@@ -8,6 +8,7 @@ from dsa_review.model.wording import boxes_on_images, counted
 from dsa_review.project.advice import DOUBTS
 from dsa_review.project.items import BLOCKING, KINDS, TITLES, Kind
 from dsa_review.project.project import Project
+from dsa_review.project.questions import open_questions
 from dsa_review.project.queues import Queues
 from dsa_review.project.states import ImageState, unfinished
 
@@ -55,6 +56,12 @@ def work_steps(project: Project) -> list[WorkStep]:
             *(("See the problems", "problems") if problems else ("Add a batch", "batches")),
         )
     ]
+
+    if asked := len(open_questions(project.contents)):
+        text = f"{files} {counted(asked, 'question')} about how to read them must be answered."
+        steps[0] = WorkStep(
+            "Files", text, "open", "Answer it" if asked == 1 else "Answer them", "labelers", None, asked
+        )
 
     if proposed := len(queues["rule"]):
         text = f"{counted(proposed, 'proposed rule')} can correct the labelers' habits on all images at once."

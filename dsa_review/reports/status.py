@@ -9,8 +9,10 @@ from dsa_review.consensus.rules.sentences import sentence
 from dsa_review.editing.rule_preview import unknown_names
 from dsa_review.importing.problems import all_problems
 from dsa_review.model.errors import Progress, no_progress
+from dsa_review.model.wording import counted
 from dsa_review.project.items import KINDS
 from dsa_review.project.project import Project
+from dsa_review.project.questions import IMPORT, open_questions
 from dsa_review.project.states import ImageState
 
 
@@ -44,7 +46,8 @@ def status(project: Project, progress: Progress = no_progress) -> dict[str, Any]
         "final": int(queues.final.sum()),
         "open_ties": len(queues["tie"]),
         "set_aside": int(queues.set_aside.sum()),
-        "queues": {kind: len(queues[kind]) for kind in KINDS},
+        "queues": {IMPORT: len(open_questions(project.contents))}
+        | {kind: len(queues[kind]) for kind in KINDS},
         "errors_left": None if (errors := queues.errors_left) is None else round(errors, 1),
         "decisions": sum(map(len, project.snapshot().decisions.values())),
         "problems": [
@@ -52,6 +55,14 @@ def status(project: Project, progress: Progress = no_progress) -> dict[str, Any]
             for problem in all_problems(project.snapshot(), progress)
         ],
     }
+
+
+def omission_notes(project: Project) -> list[str]:
+    return [
+        f"{name}'s tool leaves out images without boxes, so {name} counts as having found nothing on "
+        f"{counted(count, 'image')} that others marked. To undo that: `set --only-recorded {name}`."
+        for name, count in project.evidence.silently_checked.items()
+    ]
 
 
 def rule_notes(project: Project) -> list[str]:

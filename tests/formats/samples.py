@@ -1,9 +1,13 @@
 """Small label files, images and datasets for the tests of this layer."""
 
+import io
 import json
+import zipfile
 
 import numpy as np
+import openpyxl
 from PIL import Image
+from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 
 from dsa_review.formats.image_folder import scan_images
 from dsa_review.formats.labels import read_labels
@@ -74,6 +78,49 @@ def coco(images, annotations, categories=None):
         "categories": categories or [{"id": 1, "name": "CP"}, {"id": 2, "name": "MH"}],
         "annotations": [{"image_id": 1, "category_id": 1, **annotation} for annotation in annotations],
     }
+
+
+def zipped(files):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            text = json.dumps(content) if isinstance(content, dict | list) else content
+            archive.writestr(zipfile.ZipInfo(name), text, zipfile.ZIP_DEFLATED)
+    return packed.getvalue()
+
+
+def workbook(sheets):
+    book, saved = openpyxl.Workbook(write_only=True), io.BytesIO()
+    for title, lines in sheets.items():
+        sheet = book.create_sheet(title)
+        for line in lines:
+            sheet.append(line)
+    book.save(saved)
+    return saved.getvalue()
+
+
+def roi(name, x1, y1, x2, y2, kind="RECT"):
+    region = ImagejRoi(
+        roitype=ROI_TYPE[kind], name=name, left=int(x1), top=int(y1), right=int(x2), bottom=int(y2)
+    )
+    if x1 % 1:
+        region.options, region.version = ROI_OPTIONS.SUB_PIXEL_RESOLUTION, 228
+        region.xd, region.yd, region.widthd, region.heightd = x1, y1, x2 - x1, y2 - y1
+    return region.tobytes()
+
+
+def brushed(mask):
+    """A mask in Label Studio's coding: a header, then a flag, a length and a value for each run of RGBA."""
+    values = np.repeat(mask.ravel(), 4) * 255
+    bits = f"{len(values):032b}{7:05b}" + "".join(f"{size - 1:04b}" for size in (3, 4, 8, 16))
+    for run in np.split(values, np.flatnonzero(np.diff(values)) + 1):
+        if len(run) <= 4:
+            bits += f"000{len(run) - 1:03b}" + f"{run[0]:08b}" * len(run)
+        else:
+            bits += "".join(
+                f"111{len(part) - 1:016b}{run[0]:08b}" for part in np.array_split(run, len(run) // 2**16 + 1)
+            )
+    return np.packbits(list(map(int, bits))).tolist()
 
 
 def noise(seed=0, shape=(48, 64), top=256, dtype=np.uint8):

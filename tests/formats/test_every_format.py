@@ -96,17 +96,30 @@ def test_labels_of_a_missing_namesake_do_not_land_on_the_image_that_is_there(tmp
 def test_two_peoples_files_in_one_folder_are_not_merged(tmp_path):
     for person, x in (("ann", 1), ("bo", 2)):
         write(tmp_path / f"{person}.json", coco(["a.png"], [{"bbox": [x, 2, 3, 4]}]))
-    with pytest.raises(UserError, match=r"Both ann\.json and bo\.json have labels for a\.png"):
+    assert [(one.name, rows(one)[0][2]) for one in read_labels(tmp_path, IMAGES)] == [("ann", 1), ("bo", 2)]
+
+
+def test_two_files_of_one_image_that_disagree_are_both_left_out(tmp_path):
+    write_all(tmp_path, {"x.xml": voc(BOX, filename="a"), "y.xml": voc(("CP", 1, 1, 5, 5), filename="a")})
+    with pytest.raises(UserError, match=r"Both x\.xml and y\.xml have labels for a\.png"):
         read_labels(tmp_path, IMAGES)
+
+
+def test_a_box_that_is_there_twice_counts_once(tmp_path):
+    boxes = [BOX, BOX, ("cp\xa0", *BOX[1:]), ("MH", *BOX[1:]), ("CP", 10, 20, 30, 41)]
+    labeler = read_one(write(tmp_path / "a.xml", voc(*boxes)))
+    assert [row[1:] for row in rows(labeler)] == [BOX, ("CP", 10, 20, 30, 41), ("MH", *BOX[1:])]
+    assert labeler.tally == Tally(kept=3, rejected=2)
+    assert said(labeler, "2 boxes", "drawn twice")
 
 
 def test_the_size_comes_from_the_image(tmp_path):
     write_all(tmp_path, {"a.xml": voc(BOX, size=(0, 0)), "b.xml": voc(BOX, size=(400, 200))})
     labeler = read_one(tmp_path)
     assert rows(labeler) == [("a.png", *BOX), ("b.png", *BOX)]
-    (problem,) = labeler.problems
-    assert problem.image == "b.png"
-    assert "400 x 200" in problem.message
+    (question,) = labeler.reading.open_questions
+    assert question.images == ("b.png",)
+    assert "400 x 200" in question.text
 
 
 @pytest.mark.parametrize(
@@ -148,8 +161,11 @@ def test_a_source_without_a_usable_box_says_what_was_found(tmp_path, files, word
         read_labels(write_all(tmp_path, files), IMAGES)
 
 
-@pytest.mark.parametrize(("name", "words"), [("x.zip", "Unpack"), ("x.xlsx", "CSV UTF-8")])
-def test_a_packed_file_gets_advice(tmp_path, name, words):
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("x.7z", "Unpack"), ("x.ods", "as .xlsx"), ("x.zip", "damaged"), ("x.xlsx", "damaged")],
+)
+def test_a_packed_file_that_cannot_be_read_gets_advice(tmp_path, name, words):
     with pytest.raises(UserError, match=words):
         read_labels(write(tmp_path / name, b"PK\x03\x04"), IMAGES)
 

@@ -134,6 +134,7 @@ def test_coco_lists_every_image_by_its_path(dataset, tmp_path):
         "bbox": [8, 12, 24, 36],
         "area": 864,
         "iscrowd": 0,
+        "segmentation": [],
     }
     assert (tmp_path / "out" / "images" / "PCH" / "001.png").is_file()
     assert json.loads(coco_document(replace(dataset, boxes=Boxes.of())))["annotations"] == []
@@ -141,11 +142,12 @@ def test_coco_lists_every_image_by_its_path(dataset, tmp_path):
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_models_boxes_stay_marked(dataset, tmp_path, format):
-    marked = replace(dataset, boxes=dataset.boxes.with_columns(score=np.array([np.nan, 0.25, np.nan])))
-    write_dataset(marked, tmp_path / "out", format, {"manifest.json": b"{}", "decisions.csv": b"id\n"})
-    labeler = read_one(tmp_path / "out", dataset.images)
-    np.testing.assert_array_equal(labeler.boxes.score, marked.boxes.score)
-    assert labeler.problems == ()
+    for scores, read_back in (([0.5, 0.25, 1], [0.5, 0.25, 1]), ([np.nan, 0.25, np.nan], [np.nan] * 3)):
+        marked = replace(dataset, boxes=dataset.boxes.with_columns(score=np.array(scores)))
+        write_dataset(marked, tmp_path / "out", format, {"manifest.json": b"{}", "decisions.csv": b"id\n"})
+        labeler = read_one(tmp_path / "out", dataset.images)
+        np.testing.assert_array_equal(labeler.boxes.score, read_back)
+        assert labeler.problems == ()
 
 
 def test_prediction_files_mirror_the_images_and_read_back(tmp_path):

@@ -16,7 +16,10 @@ def corners(labeler):
 
 def test_coco_classes_join_by_name_and_flags_are_ignored(tmp_path):
     categories = [{"id": 71, "name": "MH"}, {"id": 9, "name": "CP"}, {"id": 40, "name": "MH"}]
-    annotations = [{**BBOX, "image_id": 512, "category_id": n, "iscrowd": False} for n in (71, 40, "9")]
+    annotations = [
+        {"bbox": [int(n), 2, 3, 4], "image_id": 512, "category_id": n, "iscrowd": False}
+        for n in (71, 40, "9")
+    ]
     file = write(
         tmp_path / "x.json",
         coco([{"id": 512, "file_name": "a.png", "annotated": False}], annotations, categories),
@@ -65,8 +68,8 @@ def test_a_coco_id_given_to_two_images_takes_neither(tmp_path):
 def test_only_a_file_in_which_every_box_has_a_score_is_a_models(tmp_path):
     scored = {**BBOX, "score": 0.5}
     assert read_one(write(tmp_path / "x.json", coco(["a.png"], [scored]))).is_model
-    hash_columns = read_one(write(tmp_path / "x.json", coco(["a.png"], [scored, BBOX])))
-    assert (hash_columns.is_model, hash_columns.boxes.model_made.tolist()) == (False, [True, False])
+    mixed = read_one(write(tmp_path / "x.json", coco(["a.png"], [scored, {"bbox": [1, 2, 3, 4]}])))
+    assert (mixed.is_model, mixed.boxes.model_made.tolist()) == (False, [False, False])
 
 
 CVAT_IMAGE = """<image id="0" name="set/a.png" width="200" height="100">

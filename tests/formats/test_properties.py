@@ -15,7 +15,22 @@ from dsa_review.formats.labels import read_labels
 from dsa_review.formats.pixels import read_pixels
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.errors import UserError
-from tests.formats.samples import IMAGES, coco, dataset_in, noise, read_one, rows, save, voc, write, write_all
+from tests.formats.samples import (
+    IMAGES,
+    brushed,
+    coco,
+    dataset_in,
+    noise,
+    read_one,
+    roi,
+    rows,
+    save,
+    voc,
+    workbook,
+    write,
+    write_all,
+    zipped,
+)
 
 CLASSES = ("CP", "MH")
 STEMS = "abc"
@@ -123,6 +138,70 @@ def as_label_studio(boxes):
     return {"x.json": tasks}
 
 
+def as_via(boxes):
+    def region(name, x1, y1, x2, y2):
+        shape = {"name": "rect", "x": x1, "y": y1, "width": x2 - x1, "height": y2 - y1}
+        return {"shape_attributes": shape, "region_attributes": {"class": name}}
+
+    entries = [
+        {"filename": stem, "regions": [region(*box) for box in on(stem, boxes)]} for stem in stems_of(boxes)
+    ]
+    return {"x.json": {f"{entry['filename']}123": entry for entry in entries}}
+
+
+def as_supervisely(boxes):
+    def item(name, x1, y1, x2, y2):
+        return {"geometryType": "rectangle", "classTitle": name, "points": {"exterior": [[x1, y1], [x2, y2]]}}
+
+    return {
+        f"{stem}.png.json": {"size": {}, "objects": [item(*box) for box in on(stem, boxes)]}
+        for stem in stems_of(boxes)
+    }
+
+
+def as_workbook(boxes):
+    return {"x.xlsx": workbook({"boxes": [["image", "label", "x1", "y1", "x2", "y2"], *boxes]})}
+
+
+def as_rois(boxes):
+    return {f"{stem}/{number}.roi": roi(*box) for number, (stem, *box) in enumerate(boxes)}
+
+
+def as_zip(boxes):
+    return {"x.zip": zipped(as_yolo(boxes))}
+
+
+def as_via_table(boxes):
+    shape = '"{{""name"":""ellipse"",""cx"":{1},""cy"":{2},""rx"":{3},""ry"":{4}}}","{{""class"":""{0}""}}"'
+    lines = [f"{stem}.png,1,{{}},1,0,{shape.format(*box)}" for stem, *box in boxes]
+    return {
+        "x.csv": "\n".join(["filename,size,file,count,id,region_shape_attributes,region_attributes", *lines])
+    }
+
+
+def as_imagej_results(boxes):
+    lines = [
+        f"1,{stem}.png:{name},9,{x1},{y1},{x2 - x1:.0f},{y2 - y1}" for stem, name, x1, y1, x2, y2 in boxes
+    ]
+    return {"x.csv": "\n".join([" ,Label,Area,BX,BY,Width,Height", *lines])}
+
+
+def as_crowd(boxes):
+    """A key that only the boxes show to be the labeler, a rotation, and a declared size of another scale."""
+    annotations = [
+        {"bbox": [x1, y1, x2 - x1, y2 - y1], "by": who, "attributes": {"rotation": 10}}
+        for _, _, x1, y1, x2, y2 in boxes
+        for who in ("ann", "bo")
+    ]
+    return {"x.json": coco([{"file_name": "a.png", "width": 400, "height": 200}], annotations)}
+
+
+def as_brush(_boxes):
+    value = {"rle": brushed(np.eye(4, 8, dtype=bool)), "brushlabels": ["CP"]}
+    result = {"type": "brushlabels", "value": value, "original_width": 8, "original_height": 4}
+    return {"x.json": [{"data": {"image": "a.png"}, "annotations": [{"result": [result]}]}]}
+
+
 def as_labelme(boxes):
     def shape(name, x1, y1, x2, y2):
         return {"label": name, "shape_type": "rectangle", "points": [[x1, y1], [x2, y2]]}
@@ -133,7 +212,20 @@ def as_labelme(boxes):
     }
 
 
-WRITERS = [as_coco, as_voc, as_yolo, as_csv, as_createml, as_cvat, as_label_studio, as_labelme]
+WRITERS = [
+    as_coco,
+    as_voc,
+    as_yolo,
+    as_csv,
+    as_createml,
+    as_cvat,
+    as_label_studio,
+    as_labelme,
+    as_via,
+    as_supervisely,
+    as_zip,
+]
+OTHER_WRITERS = [as_workbook, as_rois, as_via_table, as_imagej_results, as_crowd, as_brush]
 xs, ys = (st.integers(-80, 4 * side + 80).map(lambda value: value / 4) for side in (200, 100))
 drawn = st.lists(
     st.tuples(st.sampled_from(STEMS + "z"), st.sampled_from(CLASSES), xs, ys, xs, ys), max_size=8
@@ -155,11 +247,11 @@ def test_order_changes_nothing_and_every_box_is_kept_or_reported(writer, boxes, 
     for column in ("xyxy", "image", "label"):
         assert np.array_equal(getattr(first.boxes, column), getattr(second.boxes, column))
 
-    expected = []
+    expected = set()
     for stem, name, x1, y1, x2, y2 in boxes:
         (left, right), (top, bottom) = np.clip(sorted((x1, x2)), 0, 200), np.clip(sorted((y1, y2)), 0, 100)
         if stem in STEMS and left < right and top < bottom:
-            expected.append((f"{stem}.png", name, left, top, right, bottom))
+            expected.add((f"{stem}.png", name, left, top, right, bottom))
     assert rows(first) == sorted(expected)
     assert (first.tally.kept + first.tally.repaired, first.tally.rejected) == (
         len(expected),
@@ -195,15 +287,15 @@ def test_export_then_import_returns_the_same_boxes(clashing, format, drawn, clas
     table = np.array(sorted(drawn))
     image, label = table[:, 0].astype(int), table[:, 1].astype(int)
     sizes = np.array([(own.width, own.height) for own in clashing.images])[image]
-    low = table[:, 2:4] * (sizes - 1)
-    xyxy = np.hstack([low, low + 1 + table[:, 4:] * (sizes - 1 - low)])
+    low = table[:, 2:4] * (sizes - 2)
+    xyxy = np.hstack([low, low + 2 + table[:, 4:] * (sizes - 2 - low)])
     with folder() as root:
         write_dataset(
             replace(clashing, classes=tuple(classes), boxes=Boxes.of(xyxy, image, label)), root, format
         )
         labeler = read_one(root, clashing.images)
     assert labeler.images == tuple(own.path for own in clashing.images)
-    assert len(labeler.boxes) == len(xyxy)
+    assert len(labeler.boxes) + labeler.tally.rejected == len(xyxy)
     assert all("drawn twice" in problem.message for problem in labeler.problems)
     names = np.array(labeler.class_names)[labeler.boxes.label]
     for corners, own_image, own_label in zip(xyxy, image, label, strict=True):
@@ -255,12 +347,12 @@ def assert_sound(root):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("writer", WRITERS)
+@pytest.mark.parametrize("writer", WRITERS + OTHER_WRITERS)
 @quick(60)
 @given(edits, st.integers(0, 9))
 def test_a_mutated_file_gives_boxes_or_a_problem(writer, edits, choice):
     with folder() as root:
-        files = sorted(write_all(root, writer([SURE, ("b", "MH", 1.5, 2, 9, 9)])).iterdir())
+        files = sorted(write_all(root, writer([SURE, ("b", "MH", 1.5, 2, 9, 9)])).rglob("*.*"))
         file = files[choice % len(files)]
         write(file, mutated(file.read_bytes(), edits))
         assert_sound(root)
@@ -278,7 +370,9 @@ def replacements(value, junk):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("writer", [as_coco, as_createml, as_label_studio, as_labelme])
+@pytest.mark.parametrize(
+    "writer", [as_coco, as_createml, as_label_studio, as_labelme, as_via, as_supervisely, as_crowd, as_brush]
+)
 def test_any_json_value_may_be_of_the_wrong_kind(tmp_path, writer):
     ((name, document),) = writer([SURE]).items()
     for junk in (None, True, "", "/", -1e308, 10**400, float("inf"), [], [[]], {}, {"a": None}):

@@ -37,8 +37,8 @@ def test_label_studio_exports():
     assert [(own.name, len(own.images), len(own.boxes)) for own in (one, two)] == [("1", 2, 4), ("2", 1, 2)]
     assert rows(two)[0] == ("image1.png", "parasites", 1040.44, 1978.87, 1157.74, 2111.48)
 
-    hash_columns = read_one(folder / "mixed-shapes.json", infos("test_image1.jpg", size=(500, 320)))
-    assert (hash_columns.name, hash_columns.tally) == ("mixed-shapes", Tally(kept=1, repaired=1, ignored=2))
+    mixed = read_one(folder / "mixed-shapes.json", infos("test_image1.jpg", size=(500, 320)))
+    assert (mixed.name, mixed.tally) == ("mixed-shapes", Tally(kept=1, repaired=1, ignored=2))
 
     task = json.loads((folder / "rotated.json").read_text())[0]
     name = next(iter(task["data"].values())).rpartition("/")[2]

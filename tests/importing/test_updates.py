@@ -174,11 +174,8 @@ def test_an_unreadable_file_is_never_taken_for_an_empty_image(demo):
         assert build_dataset(demo.snapshot(), name).images == demo.images[1:]
 
 
-def test_a_pile_of_copies_merges_and_a_huge_one_is_refused(tmp_path):
+def test_a_pile_of_copies_merges(tmp_path):
     assert len(final(review_of(tmp_path / "pile", dict.fromkeys("ABC", [("MH", BOX)] * 300)))) == 300
-    with pytest.raises(UserError, match=r"9,000 boxes on one\.png .* over the limit"):
-        review_of(tmp_path / "huge", dict.fromkeys("ABC", [("MH", BOX)] * 3000))
-    assert not (tmp_path / "huge").exists()
 
 
 def test_a_project_with_every_name_left_out_is_empty_and_usable(decided):

@@ -5,19 +5,18 @@ from collections.abc import Iterator, Sequence
 
 from dsa_review.formats import limits
 from dsa_review.formats.files import suffix_of
-from dsa_review.formats.readers.matching import could_be_one_file
-from dsa_review.formats.readers.records import Record
+from dsa_review.formats.readers.matching import could_be_one_file, is_roboflow_name, path_parts
+from dsa_review.formats.readers.records import ImageRecord
 from dsa_review.model.errors import Problem
 from dsa_review.model.images import ImageInfo
+from dsa_review.model.wording import counted
 
 _PREFERRED = {".xml": 3, ".txt": 2, ".json": 1}
 
 
-def boxes_in_words(count: int) -> str:
-    return "1 box" if count == 1 else f"{count:,} boxes"
-
-
-def choose(records: Sequence[Record], images: Sequence[ImageInfo], problems: list[Problem]) -> list[Record]:
+def choose(
+    records: Sequence[ImageRecord], images: Sequence[ImageInfo], problems: list[Problem]
+) -> list[ImageRecord]:
     """The records that count, by image. Each of the others is reported."""
     claims = defaultdict(list)
     for record in records:
@@ -35,19 +34,35 @@ def choose(records: Sequence[Record], images: Sequence[ImageInfo], problems: lis
         if sum(len(record.labels) + record.excess for record in winners) > limits.BOXES_PER_IMAGE:
             why = f"It is over the limit of {limits.BOXES_PER_IMAGE:,} boxes on one image"
             problems.extend(_left_out(record, why, path) for record in winners)
-        # With nothing but unreadable boxes, the labeler did not find the image clean.
-        elif any(record.labels for record in winners) or not any(record.unreadable for record in winners):
+        elif any(record.labels for record in winners):
+            chosen += winners
+        # With nothing but points, lines or unreadable boxes, the labeler did not find the image clean.
+        elif marked := next((record for record in winners if record.marks), None):
+            message = (
+                "It is marked only with points or lines, which are not boxes. It does not count as checked."
+            )
+            problems.append(Problem(marked.file.name, message, path, "rejected"))
+        elif not any(record.unreadable for record in winners):
             chosen += winners
     return chosen
 
 
-def _winners(rivals: list[Record], path: str, problems: list[Problem]) -> list[Record]:
-    def rank(record: Record) -> tuple[object, ...]:
+def _winners(rivals: list[ImageRecord], path: str, problems: list[Problem]) -> list[ImageRecord]:
+    def rank(record: ImageRecord) -> tuple[object, ...]:
         # A file that is named after the image beats one that only mentions it.
         named, *closeness = record.match.strength
         preference = _PREFERRED.get(suffix_of(record.file.name), 0)
         return not record.match.moved, named, preference, *closeness
 
+    copies = [one for one in rivals if is_roboflow_name(one.reference)]
+    if len({path_parts(one.reference)[-1].rpartition(".rf.")[2][:20] for one in copies}) > 1:
+        why = (
+            f"Roboflow made augmented copies of {path}, whose boxes may not fit it. "
+            "Export without augmentations, or give the export's own images"
+        )
+        problems.extend(_left_out(record, why, path) for record in copies)
+        if not (rivals := [one for one in rivals if not is_roboflow_name(one.reference)]):
+            return []
     rivals = sorted(rivals, key=lambda record: (record.file.name, record.reference))
     best = max(rivals, key=rank)
     winners = [
@@ -68,15 +83,15 @@ def _winners(rivals: list[Record], path: str, problems: list[Problem]) -> list[R
     return winners
 
 
-def _same_boxes(a: Record, b: Record) -> bool:
+def _same_boxes(a: ImageRecord, b: ImageRecord) -> bool:
     return a.labels == b.labels and a.numbers.tobytes() == b.numbers.tobytes()
 
 
-def _source(record: Record, by_reference: bool) -> str:
+def _source(record: ImageRecord, by_reference: bool) -> str:
     return f"the entry {record.reference}" if by_reference else record.file.name
 
 
-def _why_unmatched(record: Record, images: Sequence[ImageInfo]) -> str:
+def _why_unmatched(record: ImageRecord, images: Sequence[ImageInfo]) -> str:
     file = record.file
     name = file.name.rpartition(".")[0] if record.reference == file.place else record.reference[-200:]
     if not record.match.fits:
@@ -86,14 +101,14 @@ def _why_unmatched(record: Record, images: Sequence[ImageInfo]) -> str:
     return f"The name {name} is ambiguous: it fits {listed}, so none is taken"
 
 
-def _left_out(record: Record, why: str, image: str | None) -> Problem:
+def _left_out(record: ImageRecord, why: str, image: str | None) -> Problem:
     count = record.boxes_read
-    message = f"{why}: {boxes_in_words(count)} left out." if count else f"{why}."
+    message = f"{why}: {counted(count, 'box')} left out." if count else f"{why}."
     return Problem(record.file.name, message, image, "rejected" if count else "ignored")
 
 
-def _unreadable(record: Record, image: str) -> Iterator[Problem]:
+def _unreadable(record: ImageRecord, image: str) -> Iterator[Problem]:
     for cause in record.causes:
         yield Problem(record.file.name, f"A box was left out: {cause}.", image, "rejected")
     if more := record.unreadable - len(record.causes):
-        yield Problem(record.file.name, f"{boxes_in_words(more)} more could not be read.", image, "rejected")
+        yield Problem(record.file.name, f"{counted(more, 'box')} more could not be read.", image, "rejected")

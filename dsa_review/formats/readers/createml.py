@@ -5,7 +5,7 @@ from msgspec import Raw
 
 from dsa_review.formats.readers import shapes
 from dsa_review.formats.readers.json_values import Name, as_score, as_text, parse
-from dsa_review.formats.readers.records import LabelFile, Record
+from dsa_review.formats.readers.records import ImageRecord, LabelFile
 
 
 class _Entry(msgspec.Struct):
@@ -28,7 +28,7 @@ class _Annotation(msgspec.Struct):
     confidence: float | None = None
 
 
-def read(entries: list[Raw], file: LabelFile) -> list[Record]:
+def read(entries: list[Raw], file: LabelFile) -> list[ImageRecord]:
     file.format = "CreateML"
     records = []
     for done, raw_entry in enumerate(entries):

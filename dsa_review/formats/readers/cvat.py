@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from dsa_review.formats.readers import shapes
-from dsa_review.formats.readers.records import LabelFile, Record, number, size_of
+from dsa_review.formats.readers.records import ImageRecord, LabelFile, number, size_of
 from dsa_review.model.errors import UserError
 
 
-def read(elements: Iterable[Any], file: LabelFile) -> list[Record]:
+def read(elements: Iterable[Any], file: LabelFile) -> list[ImageRecord]:
     file.format = "CVAT"
-    records: list[Record] = []
+    records: list[ImageRecord] = []
     for element in elements:
         if element.tag == "track":
             raise UserError('This is a CVAT video export, with tracks. Export as "CVAT for images 1.1".')
@@ -28,7 +28,7 @@ def read(elements: Iterable[Any], file: LabelFile) -> list[Record]:
     return records
 
 
-def _add(shape: Any, record: Record) -> None:
+def _add(shape: Any, record: ImageRecord) -> None:
     def values(*names: str) -> list[float]:
         return [number(shape.get(name)) for name in names]
 
@@ -46,6 +46,7 @@ def _add(shape: Any, record: Record) -> None:
         left, top, width, height = values("left", "top", "width", "height")
         box = left, top, left + width, top + height
     else:
-        record.ignored += 1
+        record.tags += shape.tag == "tag"
+        record.marks += shape.tag != "tag"
         return
     record.add(shape.get("label"), box, envelope=shape.tag != "box" or bool(angle))

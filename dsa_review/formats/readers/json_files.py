@@ -1,24 +1,30 @@
 """Telling the tools that write JSON apart."""
 
-import codecs
 import re
 
 import msgspec
 from msgspec import Raw
 
-from dsa_review.formats.readers import coco, createml, label_studio, labelme
+from dsa_review.formats.readers import coco, createml, label_studio, labelme, supervisely, via
 from dsa_review.formats.readers.json_values import parse
-from dsa_review.formats.readers.records import LabelFile, NotLabels, Record, text_of
+from dsa_review.formats.readers.records import ImageRecord, LabelFile, NotLabels
 from dsa_review.model.errors import UserError
 
+START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _LIST_OF_OTHER_THINGS = re.compile(rb"\s*\[\s*[^\s{]")
 _STRING_OR_NOT_FINITE = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(-?Infinity|NaN)')
+_OTHER_TOOLS = {
+    "image_id bbox": "This is a COCO results list, which names no images or classes. Use a full COCO file.",
+    "annotation_id": 'This is Label Studio\'s "JSON-MIN". Export as "JSON" instead.',
+    "items categories": 'This is a Datumaro export. Export as "CVAT for images 1.1" or COCO instead.',
+    "project file metadata": "This is a VIA 3 project. VIA 2's files are read, and so is COCO.",
+    "asset regions": "This is VoTT's own JSON. Export as Pascal VOC or CSV instead.",
+    "item annotations": "This is V7 Darwin's own JSON. Export as COCO or Pascal VOC instead.",
+}
 
 
-def read(data: bytes, file: LabelFile) -> list[Record]:
-    data = data.removeprefix(codecs.BOM_UTF8)
-    if not data.isascii():
-        text_of(data)
+def read(text: str, file: LabelFile) -> list[ImageRecord]:
+    data = text.encode(errors="replace")
     try:
         return _read(_top_level(data), data, file)
     except RecursionError as error:
@@ -55,12 +61,16 @@ def _top_level(data: bytes) -> dict[str, Raw] | list[Raw]:
     return msgspec.json.decode(quoted, type=either)
 
 
-def _read(top: dict[str, Raw] | list[Raw], data: bytes, file: LabelFile) -> list[Record]:
+def _read(top: dict[str, Raw] | list[Raw], data: bytes, file: LabelFile) -> list[ImageRecord]:
     if isinstance(top, dict):
         if "images" in top and ("annotations" in top or "categories" in top):
             return coco.read(top, file)
         if "shapes" in top:
             return labelme.read(top, file)
+        if "objects" in top and "size" in top:
+            return supervisely.read(top, file)
+        if entries := _via_entries(top):
+            return via.read(entries, file)
         keys, items = set(top), [Raw(data)]
     else:
         keys, items = set(parse(top[0], dict[str, Raw])) if top else set(), top
@@ -68,10 +78,18 @@ def _read(top: dict[str, Raw] | list[Raw], data: bytes, file: LabelFile) -> list
         return label_studio.read(items, file)
     if keys & {"image", "imagefilename"} and keys & {"annotations", "annotation"}:
         return createml.read(items, file)
-    if {"image_id", "bbox"} <= keys:
-        raise UserError(
-            "This is a COCO results list, which names no images or classes. Use a full COCO file."
-        )
-    if "annotation_id" in keys:
-        raise UserError('This is Label Studio\'s "JSON-MIN". Export as "JSON" instead.')
-    raise NotLabels("The JSON is not COCO, CreateML, Label Studio or LabelMe labels.")
+    if {"filename", "regions"} <= keys:
+        return via.read(items, file)
+    for marks, advice in _OTHER_TOOLS.items():
+        if keys.issuperset(marks.split()):
+            raise UserError(advice)
+    raise NotLabels("The JSON is not COCO, CreateML, Label Studio, LabelMe, VIA or Supervisely labels.")
+
+
+def _via_entries(top: dict[str, Raw]) -> list[Raw]:
+    """VIA's export has an entry for each image, under a key of its own making. Its project holds the same."""
+    if "_via_img_metadata" in top:
+        top = parse(top["_via_img_metadata"], dict[str, Raw])
+    first = bytes(next(iter(top.values()), b""))
+    is_via = first.startswith(b"{") and {"filename", "regions"} <= parse(first, dict[str, Raw]).keys()
+    return list(top.values()) if is_via else []

@@ -7,7 +7,7 @@ from msgspec import Raw
 
 from dsa_review.formats.readers import shapes
 from dsa_review.formats.readers.json_values import Name, as_score, as_text, parse
-from dsa_review.formats.readers.records import LabelFile, Record, size_of
+from dsa_review.formats.readers.records import ImageRecord, LabelFile, size_of
 
 _NOT_AREAS = ("point", "points", "line", "linestrip")
 
@@ -19,7 +19,7 @@ class _Shape(msgspec.Struct):
     score: float | None = None
 
 
-def read(document: dict[str, Raw], file: LabelFile) -> list[Record]:
+def read(document: dict[str, Raw], file: LabelFile) -> list[ImageRecord]:
     file.format = "LabelMe"
     # `imageData` is never decoded.
     path, width, height, flags = (
@@ -28,7 +28,7 @@ def read(document: dict[str, Raw], file: LabelFile) -> list[Record]:
     )
     record = file.record([file.place, path if isinstance(path, str) else ""])
     record.declared_size = size_of(width, height)
-    record.ignored = sum(map(bool, flags.values())) if isinstance(flags, dict) else 0
+    record.tags = sum(map(bool, flags.values())) if isinstance(flags, dict) else 0
     for position, raw in enumerate(parse(document["shapes"], list[Raw]), 1):
         try:
             _add(parse(raw, _Shape), record)
@@ -37,11 +37,11 @@ def read(document: dict[str, Raw], file: LabelFile) -> list[Record]:
     return [record]
 
 
-def _add(shape: _Shape, record: Record) -> None:
+def _add(shape: _Shape, record: ImageRecord) -> None:
     kind = (shape.shape_type or "polygon").strip().lower()
     xs, ys = [x for x, _ in shape.points], [y for _, y in shape.points]
     if kind in _NOT_AREAS:
-        record.ignored += 1
+        record.marks += 1
         return
     if kind == "circle":
         if len(xs) != 2:

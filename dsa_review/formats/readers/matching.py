@@ -2,37 +2,73 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 from unicodedata import normalize
+from urllib.parse import unquote
 
 from dsa_review.formats.files import IMAGE_SUFFIXES, suffix_of
 from dsa_review.model.images import ImageInfo
-from dsa_review.model.names import name_key
 
 _SUFFIXES = IMAGE_SUFFIXES | {".webp", ".gif", ".jfif", ".pgm"}
-_LAYOUT_FOLDERS = {"images", "labels", "annotations", "jpegimages"}
+_LAYOUT_FOLDERS = {"images", "labels", "annotations", "jpegimages", "img", "ann"}
+_ROBOFLOW = re.compile(r"(?:_(png|jpe?g|bmp|tiff?))?(?:_jpg)*\.rf\.[0-9a-z]{20,32}$")
+# Eight hexadecimal digits, unless they are a date.
+_UPLOAD_PREFIX = re.compile(r"^(?!(19|20)\d\d[01]\d[0-3]\d)[0-9a-f]{8}(-|__)(?=.)")
 
 
 class Match(NamedTuple):
+    """The images that a record's name fits."""
+
     fits: tuple[int, ...] = ()
     """The images that fit equally well. Only a single one is a match."""
     strength: tuple[int, ...] = ()
     """Orders the records that claim one image."""
     moved: bool = False
     """The record names another of the image folder's subfolders."""
+    via: str = ""
+    """The name that fitted."""
+    tail: int = 0
+    """How many of its last parts the images' paths share."""
+
+
+def _key(text: str) -> str:
+    """Unlike in a class name, the number of spaces tells two files apart."""
+    return normalize("NFC", text).replace("\xa0", " ").strip().casefold()
 
 
 def path_parts(reference: str) -> list[str]:
     # LabelImg turns two spaces into a tab.
-    text = name_key(reference).replace("\\", "/").replace("\t", "  ")
+    text = _key(reference).replace("\\", "/").replace("\t", "  ")
     return [part for part in text.split("/") if part and part != "."]
 
 
 def without_suffix(name: str) -> str:
     """Only an image's suffix goes: `wafer_0.5um` has none."""
     return name.rpartition(".")[0] if suffix_of(name) in _SUFFIXES else name
+
+
+def is_roboflow_name(reference: str) -> bool:
+    return ".rf." in reference and bool(_ROBOFLOW.search(without_suffix(reference.lower())))
+
+
+def _as_uploaded(stem: str) -> str:
+    """Label Studio's server drops spaces and most signs from the name of an upload."""
+    return re.sub(r"[^-\w.]", "", stem.replace(" ", "_"))
+
+
+def _as_words(stem: str) -> str:
+    """Roboflow puts a dash for each run of signs, and its suffix takes the last."""
+    return "-".join(re.findall(r"[^\W_]+", stem))
+
+
+def _before_upload(stem: str) -> str:
+    return _as_uploaded(_UPLOAD_PREFIX.sub("", unquote(stem)))
+
+
+def _before_roboflow(stem: str) -> str:
+    return _as_words(_ROBOFLOW.sub("", stem)) if _ROBOFLOW.search(stem) else ""
 
 
 def could_be_one_file(first: str, second: str) -> bool:
@@ -62,17 +98,17 @@ class _Tails:
             if tail not in self._ending_in:
                 break
             fits, length = self._ending_in[tail], length + 1
-        if len(fits) > 1:  # `001.png` is the file of that whole path rather than `PCH/001.png`.
-            fits = [image for image in fits if len(self._paths[image]) == length] or fits
         return fits, length
 
 
 class ImageIndex:
+    """Finds images by the names that label files give them."""
+
     def __init__(self, images: Sequence[ImageInfo]) -> None:
         self.images = images
         self._parts = [path_parts(image.path) for image in images]
         self._folders = {parts[-2] for parts in self._parts if len(parts) > 1}
-        self._respelled: dict[Callable[[str], str], _Tails] = {}
+        self._tails_by_spelling: dict[Callable[[str], str], _Tails] = {}
 
     @cached_property
     def _names(self) -> _Tails:
@@ -92,15 +128,15 @@ class ImageIndex:
     def find(self, references: Sequence[str], respell: Callable[[str], str] | None = None) -> Match:
         """The first reference that fits any image decides, and later ones only choose among its fits.
 
-        `respell` is what the tool does to a stem, for when nothing fits as it is spelled.
+        `respell` is what the format does to a stem, for when nothing fits as it is spelled.
         """
         best = Match()
         for rank, reference in enumerate(references):
             match = self._find(reference, respell)
             if not best.fits:
-                best = Match(match.fits, (-rank, *match.strength), match.moved)
-            elif shared := tuple(set(best.fits).intersection(match.fits)):
-                best = Match(shared, best.strength, match.moved)
+                best = match._replace(strength=(-rank, *match.strength))
+            elif shared := tuple(sorted({*best.fits} & {*match.fits})):
+                best = best._replace(fits=shared, moved=match.moved)
             if len(best.fits) == 1:
                 break
         return best
@@ -109,21 +145,41 @@ class ImageIndex:
         parts = path_parts(reference)
         if not parts:
             return Match()
-        name, stem = parts[-1], without_suffix(parts[-1])
-        attempts = [(self._stems, stem, 1)]
-        if stem != name:
-            attempts = [(self._names, name, 2), (self._stems, name, 1), *attempts]
-        for tails, last, exactness in attempts:
-            if match := self._match(tails, [*parts[:-1], last], exactness, reference):
+        for tails, last, exactness in self._attempts(parts[-1], respell):
+            if last and (match := self._match(tails, [*parts[:-1], last], exactness, reference)):
                 return match
-        if respell:
-            if respell not in self._respelled:
-                stems = [[*own[:-1], respell(without_suffix(own[-1]))] for own in self._parts]
-                self._respelled[respell] = _Tails(stems)
-            return (
-                self._match(self._respelled[respell], [*parts[:-1], respell(stem)], 0, reference) or Match()
-            )
         return Match()
+
+    def _attempts(self, name: str, respell: Callable[[str], str] | None) -> Iterator[tuple[_Tails, str, int]]:
+        """Where to look for which name, and how exact a fit that would be.
+
+        A tool may have renamed the file in the labels or in the image folder. Never are both names undone:
+        two uploads of `a.png`, or two of Roboflow's augmented copies, are different pictures.
+        """
+        stem = without_suffix(name)
+        if stem != name:
+            yield self._names, name, 2
+            yield self._stems, name, 1
+        yield self._stems, stem, 1
+        if respell:
+            yield self._respelled(respell), respell(stem), 0
+        if found := _ROBOFLOW.search(stem):
+            yield self._names, f"{stem[: found.start()]}.{found[1]}", 0
+            yield self._stems, stem[: found.start()], 0
+            yield self._respelled(_as_words), _before_roboflow(stem), -1
+        elif found := _UPLOAD_PREFIX.match(stem):
+            yield self._names, unquote(name[found.end() :]), 0
+            yield self._stems, unquote(stem[found.end() :]), 0
+            yield self._respelled(_as_uploaded), _before_upload(stem), -1
+        else:
+            yield self._respelled(_before_upload), _as_uploaded(stem), -1
+            yield self._respelled(_before_roboflow), _as_words(stem), -1
+
+    def _respelled(self, respell: Callable[[str], str]) -> _Tails:
+        if respell not in self._tails_by_spelling:
+            stems = [[*own[:-1], respell(without_suffix(own[-1]))] for own in self._parts]
+            self._tails_by_spelling[respell] = _Tails(stems)
+        return self._tails_by_spelling[respell]
 
     def _match(self, tails: _Tails, parts: list[str], exactness: int, reference: str) -> Match | None:
         fits, length = tails.longest(parts)
@@ -134,7 +190,7 @@ class ImageIndex:
         # Where subfolders repeat names, MH/001 is not PCH/001, even if that is the only 001 left.
         if not fits or (moved and self._names_repeat):
             return None
-        return Match(tuple(fits), (length, exactness), moved)
+        return Match(tuple(fits), (length, exactness), moved, reference, length)
 
     def _by_layout(self, fits: list[int], parts: list[str]) -> list[int]:
         """`PCH/labels/001` belongs to `PCH/images/001`."""
@@ -154,6 +210,6 @@ class ImageIndex:
 
         def agrees(image: int) -> bool:
             own = without_suffix(normalize("NFC", self.images[image].path)).split("/")[::-1]
-            return all(a == b or name_key(a) != name_key(b) for a, b in zip(own, written, strict=False))
+            return all(a == b or _key(a) != _key(b) for a, b in zip(own, written, strict=False))
 
         return [image for image in fits if agrees(image)] or fits

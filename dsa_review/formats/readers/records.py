@@ -4,17 +4,23 @@ from __future__ import annotations
 
 import math
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from dsa_review.formats import limits
 from dsa_review.formats.readers.matching import ImageIndex, Match
 from dsa_review.model.errors import Progress, UserError
+from dsa_review.model.names import name_key
+from dsa_review.model.reading import ImportQuestion
 
 NO_SCORE = math.nan
 NUMBERS_PER_BOX = 6
+DEFAULT_CLASS = "defect"
+"""The class of a shape from a tool that does not ask for one."""
 _CAUSES_KEPT = 10
+_FIRST_ROWS, _MOST_ROWS, _IMAGES_SPREAD = 1_000, 100_000, 250
+"""The sample holds the images of the first rows, and so many more from all over the image folder."""
 
 Shape = tuple[float, float, float, float]
 
@@ -24,14 +30,16 @@ class NotLabels(UserError):
 
 
 @dataclass(slots=True, eq=False)
-class Record:
+class ImageRecord:
     """What one file says that one labeler drew on one image."""
 
     file: LabelFile
     reference: str
+    """The image, as the file names it."""
     match: Match
     width: int
     height: int
+    """In pixels, of the first image that fits. Formats that count in fractions multiply by these."""
     labeler: str
     declared_size: tuple[float, float] = (0, 0)
     labels: list[str] = field(default_factory=list)
@@ -40,16 +48,24 @@ class Record:
     unreadable: int = 0
     causes: tuple[str, ...] = ()
     excess: int = 0
-    ignored: int = 0
+    """Boxes past the limit for one image."""
+    marks: int = 0
+    """Points and lines. They are no boxes, but say that the image is not clean."""
+    tags: int = 0
     notices: tuple[str, ...] = ()
+    question: ImportQuestion | None = None
+    """Which folder's image it means, if its name fits several."""
 
     def add(self, label: str | None, box: Shape, score: float = NO_SCORE, envelope: bool = False) -> None:
-        if not label or not (label := label.strip()):
+        names = self.file.class_names
+        if (label := label or "") not in names:
+            names[label] = label.strip() if name_key(label) else ""
+        if not names[label]:
             self.reject("it has no class")
         elif len(self.labels) == limits.BOXES_PER_IMAGE:
             self.excess += 1
         else:
-            self.labels.append(self.file.labels.setdefault(label, label))
+            self.labels.append(names[label])
             self.numbers.extend((*box, score, envelope))
 
     def reject(self, cause: str) -> None:
@@ -63,30 +79,65 @@ class Record:
         return len(self.labels) + self.unreadable + self.excess
 
 
+class SampledRow(NamedTuple):
+    """A box, or a row that says "nothing found", with the values that the reader had no use for."""
+
+    box: Sequence[float]
+    unused: Callable[[], Mapping[str, str]]
+
+
 @dataclass(slots=True, eq=False)
 class LabelFile:
+    """One file while it is read: what its reader needs to know, and what it finds out besides the records."""
+
     name: str
     """Relative to the source's folder."""
     place: str
     """The whole path without its suffix, which names the image in a format with a file per image."""
     index: ImageIndex
     progress: Progress
-    labels: dict[str, str]
+    class_names: dict[str, str]
     """One string for each class name, however many boxes have it."""
+    columns: Mapping[str, str]
+    """The roles that were chosen, by header."""
     format: str = ""
-    records_begun: int = 0
+    in_fractions: bool = False
+    """The file gives coordinates as fractions of the image's size."""
+    from_coco_annotator: bool = False
+    roles: dict[str, str] = field(default_factory=dict)
+    """The role in which each column or key was read."""
+    sample: dict[int, list[SampledRow]] = field(default_factory=dict)
+    """The rows of some images, by image, in which to look for a column that names the labeler."""
+    likely_labelers: Sequence[str] = ()
+    """Unused columns that name the labeler if any image has two values in them."""
+    _records_begun: int = 0
+    _sampled: int = 0
 
     def record(
         self, references: Sequence[str], labeler: str = "", respell: Callable[[str], str] | None = None
-    ) -> Record:
-        """An empty record for the image that `references` name, the most trusted first."""
-        self.records_begun += 1
-        if self.records_begun > limits.RECORDS_PER_FILE:
+    ) -> ImageRecord:
+        """Begin an empty record for the image that `references` name, the most trusted first."""
+        self._records_begun += 1
+        if self._records_begun > limits.RECORDS_PER_FILE:
             raise UserError(f"The file is over the limit of {limits.RECORDS_PER_FILE:,} image records.")
         match = self.index.find(references, respell)
-        image = self.index.images[match.fits[0]] if len(match.fits) == 1 else None
+        image = self.index.images[match.fits[0]] if match.fits else None
         width, height = (image.width, image.height) if image else (1, 1)
-        return Record(self, next(filter(None, references), ""), match, width, height, labeler.strip())
+        return ImageRecord(self, next(filter(None, references), ""), match, width, height, labeler.strip())
+
+    def chosen(self, role: str) -> list[str]:
+        """The headers that were given this role."""
+        return [header for header, own in self.columns.items() if own == role]
+
+    def sampled_rows(self, record: ImageRecord) -> list[SampledRow] | None:
+        """The list to which the record's next row belongs, if its image is in the sample."""
+        if self._sampled >= _MOST_ROWS or not record.match.fits:
+            return None
+        image, stride = record.match.fits[0], len(self.index.images) // _IMAGES_SPREAD + 1
+        if image % stride and self._sampled >= _FIRST_ROWS and image not in self.sample:
+            return None
+        self._sampled += 1
+        return self.sample.setdefault(image, [])
 
     def step(self, done: int, total: int) -> None:
         if not done % 4096 and done:
@@ -94,13 +145,21 @@ class LabelFile:
 
 
 def text_of(data: bytes) -> str:
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise UserError(
-            f'Line {line} is not UTF-8 text. Save the file as UTF-8 (in Excel: "CSV UTF-8").'
-        ) from error
+    """Decode UTF-8, UTF-16 with a byte-order mark, or the Western code page of Windows."""
+    from charset_normalizer import from_bytes
+
+    # Labels are not prose. Judged by how it reads, a class named "270°C" is garbled, so nothing is judged.
+    found = from_bytes(
+        data,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        threshold=10,
+        preemptive_behaviour=False,
+    ).best()
+    if found is None:
+        raise UserError("The file is not text in UTF-8, UTF-16 or the Western code page. Save it as UTF-8.")
+    return str(found)
 
 
 def number(text: str | None) -> float:
@@ -117,8 +176,9 @@ def number(text: str | None) -> float:
 
 
 def size_of(width: Any, height: Any) -> tuple[float, float]:
-    """A declared size, which is only ever compared. One that cannot be read is as good as none."""
+    """A declared size. One that cannot be read, or cannot be an image's, is as good as none."""
     try:
-        return float(width), float(height)
+        size = float(width), float(height)
     except (TypeError, ValueError, OverflowError):
         return 0, 0
+    return size if all(1 < side <= limits.PIXELS_PER_IMAGE for side in size) else (0, 0)

@@ -1,74 +1,144 @@
-"""CSV with a row for each box, as a script or a spreadsheet saves it."""
+"""Tables with a row for each box, as a script, a spreadsheet or ImageJ saves them."""
 
 import re
-from functools import cached_property
+from collections.abc import Mapping
+from functools import cached_property, partial
 from operator import itemgetter
 
-from dsa_review.formats.readers import shapes
-from dsa_review.formats.readers.records import NO_SCORE, LabelFile, Record, number, size_of, text_of
-from dsa_review.formats.readers.table_layout import Layout, find_layout, rows_of
+from dsa_review.formats.readers import imagej, shapes
+from dsa_review.formats.readers.people import PERSON_HEADER
+from dsa_review.formats.readers.records import (
+    DEFAULT_CLASS,
+    NO_SCORE,
+    ImageRecord,
+    LabelFile,
+    NotLabels,
+    SampledRow,
+    Shape,
+    number,
+    size_of,
+)
+from dsa_review.formats.readers.table_layout import TableLayout, find_layout, rows_of
 from dsa_review.model.errors import UserError
 
+_SHEET = "sheet"
 _NO_VALUE = {"", "na", "n/a", "#n/a", "null", "none", "-"}
 _NO_CLASS = _NO_VALUE | {"nan", "no finding"}
 _ONE_GROUP = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _GROUP_MARK = re.compile(r"(?<=\d)[ '\u2019\xa0\u202f](?=\d{3}(?!\d))|[.,](?=\d{3}[.,]\d+$)")
 _DECIMAL_COMMA = re.compile(r'"\s*-?[\d.]+,\d+\s*"')
+_PLACEHOLDER = re.compile(r"(-?[01]([.,]0*)?)?")
+_IMAGEJ_LABEL = re.compile(r"((?:[A-Za-z]:[\\/])?[^:]*):?([^:]*)")
 
 
-def read(data: bytes, file: LabelFile) -> list[Record]:
-    text = text_of(data)
-    layout = find_layout(text)
-    file.format = "CSV"
+def read(sheets: Mapping[str, str], file: LabelFile) -> list[ImageRecord]:
+    """`sheets` holds the text of each sheet by its title. A CSV file is one sheet without a title."""
+    layouts, errors = {}, []
+    for title, text in sheets.items():
+        try:
+            layouts[title] = find_layout(text, file)
+        except UserError as error:
+            errors.append(type(error)(f"Sheet {title}: {error}") if title else error)
+    if not layouts:
+        raise min(
+            errors, key=lambda error: isinstance(error, NotLabels), default=NotLabels("It has no sheet.")
+        )
+    if len(layouts) > 1:
+        file.roles[_SHEET] = "labeler" if _SHEET in file.chosen("labeler") else "ignore"
+    records = [
+        one for title, layout in layouts.items() for one in _records(title, sheets[title], layout, file)
+    ]
+    file.format = "CSV" if "" in sheets else "Excel"
+    _refuse_fractions(records)
+    if records:
+        records[0].notices += tuple(str(error) for error in errors if not isinstance(error, NotLabels))
+    return records
+
+
+def _records(sheet: str, text: str, layout: TableLayout, file: LabelFile) -> list[ImageRecord]:
     columns, width = layout.columns, len(layout.header)
     box_cells = itemgetter(*(columns[name] for name in layout.box))
-    owner_of = itemgetter(*layout.images, columns.get("labeler", width))
-    label_at, score_at = columns["label"], columns.get("score", width)
-    numbers = _Numbers(
-        text, layout, max((max(image.width, image.height) for image in file.index.images), default=0)
+    label_at, score_at, angle_at, labeler_at, width_at, height_at = (
+        columns.get(role, width)
+        for role in ("class", "score", "rotation", "labeler", "image-width", "image-height")
     )
-    records: dict[tuple[str, ...], Record] = {}
+    owner_of = itemgetter(*layout.images or [width], labeler_at)
+    used = {*layout.images, *columns.values()} - {labeler_at}
+    unused = {title: place for place, title in enumerate(layout.titles) if place not in used}
+    is_sampled = len(unused) > (labeler_at < width) or _SHEET in file.roles
+    file.likely_labelers = list(filter(PERSON_HEADER.search, unused)) if labeler_at == width else []
+    largest_side = max((max(image.width, image.height) for image in file.index.images), default=0)
+    numbers = _Numbers(text, layout, largest_side)
+    records: dict[tuple[str, ...], ImageRecord] = {}
     lines = text.count("\n")
     for line, row in rows_of(text, layout.separator):
         file.step(line, lines)
         if line <= layout.header_line or row == layout.header or not "".join(row).strip():
             continue
         cells = len(row)
-        text_cell = row[label_at if cells >= width else -1]
+        text_cell = row[label_at if label_at < width <= cells else -1]
         if "\n" in text_cell and text_cell.count(layout.separator) > 3:  # It has swallowed other cells.
             raise UserError(f"A quotation mark at or above line {line} is never closed. Remove it.")
         spills = cells > width and "".join(row[width:]).strip()
         row[width:] = [""] * (max(width - cells, 0) + 1)  # The extra cell stands in for absent columns.
+        label = _imagej_class(row, layout) if layout.from_imagej else row[label_at]
         owner = owner_of(row)
         if (record := records.get(owner)) is None:
-            names = [name.strip() for name in owner[:-1]]
-            record = records[owner] = file.record(names, owner[-1], _without_leading_zeros)
-            if layout.image_size:
-                record.declared_size = size_of(*(_whole(row[columns[name]]) for name in layout.image_size))
+            names = [name.strip() for name in owner[:-1]] if layout.images else [file.place]
+            labeler = sheet if file.roles.get(_SHEET) == "labeler" and not owner[-1] else owner[-1]
+            record = records[owner] = file.record(names, labeler, _without_leading_zeros)
+            record.declared_size = size_of(_whole(row[width_at]), _whole(row[height_at]))
+        box: Shape = 0, 0, 0, 0
         try:
             if spills:
                 raise ValueError(f"it has {cells} cells, and the header {width}")
-            if _is_blank(box_cells(row), row[label_at]):
-                continue
-            x, y, a, b = numbers.read(box_cells(row), line)
-            score = number(row[score_at]) if row[score_at].strip().lower() not in _NO_VALUE else NO_SCORE
+            if not _is_blank(box_cells(row), label):
+                box = _box(numbers.read(box_cells(row), line), layout, line)
+                angle = number(row[angle_at]) % 360 if row[angle_at].strip() else 0
+                score = number(row[score_at]) if row[score_at].strip().lower() not in _NO_VALUE else NO_SCORE
+                record.add(label, shapes.around_turned_box(box, angle) if angle else box, score, bool(angle))
         except ValueError as error:
             record.reject(f"line {line}: {error}")
-            continue
-        if layout.box[0] == "cx":
-            record.add(row[label_at], shapes.around_centre(x, y, a, b), score)
-        else:
-            record.add(row[label_at], (x, y, a, b) if layout.box[2] == "x2" else (x, y, x + a, y + b), score)
-    _refuse_fractions(list(records.values()))
+        if is_sampled and (sample := file.sampled_rows(record)) is not None:
+            sample.append(SampledRow(box, partial(_unused_cells, row, unused, sheet)))
     return list(records.values())
+
+
+def _unused_cells(row: list[str], unused: dict[str, int], sheet: str) -> dict[str, str]:
+    return {title: row[place] for title, place in unused.items()} | ({_SHEET: sheet} if sheet else {})
+
+
+def _imagej_class(row: list[str], layout: TableLayout) -> str:
+    """Cut ImageJ's `image:region` in the row down to the image. The region's name may be the class."""
+    image = region = ""
+    for place in layout.images:
+        if found := _IMAGEJ_LABEL.match(row[place]):
+            image, region = found.groups()
+            row[place] = image
+    if "class" in layout.columns:
+        return row[layout.columns["class"]]
+    return imagej.class_of(region, image) or DEFAULT_CLASS
+
+
+def _box(values: list[float], layout: TableLayout, line: int) -> Shape:
+    x, y, a, b = values
+    if layout.box[2] == "x2":
+        return x, y, a, b
+    if layout.from_imagej and (a % 1 or b % 1) and layout.titles[layout.columns["w"]] == "Width":
+        raise UserError(
+            f"Line {line}: ImageJ measured in the image's scale, not in pixels. "
+            "Save the regions from the ROI Manager instead, or remove the scale and measure again."
+        )
+    return shapes.around_centre(x, y, a, b) if layout.box[0] == "cx" else (x, y, x + a, y + b)
 
 
 def _is_blank(cells: tuple[str, ...], label: str) -> bool:
     """Whether the row says "checked, and found nothing"."""
-    if cells[0][:1].isdigit():
-        return False
-    blanks = _NO_CLASS if label.strip().lower() in _NO_CLASS else _NO_VALUE
-    return all(cell.strip().lower() in blanks for cell in cells)
+    if label.strip().lower() in _NO_CLASS:
+        return all(
+            cell.strip().lower() in _NO_CLASS or _PLACEHOLDER.fullmatch(cell.strip()) for cell in cells
+        )
+    return not cells[0][:1].isdigit() and all(cell.strip().lower() in _NO_VALUE for cell in cells)
 
 
 def _whole(cell: str) -> str:
@@ -81,7 +151,7 @@ def _without_leading_zeros(stem: str) -> str:
     return stem.lstrip("0") or "0" if stem.isdigit() else stem
 
 
-def _refuse_fractions(records: list[Record]) -> None:
+def _refuse_fractions(records: list[ImageRecord]) -> None:
     corners = (value for record in records for edge in range(4) for value in record.numbers[edge::6])
     inside_one_pixel = False
     for value in corners:
@@ -95,7 +165,7 @@ def _refuse_fractions(records: list[Record]) -> None:
 class _Numbers:
     """Reads 1,234 as the rest of the table says: as a decimal or as thousands."""
 
-    def __init__(self, text: str, layout: Layout, largest_side: int) -> None:
+    def __init__(self, text: str, layout: TableLayout, largest_side: int) -> None:
         self._text, self._layout, self._largest_side = text, layout, largest_side
         self._points_are_decimal = layout.separator == "," and not _DECIMAL_COMMA.search(text)
 

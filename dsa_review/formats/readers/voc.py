@@ -4,10 +4,10 @@ import math
 from typing import Any
 
 from dsa_review.formats.readers import shapes
-from dsa_review.formats.readers.records import NO_SCORE, LabelFile, Record, number, size_of
+from dsa_review.formats.readers.records import NO_SCORE, ImageRecord, LabelFile, number, size_of
 
 
-def read(root: Any, file: LabelFile) -> list[Record]:
+def read(root: Any, file: LabelFile) -> list[ImageRecord]:
     file.format = "Pascal VOC"
     head, objects = {}, []
     for element in root:
@@ -34,13 +34,20 @@ def _texts(element: Any) -> dict[str, str | None]:
     return {child.tag: child.text for child in element}
 
 
-def _add(parts: dict[str, Any], record: Record) -> None:
+def _rotation(attributes: Any) -> float:
+    """CVAT gives a box as it was before it turned, and the angle among its attributes."""
+    values = {own.get("name"): own.get("value") for own in map(_texts, attributes)} | _texts(attributes)
+    return number(values.get("rotation") or "0") % 360
+
+
+def _add(parts: dict[str, Any], record: ImageRecord) -> None:
     label = parts["name"].text if "name" in parts else None
     score = number(parts["score"].text) if "score" in parts and parts["score"].text else NO_SCORE
     if "bndbox" in parts:
         edge = _texts(parts["bndbox"]).get
         box = number(edge("xmin")), number(edge("ymin")), number(edge("xmax")), number(edge("ymax"))
-        record.add(label, box, score)
+        angle = _rotation(parts["attributes"]) if "attributes" in parts else 0
+        record.add(label, shapes.around_turned_box(box, angle) if angle else box, score, bool(angle))
     elif "robndbox" in parts:  # roLabelImg's rotated box.
         x, y, width, height, angle = map(
             number, map(_texts(parts["robndbox"]).get, ("cx", "cy", "w", "h", "angle"))

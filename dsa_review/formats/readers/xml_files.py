@@ -1,7 +1,7 @@
 """Parsing XML safely, and telling Pascal VOC from CVAT."""
 
-import codecs
 import io
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,7 +9,7 @@ from lxml import etree
 
 from dsa_review.formats import limits
 from dsa_review.formats.readers import cvat, voc
-from dsa_review.formats.readers.records import LabelFile, NotLabels, Record
+from dsa_review.formats.readers.records import ImageRecord, LabelFile, NotLabels, text_of
 from dsa_review.model.errors import UserError
 
 _SAFE: dict[str, Any] = {
@@ -19,12 +19,16 @@ _SAFE: dict[str, Any] = {
     "remove_pis": True,
 }
 _PARSER = etree.XMLParser(**_SAFE)
+_DECLARES_CODE_PAGE = re.compile(rb"""\s*<\?xml[^>]*encoding=["'](?!utf)""", re.IGNORECASE)
+_DECLARATION = re.compile(r"\A<\?xml[^>]*>")
 _PARSED_WHOLE_BYTES = 1 << 20
 _HAS_ENTITIES = "The XML declares entities, which no labeling tool writes and which are not expanded."
 
 
-def read(data: bytes, file: LabelFile) -> list[Record]:
-    data = data.removeprefix(codecs.BOM_UTF8).lstrip()
+def read(data: bytes, file: LabelFile) -> list[ImageRecord]:
+    if not _DECLARES_CODE_PAGE.match(data):
+        data = _DECLARATION.sub("", text_of(data).lstrip(), 1).encode()
+    data = data.lstrip()
     try:
         if len(data) > _PARSED_WHOLE_BYTES:
             events = etree.iterparse(io.BytesIO(data), ("start", "end"), **_SAFE)

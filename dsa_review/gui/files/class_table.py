@@ -115,7 +115,7 @@ class ClassTable(QWidget):
         is_class = name is not None and name.role == "class"
         self.up.setEnabled(is_class and name is not None and name.text != classes[0])
         self.down.setEnabled(is_class and name is not None and name.text != classes[-1])
-        for one in (self._treat, self._rename_button, self.add_button):
+        for one in (self._treat, self._rename_button):
             one.setEnabled(name is not None)
 
 

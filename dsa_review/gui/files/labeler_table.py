@@ -1,13 +1,13 @@
 """What was read for each labeler, on the New project and Labelers pages."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from PySide6.QtCore import Signal
 
 from dsa_review.gui import theme
 from dsa_review.gui.widgets.table import Column, ListTable
 from dsa_review.importing.creation import class_counts
-from dsa_review.importing.draft import Entry
+from dsa_review.importing.draft import LabelerRow
 
 _CHECKED_HINT = (
     "Some tools leave out the images on which a labeler found nothing. Tick this if the labeler looked at "
@@ -15,14 +15,17 @@ _CHECKED_HINT = (
 )
 
 
-class LabelerTable(ListTable[Entry]):
+class LabelerTable(ListTable[LabelerRow]):
+    """Lists the labelers with their formats, boxes, classes and problems."""
+
     checked_everything = Signal(str, bool)
     problems_wanted = Signal(str)
 
-    def __init__(self, empty: str = "", rename: Callable[[Entry, str], object] | None = None) -> None:
+    def __init__(self, empty: str = "", rename: Callable[[LabelerRow, str], object] | None = None) -> None:
         self._images = 0
         self._checked: Collection[str] = ()
-        columns: list[Column[Entry]] = [
+        self._assumed: Mapping[str, int] = {}
+        columns: list[Column[LabelerRow]] = [
             Column("Labeler", lambda entry: entry.name, 14, hint=_origin, rename=rename),
             Column("Format", _format, 12),
             Column("Images matched", self._matched, 16, number=True),
@@ -54,47 +57,54 @@ class LabelerTable(ListTable[Entry]):
         super().__init__("Labelers", columns, empty)
         self.entered_cell.connect(self._open_problems)
 
-    def show_entries(self, entries: Sequence[Entry], images: int, checked: Collection[str]) -> None:
-        self._images, self._checked = images, checked
+    def show_entries(
+        self,
+        entries: Sequence[LabelerRow],
+        images: int,
+        checked: Collection[str],
+        assumed: Mapping[str, int] = {},
+    ) -> None:
+        """`assumed` gives, by labeler, how many images that their tool left out count as checked anyway."""
+        self._images, self._checked, self._assumed = images, checked, assumed
         self.set_rows(entries)
 
     def _open_problems(self) -> None:
         if (entry := self.current) and entry.labeler and entry.labeler.problems:
             self.problems_wanted.emit(entry.name)
 
-    def _unseen(self, entry: Entry) -> int:
+    def _unseen(self, entry: LabelerRow) -> int:
         return self._images - len(entry.labeler.images) if entry.labeler else 0
 
-    def _matched(self, entry: Entry) -> str:
+    def _matched(self, entry: LabelerRow) -> str:
         return f"{len(entry.labeler.images):,} of {self._images:,}" if entry.labeler else ""
 
-    def _rest(self, entry: Entry) -> str:
-        if unseen := self._unseen(entry):
+    def _rest(self, entry: LabelerRow) -> str:
+        if unseen := self._assumed.get(entry.name) or self._unseen(entry):
             return f"Treat {unseen:,} as checked and empty"
         return "None" if entry.labeler else ""
 
 
-def _origin(entry: Entry) -> str:
+def _origin(entry: LabelerRow) -> str:
     return f"{entry.name}\n{entry.source}" if entry.source.name else entry.name
 
 
-def _format(entry: Entry) -> str:
+def _format(entry: LabelerRow) -> str:
     if not entry.labeler:
         return "Not read" if entry.error else "Waiting"
     return "Model" if entry.labeler.is_model else entry.labeler.format
 
 
-def _names(entry: Entry) -> str:
+def _names(entry: LabelerRow) -> str:
     if not entry.labeler:
         return entry.error or "It is read once the image folder is chosen."
     return ", ".join(f"{name} ({count:,})" for name, count in sorted(class_counts(entry.labeler).items()))
 
 
-def _problems(entry: Entry) -> str:
+def _problems(entry: LabelerRow) -> str:
     return f"{len(entry.labeler.problems):,}" if entry.labeler else ""
 
 
-def _tally(entry: Entry) -> str:
+def _tally(entry: LabelerRow) -> str:
     if not entry.labeler:
         return ""
     tally = entry.labeler.tally

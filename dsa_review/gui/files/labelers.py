@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QLineEdit
 
 from dsa_review.gui.files.change_preview import ChangePreview
 from dsa_review.gui.files.class_table import ClassTable
+from dsa_review.gui.files.import_questions import ImportQuestions
 from dsa_review.gui.files.labeler_table import LabelerTable
 from dsa_review.gui.files.project_options import CleanSwitch
 from dsa_review.gui.jobs import JobBar
@@ -30,7 +31,7 @@ from dsa_review.gui.widgets import (
 )
 from dsa_review.gui.widgets.fields import ask_folder, ask_label_files, menu_button
 from dsa_review.importing.class_plan import ClassPlan
-from dsa_review.importing.draft import Entry, checked_name
+from dsa_review.importing.draft import LabelerRow, checked_name
 from dsa_review.importing.previews import plan_settings, read_newcomers
 from dsa_review.importing.sources import Source
 from dsa_review.importing.splitting import parse_shares
@@ -38,6 +39,7 @@ from dsa_review.importing.updates import Change, apply_change, plan_change, plan
 from dsa_review.model.errors import Progress, UserError
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.wording import counted
+from dsa_review.project.questions import open_questions
 
 _NEW_IMAGES = "After adding or renaming files there, look again. If the folder has moved, locate it."
 
@@ -55,6 +57,7 @@ class LabelersPage(Page):
             ClassTable(),
             CleanSwitch(),
         )
+        self.questions = ImportQuestions(session)
         self.image_summary = Label(wrap=True)
         self.image_folder = QLineEdit(readOnly=True)
         self.image_folder.setAccessibleName("Image folder")
@@ -74,6 +77,7 @@ class LabelersPage(Page):
         self.setFocusProxy(self.labelers)
         self.labelers.checked_everything.connect(self._set_checked)
         self.labelers.problems_wanted.connect(lambda name: session.send(ShowProblems(name)))
+        self.questions.answered.connect(lambda *answer: self._plan(self._change(answers=[answer])))
         self.classes.edited.connect(self._plan_settings)
         self.classes.failed.connect(self.banner.fail)
         self.clean.clicked.connect(self._plan_settings)
@@ -109,12 +113,11 @@ class LabelersPage(Page):
         lower = row(column(Label("Classes", "heading"), self.classes), images, gap=6)
         lower.setStretch(0, 2)
         lower.setStretch(1, 1)
-        self.add_tools(*labeler_buttons)
-        tables = column(self.labelers, lower, gap=3)
+        tables = column(column(row(*labeler_buttons, STRETCH), self.labelers), lower, gap=3)
         tables.setStretch(0, 1)
         tables.setStretch(1, 1)
         body = scrolling(holder(tables))
-        layout = column(body, self.job_bar, self.banner, self.preview, margin=4, gap=3)
+        layout = column(self.questions, body, self.job_bar, self.banner, self.preview, margin=4, gap=3)
         layout.setStretchFactor(body, 1)
         self.setLayout(layout)
 
@@ -123,7 +126,8 @@ class LabelersPage(Page):
         self.job_bar.abandon()
         self.preview.hide()
         self.banner.clear()
-        self._checked = set(settings.checked_everything)
+        self._checked = {*settings.checked_everything, *project.evidence.silently_checked}
+        self.questions.ask(open_questions(project.contents))
         self._show_labelers()
         self.classes.show_plan(ClassPlan.of(project.labelers, settings))
         self.clean.setChecked(settings.unlabelled_are_clean)
@@ -152,8 +156,9 @@ class LabelersPage(Page):
         self.add(accept_paths(event))
 
     def _show_labelers(self) -> None:
-        entries = [Entry(Path(one.source), one.name, one) for one in self.project.labelers]
-        self.labelers.show_entries(entries, len(self.project.images), self._checked)
+        entries = [LabelerRow(Path(one.source), one.name, one) for one in self.project.labelers]
+        assumed = self.project.evidence.silently_checked
+        self.labelers.show_entries(entries, len(self.project.images), self._checked, assumed)
 
     def _ask_label_folder(self) -> list[Path]:
         return ask_folder(self, "Choose one labeler's folder", self.project.folder)
@@ -170,7 +175,7 @@ class LabelersPage(Page):
         if entry := self.labelers.current:
             self._plan(self._change(remove=[entry.name]))
 
-    def _rename(self, entry: Entry, name: str) -> None:
+    def _rename(self, entry: LabelerRow, name: str) -> None:
         self._plan(self._change(rename=[(entry.name, name)]))
 
     def _deal_anew(self) -> None:
@@ -227,9 +232,11 @@ class LabelersPage(Page):
 
     def _plan_settings(self) -> None:
         plan, settings = self.classes.plan, self.project.settings
+        assumed = {*self.project.evidence.silently_checked, *settings.only_recorded}
         fields: dict[str, Any] = {
             **plan.changes_to(settings),
-            "checked_everything": tuple(sorted(self._checked)),
+            "checked_everything": tuple(sorted(self._checked - assumed)),
+            "only_recorded": tuple(sorted(assumed - self._checked)),
             "unlabelled_are_clean": self.clean.isChecked(),
         }
         if all(getattr(settings, name) == value for name, value in fields.items()):

@@ -13,6 +13,7 @@ from dsa_review.consensus.rules.files import load_rules
 from dsa_review.consensus.settings import Settings
 from dsa_review.gui import theme
 from dsa_review.gui.files.class_table import ClassTable
+from dsa_review.gui.files.column_choices import ColumnChoices
 from dsa_review.gui.files.labeler_table import LabelerTable
 from dsa_review.gui.files.problem_list import ProblemList
 from dsa_review.gui.files.project_options import ProjectOptions
@@ -33,19 +34,23 @@ from dsa_review.gui.widgets import (
 )
 from dsa_review.gui.widgets.fields import FolderField, ask_folder, ask_label_files, tab_widget
 from dsa_review.importing.creation import create_project, propose_classes
-from dsa_review.importing.draft import Draft, Entry, default_folder
+from dsa_review.importing.draft import Draft, LabelerRow, default_folder
 from dsa_review.model.errors import Cancelled, Progress, UserError
+from dsa_review.model.reading import NO_CHOICES, Reading
 from dsa_review.model.wording import counted
 from dsa_review.project.project import Project
 
 DraftChange = Callable[[Draft, Progress], Draft]
 _NO_LABELERS = (
     "Drop one file or folder for each labeler here, or add them with the buttons.\n"
-    "COCO, Pascal VOC, YOLO, CreateML, CVAT, Label Studio, LabelMe and CSV are recognised."
+    "COCO, Pascal VOC, YOLO, CVAT, Label Studio, LabelMe, VIA, ImageJ, CSV and Excel are read, also zipped.\n"
+    "With no labels yet, add your classes below and start from the images alone."
 )
 
 
 class NewProjectPage(Page):
+    """Takes in an image folder and the labelers' files, shows how they were read, and makes the project."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.draft = Draft()
@@ -57,6 +62,7 @@ class NewProjectPage(Page):
         self.rename_button = button("Rename", self.labelers.edit_name)
         self.remove_button = button("Remove", self._remove, icon="remove")
         self.classes, self.options, self.problems = ClassTable(), ProjectOptions(), ProblemList()
+        self.columns = ColumnChoices()
         self.folder = FolderField("Project folder")
         self.next_step = Label(role="muted", wrap=True)
         self.create_button = button("Create the project", self._create, primary=True)
@@ -67,6 +73,8 @@ class NewProjectPage(Page):
         self.image_folder.chosen.connect(self.choose_images)
         self.labelers.checked_everything.connect(self._set_checked)
         self.labelers.problems_wanted.connect(self._show_problems)
+        self.labelers.current_changed.connect(self._show_columns)
+        self.columns.chosen.connect(self._read_as)
         self.classes.failed.connect(self.banner.fail)
         self.classes.edited.connect(self._show_state)
         self.handlers["create_project"] = self.create_button.click
@@ -82,10 +90,12 @@ class NewProjectPage(Page):
         choices = row(self.classes, self.options, gap=6)
         choices.setContentsMargins(0, 3 * theme.GRID, 0, 0)
         choices.setStretch(0, 1)
-        self.problems.setContentsMargins(choices.contentsMargins())
+        for tab in (self.problems, self.columns):
+            tab.setContentsMargins(choices.contentsMargins())
         self.tabs = tab_widget("Classes and problems")
         self.tabs.addTab(holder(choices), "3  Classes and options")
         self.tabs.addTab(self.problems, "Problems")
+        self.tabs.addTab(self.columns, "Columns")
         back = button("Back", lambda: self.session.open_page("overview" if self.session.opened else "start"))
         images = row(Label("1  Images", "heading"), self.image_folder, self.image_summary, gap=3)
         images.setStretch(1, 3)
@@ -172,13 +182,29 @@ class NewProjectPage(Page):
         known = {entry.error for entry in earlier.entries}
         if errors := [entry.error for entry in draft.entries if entry.error and entry.error not in known]:
             self.banner.fail("\n".join(errors[:3]))
+            failed = next(number for number, entry in enumerate(draft.entries) if entry.error == errors[0])
+            self.labelers.set_rows(draft.entries, failed)
+            if self.tabs.isTabVisible(self.tabs.indexOf(self.columns)):
+                self.tabs.setCurrentWidget(self.columns)
         self._show_state()
+
+    def _show_columns(self) -> None:
+        entry, tab = self.labelers.current, self.tabs.indexOf(self.columns)
+        reading = entry.reading if entry else NO_CHOICES
+        self.columns.show_reading(entry.source.name if entry else "", reading)
+        self.tabs.setTabText(tab, "Class list" if reading.lacks_class_list else "Columns")
+        self.tabs.setTabVisible(tab, bool(reading.roles) or reading.lacks_class_list)
+
+    def _read_as(self, reading: Reading) -> None:
+        if entry := self.labelers.current:
+            self._read(lambda draft, progress: draft.with_sources([entry.source], progress, reading))
 
     def _show_state(self) -> None:
         busy, draft = self.job_bar.job is not None, self.draft
         if draft.images and not busy and not self.image_folder.field.isModified():
             self.image_folder.field.setText(str(draft.images.root))
-        needed = draft.next_step() or ("" if self.classes.plan.classes else "Make at least one name a class.")
+        no_class = "Make at least one name a class." if draft.entries else "Add labelers, or add a class."
+        needed = draft.next_step() or ("" if self.classes.plan.classes else no_class)
         self.next_step.setText(needed or "Ready. Your images and label files stay as they are.")
         self.next_step.setVisible(not busy)
         self.create_button.setEnabled(not busy and not needed)
@@ -186,7 +212,7 @@ class NewProjectPage(Page):
         for one in (self.rename_button, self.remove_button):
             one.setEnabled(not busy and bool(draft.entries))
 
-    def _rename(self, entry: Entry, name: str) -> None:
+    def _rename(self, entry: LabelerRow, name: str) -> None:
         try:
             self._show(self.draft.renamed(entry.name, name))
             self.banner.clear()

@@ -14,7 +14,13 @@ from dsa_review.model.errors import Problem
 
 Found = tuple[str, Problem]
 """With the labeler whose file it is in; "" for the images and the project."""
-_KINDS = {"rejected": "Rejected", "repaired": "Repaired", "ignored": "Ignored", "notice": "Notice"}
+_KINDS = {
+    "rejected": "Rejected",
+    "repaired": "Repaired",
+    "ignored": "Ignored",
+    "notice": "Notice",
+    "inferred": "Inferred",
+}
 _ALL = "\0"
 
 

@@ -37,7 +37,7 @@ def ask_folder(parent: QWidget, title: str, start: Path | None) -> list[Path]:
 
 
 def ask_label_files(parent: QWidget, start: Path | None) -> list[Path]:
-    from dsa_review.importing.sources import LABEL_SUFFIXES  # The readers are slow to import.
+    from dsa_review.formats.readers.tree import LABEL_SUFFIXES
 
     kinds = f"Labels ({' '.join(f'*{suffix}' for suffix in LABEL_SUFFIXES)});;All files (*)"
     files, _ = QFileDialog.getOpenFileNames(parent, "Choose a file for each labeler", str(start or ""), kinds)

@@ -22,10 +22,11 @@ class OpenItemsPrompt(QFrame):
 
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._queue: Kind = "tie"
+        self._session = session
+        self._queue: Kind | None = "tie"
         self.question = Label(role="tie", wrap=True)
         self.buttons = {
-            "refuse": button("Resolve them now", lambda: session.send(ShowQueue(self._queue)), primary=True),
+            "refuse": button("Resolve them now", self._resolve, primary=True),
             "suggested": button("Go on with the suggestions", lambda: self.went_on.emit("suggested")),
             "skip": button("Go on without those images", lambda: self.went_on.emit("skip")),
         }
@@ -43,5 +44,14 @@ class OpenItemsPrompt(QFrame):
             "stale": blockers.stale,
         }
         self._queue = next((kind for kind, count in counts.items() if count), "moot")
+        if blockers.questions:  # Nothing suggests their answers.
+            self._queue = None
+        self.buttons["suggested"].setVisible(not blockers.questions)
         self.question.setText(f"The labels still have {replace(blockers, moot=0)}.")
         self.setVisible(bool(blockers))
+
+    def _resolve(self) -> None:
+        if self._queue:
+            self._session.send(ShowQueue(self._queue))
+        else:
+            self._session.open_page("labelers")
