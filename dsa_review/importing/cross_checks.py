@@ -10,14 +10,14 @@ import msgspec
 import numpy as np
 
 from dsa_review.formats import limits
-from dsa_review.formats.readers.doubts import FOLDER, NO_FOLDER, REORDER, reorder_question
+from dsa_review.formats.readers.doubts import NO_FOLDER, REORDER, reorder_question
 from dsa_review.formats.readers.frames import KEEP, RESCALE, SCALE, TURN, scale_question
 from dsa_review.model.boxes import Boxes, Floats
 from dsa_review.model.errors import Problem, UserError
 from dsa_review.model.geometry import best_overlap, iou, pairs_between, ranges, touching_pairs
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.names import name_key
-from dsa_review.model.reading import ImportQuestion
+from dsa_review.model.reading import FOLDER, ImportQuestion
 
 Reread = Callable[[Labeler], Labeler]
 """Reads a labeler's files again, under the choices in their `reading`."""

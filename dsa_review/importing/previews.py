@@ -13,7 +13,7 @@ from dsa_review.consensus.evidence import spellings
 from dsa_review.consensus.rules.sentences import class_names
 from dsa_review.consensus.settings import Settings
 from dsa_review.importing.draft import free_name
-from dsa_review.importing.rereading import read_by_picture
+from dsa_review.importing.rereading import Rereader, read_by_picture
 from dsa_review.importing.sources import Source, read_sources
 from dsa_review.model.errors import Progress, no_progress
 from dsa_review.model.labelers import Labeler
@@ -37,23 +37,25 @@ def read_newcomers(
 
     That holds for a source that was read before, and for one about other images than that labeler has seen.
     """
-    newcomers: list[Labeler] = []
+    found = []
     for path in paths:
         before = [one for one in contents.imports if one.source == path.resolve().as_posix()]
-        found = read_by_picture(partial(read_sources, [Source(path)], progress=progress), contents, before)
-        for one in found:
-            earlier = [other.name for other in contents.imports if other.source == one.source]
-            alone = len(earlier) == sum(other.source == one.source for other in found) == 1
-            seen = set(one.images)
-            earlier += [
-                other.name
-                for other in contents.labelers
-                if name_key(other.name) == name_key(one.name) and seen.isdisjoint(other.images)
-            ]
-            taken = [other.name for other in (*contents.labelers, *newcomers) if other.name not in earlier]
-            newcomers.append(
-                replace(one, name=earlier[0] if alone else free_name(one.name, Path(one.source), taken))
-            )
+        source = Source(path, reading=before[0].reading) if before else Source(path)
+        found += read_by_picture(partial(read_sources, [source], progress=progress), contents, before)
+    newcomers: list[Labeler] = []
+    for one in Rereader(lambda: contents, progress).settled(found, contents.imports):
+        earlier = [other.name for other in contents.imports if other.source == one.source]
+        alone = len(earlier) == sum(other.source == one.source for other in found) == 1
+        seen = one.certain_images
+        earlier += [
+            other.name
+            for other in contents.labelers
+            if name_key(other.name) == name_key(one.name) and seen.isdisjoint(other.images)
+        ]
+        taken = [other.name for other in (*contents.labelers, *newcomers) if other.name not in earlier]
+        newcomers.append(
+            replace(one, name=earlier[0] if alone else free_name(one.name, Path(one.source), taken))
+        )
     return newcomers
 
 

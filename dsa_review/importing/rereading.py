@@ -6,14 +6,17 @@ to another picture. So the source is read under each naming, and the boxes alrea
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import PurePosixPath
+from functools import partial
+from pathlib import Path, PurePosixPath
 
 import msgspec
 import numpy as np
 
 from dsa_review.consensus.agreement import ratio
+from dsa_review.importing.cross_checks import with_doubts_settled
+from dsa_review.importing.sources import Source, cached_reader, read_source, reread
 from dsa_review.model.boxes import Boxes, Flags, Floats, Ints
-from dsa_review.model.errors import UserError
+from dsa_review.model.errors import Progress, UserError
 from dsa_review.model.geometry import best_overlap
 from dsa_review.model.images import ImageInfo
 from dsa_review.model.labelers import Labeler, joined
@@ -47,6 +50,33 @@ def read_by_picture(read: Reader, contents: Contents, earlier: Sequence[Labeler]
         return best_overlap(one.boxes.xyxy, _images(one, number_of), known.xyxy, known.image)
 
     return [_combined(readings, list(map(fit, readings)), bool(earlier)) for readings in by_name.values()]
+
+
+class Rereader:
+    """Reads imports again under the choices in their `reading`, each source once for all its labelers."""
+
+    def __init__(self, contents: Callable[[], Contents], progress: Progress) -> None:
+        """`contents` gives the project's images of today, and its imports as they were."""
+        self._contents, self._progress = contents, progress
+        self.labelers_in_source = cached_reader(self._read)
+
+    def __call__(self, labeler: Labeler) -> Labeler:
+        new, contents = reread(self.labelers_in_source, labeler), self._contents()
+        for old in (one for one in contents.imports if (one.name, one.source) == (new.name, new.source)):
+            new = keeping_lost_records(new, old, contents)
+        return new
+
+    def settled(self, arrivals: Sequence[Labeler], present: Sequence[Labeler]) -> list[Labeler]:
+        """Settle the arrivals' doubts first, since their images decide which imports they replace."""
+        if not any(one.reading.open_questions for one in arrivals):
+            return list(arrivals)
+        others = [one for one in present if all(one.source != new.source for new in arrivals)]
+        return with_doubts_settled([*arrivals, *others], self, self._contents().imports)[: len(arrivals)]
+
+    def _read(self, source: Source) -> list[Labeler]:
+        contents = self._contents()
+        earlier = [one for one in contents.imports if Path(one.source) == source.path]
+        return read_by_picture(partial(read_source, source, progress=self._progress), contents, earlier)
 
 
 def keeping_lost_records(new: Labeler, old: Labeler, contents: Contents) -> Labeler:

@@ -16,17 +16,14 @@ from dsa_review.importing.cross_checks import with_answer, with_doubts_settled, 
 from dsa_review.importing.draft import checked_name
 from dsa_review.importing.problems import image_troubles
 from dsa_review.importing.proposals import with_echoes_marked
-from dsa_review.importing.rereading import keeping_lost_records, read_by_picture
+from dsa_review.importing.rereading import Rereader, keeping_lost_records, read_by_picture
 from dsa_review.importing.rescan import rescan as rescan_images
 from dsa_review.importing.rescan import with_folder
 from dsa_review.importing.sources import (
     Source,
-    cached_reader,
-    read_source,
     read_sources,
     reading_notes,
     refuse_unknown_columns,
-    reread,
 )
 from dsa_review.importing.splitting import with_splits
 from dsa_review.model.decisions import Decision
@@ -72,7 +69,7 @@ class Update:
         self._splits |= {image.key: split for image, split in self._catalog.removed}
         self._lines: list[str] = []
         self._notes: list[str] = []
-        self._read_again = cached_reader(self._read_by_picture)
+        self._reread = Rereader(self._contents, progress)
 
     @property
     def images(self) -> tuple[ImageInfo, ...]:
@@ -164,9 +161,9 @@ class Update:
         It replaces each of them that came from the same place, or most of whose images it covers.
         """
         refuse_same_names(labelers)
-        for new in labelers:
+        for new in self._reread.settled(labelers, self._imports):
             own = [one for one in self._imports if name_key(one.name) == name_key(new.name)]
-            new, covered = replace(new, name=own[0].name) if own else new, set(new.images)
+            new, covered = replace(new, name=own[0].name) if own else new, new.certain_images
             for old in own:
                 if old.name == PROPOSALS:
                     self._imports[self._imports.index(old)] = old.on_images(set(old.images) - covered)
@@ -211,7 +208,7 @@ class Update:
                 continue
             if not old.source:
                 raise UserError(f"{old.name} was made by a model here, so there is no file to read again.")
-            read = self._read_again(old)
+            read = self._reread.labelers_in_source(old)
             # An earlier version took several people in one file for one.
             people = [one for one in read if 2 * _boxes_in_common(one, old, 0.999) > len(one.boxes)]
             if (
@@ -273,18 +270,6 @@ class Update:
             known = ", ".join(sorted({one.name for one in self._imports}))
             raise UserError(f"There is no labeler called {name}. The project has {known}.")
         return own
-
-    def _read_by_picture(self, source: Source) -> list[Labeler]:
-        earlier = [one for one in self._earlier if Path(one.source) == source.path]
-        return read_by_picture(
-            partial(read_source, source, progress=self._progress), self._contents(), earlier
-        )
-
-    def _reread(self, labeler: Labeler) -> Labeler:
-        new = reread(self._read_again, labeler)
-        for old in (one for one in self._earlier if (one.name, one.source) == (new.name, new.source)):
-            new = keeping_lost_records(new, old, self._contents())
-        return new
 
     def _follow_partitions(self, renamed: Mapping[str, str]) -> None:
         """Keep what was set for a folder on its images, and on any new ones under the old name."""
@@ -431,6 +416,14 @@ def _boxes_in_common(old: Labeler, new: Labeler, least_iou: float = 0.8) -> int:
     return int((best_overlap(old.boxes.xyxy, old.boxes.image, new.boxes.xyxy, image) >= least_iou).sum())
 
 
+def _how_read(labeler: Labeler) -> tuple[object, ...]:
+    """What makes an import worth storing again although its boxes are the same."""
+    reading, problems = labeler.reading, [one for one in labeler.problems if one.kind != "inferred"]
+    # An open question can only be answered for the files as they are.
+    files = labeler.hashes if reading.open_questions else None
+    return labeler.source, problems, reading.columns, reading.classes, reading.omits_clean, files
+
+
 def _differences(old: Labeler | None, new: Labeler) -> list[str]:
     if old is None:
         problems = f", and {counted(len(new.problems), 'problem')}" if new.problems else ""
@@ -444,8 +437,7 @@ def _differences(old: Labeler | None, new: Labeler) -> list[str]:
     ]
     altered = int(((old.boxes.xyxy[was] != new.boxes.xyxy[now]).any(axis=1) | (names[0] != names[1])).sum())
     if len(was) - altered == len(old.boxes) == len(new.boxes) and set(old.images) == set(new.images):
-        unchanged = (old.source, old.problems, old.reading) == (new.source, new.problems, new.reading)
-        return [] if unchanged else [f"{new.name} has the same boxes."]
+        return [] if _how_read(old) == _how_read(new) else [f"{new.name} has the same boxes."]
     return [
         f"{new.name}: {counted(len(new.boxes) - len(was), 'box')} new, {len(old.boxes) - len(was):,} gone, "
         f"{altered:,} altered, {len(was) - altered:,} the same; "

@@ -11,7 +11,7 @@ import numpy as np
 
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.errors import Problem
-from dsa_review.model.reading import Reading
+from dsa_review.model.reading import FOLDER, Reading
 
 
 class Tally(msgspec.Struct, frozen=True):
@@ -54,6 +54,14 @@ class Labeler:
         """Images whose record could not be read. Nothing may count them as checked and empty."""
         named = {problem.image for problem in self.problems if problem.image and problem.kind == "rejected"}
         return named - set(self.images) if named else named
+
+    @property
+    def certain_images(self) -> set[str]:
+        """The images with a record, less those that an open question may yet exchange for others."""
+        doubts = (one for one in self.reading.open_questions if one.key.startswith(FOLDER))
+        return set(self.images).difference(
+            *(one.images_among(self.images, self.former_paths) for one in doubts)
+        )
 
     def file_of(self, image: str) -> str:
         """Name the file that holds the record for an image."""

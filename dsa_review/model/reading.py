@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 
 import msgspec
 
+FOLDER = "folder:"
+"""Begins the key of a question about which folder's images a file means."""
 COLUMN_ROLES = {
     "ignore": "Not used",
     "image": "The image's name",

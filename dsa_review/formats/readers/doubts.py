@@ -11,10 +11,10 @@ from dsa_review.formats.files import suffix_of
 from dsa_review.formats.readers.matching import path_parts
 from dsa_review.formats.readers.records import ImageRecord
 from dsa_review.model.images import ImageInfo
-from dsa_review.model.reading import ImportQuestion
+from dsa_review.model.reading import FOLDER, ImportQuestion
 from dsa_review.model.wording import counted
 
-FOLDER, NO_FOLDER, _TOP = "folder:", "none", "."
+NO_FOLDER, _TOP = "none", "."
 REORDER = "classes:"
 _MOST_FOLDERS = 12
 
@@ -120,11 +120,12 @@ def _ask(
         else f"They are in {folder}"
         for folder in dict.fromkeys([*folders[:_MOST_FOLDERS], *filter(None, [shown])])
     }
+    own_place = path_parts(first.file.place)
+    named = [folder for folder in choices if folder != _TOP and path_parts(folder)[-1] in own_place]
     neither = {NO_FOLDER: "Their boxes are left out"}
     example = " and ".join(sorted(images[image].path for image in first.match.fits)[:2])
     text = f"Of its records, {counted(len(doubtful), 'name')} could mean several images, such as {example}."
     paths = tuple(sorted({images[image].path for record, _ in doubtful for image in record.match.fits}))
-    question = ImportQuestion(
-        key, text, neither | choices if sure and not is_path else choices | neither, paths
-    )
+    ordered = neither | choices if sure and not is_path else choices | neither
+    question = ImportQuestion(key, text, ordered, paths, named[0] if len(named) == 1 else "")
     return answered(question, answers, shown)

@@ -51,7 +51,7 @@ def test_one_drop_and_one_key_make_the_project(empty_window, page, wafer, demo, 
     ]
     press("Ctrl+Shift+C")
     settle()
-    assert empty_window.page_name == "review"
+    assert empty_window.page_name == "overview"
     made = Project.open(wafer / "wafer review")
     assert made.evidence.boxes.id.tolist() == demo.evidence.boxes.id.tolist()
     assert (made.classes, made.settings.method, made.settings.rules) == (("CP", "MH", "PCH"), "matched", ())
