@@ -115,7 +115,7 @@ def work_steps(project: Project) -> list[WorkStep]:
     )
 
     waits = any(step.state == "open" for step in steps)
-    is_exported = project.place.get("exported") == len(project.history.log)
+    is_exported = project.place.get("exported") == revision(project)
     text = f"{counted(int(queues.final.sum()), 'final box')}" + (
         " so far." if waits else ", exported as they are now." if is_exported else ", ready to export."
     )
@@ -123,7 +123,7 @@ def work_steps(project: Project) -> list[WorkStep]:
         WorkStep(
             "Export",
             text,
-            "done" if is_exported else "later" if waits else "open",
+            "done" if is_exported else "later" if waits else "optional" if models else "open",
             "Export the labels",
             "export",
         )
@@ -137,6 +137,11 @@ def work_steps(project: Project) -> list[WorkStep]:
     return steps
 
 
+def revision(project: Project) -> str:
+    """Name the state of the labels, to tell later whether an export is still current."""
+    return "".join(f"{len(project.history.done)} {act.when} {act.title}" for act in project.history.done[-1:])
+
+
 def next_step(steps: list[WorkStep]) -> WorkStep:
     return next(step for step in steps if step.state == "open")
 
@@ -144,7 +149,7 @@ def next_step(steps: list[WorkStep]) -> WorkStep:
 def review_state(queues: Queues) -> str:
     """Say in a sentence what stands between the labels and an export."""
     if proposed := len(queues["rule"]):
-        return f"Rules come first: {proposed:,} proposed, which may settle many of these questions."
+        return f"Rules come first: {proposed:,} proposed, which may make many questions needless."
     if required := sum(len(queues[kind]) for kind in _REQUIRED):
         return f"{counted(required, 'question')} to answer before the labels can be exported."
     if waiting := unfinished(queues.states):

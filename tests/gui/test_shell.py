@@ -12,6 +12,7 @@ from PySide6.QtWidgets import (
 )
 
 from dsa_review.gui.jobs import Latest
+from dsa_review.gui.page_table import PAGES
 from dsa_review.model.errors import UserError
 
 
@@ -102,3 +103,12 @@ def test_the_review_pages_controls_have_accessible_names(window):
     assert len(controls) > 20
     reachable = [one for one in controls if one.focusPolicy() != Qt.FocusPolicy.NoFocus]
     assert [one for one in reachable if not (one.accessibleName() or one.property("text"))] == []
+
+
+def test_every_page_fits_a_full_hd_screen_at_200_percent(window, settle):
+    needs = {}
+    for entry in PAGES:
+        window.open_page(entry.name)
+        settle()
+        needs[entry.name] = window.minimumSizeHint().toTuple()
+    assert {name: size for name, size in needs.items() if size[0] > 960 or size[1] > 540} == {}

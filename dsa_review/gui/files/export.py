@@ -18,6 +18,7 @@ from dsa_review.gui.widgets import STRETCH, Banner, Label, NextStep, button, col
 from dsa_review.gui.widgets.fields import Chooser, FolderField, form
 from dsa_review.gui.widgets.open_items import OpenItemsPrompt
 from dsa_review.model.wording import counted
+from dsa_review.reports.overview import revision
 
 _MERGED = {
     "final": "Final: merged, with the rules and your edits",
@@ -41,8 +42,8 @@ class ExportPage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._preview: ExportPreview | None = None
-        self._exporting: int | None = None
-        """The length of the log, while the complete final labels are being exported."""
+        self._exporting: str | None = None
+        """The revision, while the complete final labels are being exported."""
         self._looking = self._arriving = False
         self.dataset, self.format = Chooser("Dataset", _MERGED), Chooser("Format", _FORMATS)
         self.folder = FolderField("Export folder")
@@ -160,7 +161,7 @@ class ExportPage(Page):
             export, self.project.snapshot(), out, self.dataset.value, self.format.value, open_ties, skip
         )
         is_whole = self.dataset.value == "final" and open_ties == "refuse"
-        self._exporting = len(self.project.history.log) if is_whole else None
+        self._exporting = revision(self.project) if is_whole else None
         job = self.job_bar.run("Exporting", work, self._exported, self._failed)
         job.cancelled.connect(lambda: self.banner.say("Cancelled. Nothing was exported."))
         job.ended.connect(self._enable_buttons)

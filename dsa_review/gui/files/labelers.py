@@ -38,7 +38,7 @@ from dsa_review.importing.splitting import parse_shares
 from dsa_review.importing.updates import Change, apply_change, plan_change, plan_locate
 from dsa_review.model.errors import Progress, UserError
 from dsa_review.model.labelers import Labeler
-from dsa_review.model.wording import counted
+from dsa_review.model.wording import boxes_on_images, counted
 from dsa_review.project.questions import open_questions
 
 _NEW_IMAGES = "After adding or renaming files there, look again. If the folder has moved, locate it."
@@ -129,6 +129,8 @@ class LabelersPage(Page):
         self._checked = {*settings.checked_everything, *project.evidence.silently_checked}
         self.questions.ask(open_questions(project.contents))
         self._show_labelers()
+        drawn = boxes_on_images(len(project.evidence.boxes), len(project.images))
+        self.finding.setText(f"{counted(len(project.labelers), 'labeler')}, with {drawn}.")
         self.classes.show_plan(ClassPlan.of(project.labelers, settings))
         self.clean.setChecked(settings.unlabelled_are_clean)
         self.clean.show_count(int(project.evidence.passed_over.sum()))
