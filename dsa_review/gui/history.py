@@ -47,7 +47,8 @@ class HistoryPage(Page):
             [*((act, True) for act in history.undone), *((act, False) for act in reversed(history.done))]
         )
         self.finding.setText(
-            f"{counted(len(history.done), 'change')} so far, and each can be undone in turn."
+            f"{counted(len(history.done), 'change')} so far. Undo takes them back in turn."
+            * bool(history.done)
         )
 
     def _where(self, line: _Line) -> str:

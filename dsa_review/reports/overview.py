@@ -104,15 +104,9 @@ def work_steps(project: Project) -> list[WorkStep]:
             first,
         )
     )
-    steps.append(
-        WorkStep(
-            "Labelers",
-            "See how they differ, and write each a page on what to change.",
-            "optional",
-            "See their habits",
-            "insights",
-        )
-    )
+    if len(people) > 1:
+        text = "See how they differ, and write each a page on what to change."
+        steps.append(WorkStep("Labelers", text, "optional", "See their habits", "insights"))
 
     waits = any(step.state == "open" for step in steps)
     is_exported = project.place.get("exported") == revision(project)

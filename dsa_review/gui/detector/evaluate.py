@@ -168,6 +168,8 @@ class EvaluatePage(Page):
 
     def _show_state(self) -> None:
         self.save_button.setVisible(bool(self.results))
+        if not self.results:
+            self.finding.clear()
         self.start_button.setEnabled(self.model.run is not None and not self.runner.is_busy)
         self.with_rules.setVisible(True in self.results)
         self._body.setCurrentIndex(2 if self.results else int(self.model.run is not None))
@@ -177,7 +179,10 @@ class EvaluatePage(Page):
         plain = results[False]
         images = counted(plain.scores.images, "test image")
         self.title.setText(f"{plain.run} on {images}, against {plain.source.title}")
-        show_scores(self.scores, {" + rules" * ruled: one.scores for ruled, one in results.items()})
+        self.finding.setText(
+            f"{plain.run} scores mAP@0.5 {plain.scores.map50.value:.2f}, where 1 is perfect."
+        )
+        show_scores(self.scores, {" + rules" * with_rules: one.scores for with_rules, one in results.items()})
         skipped = results[True].skipped_rules if True in results else ()
         self.notes.setText(" ".join([_READING, *plain.notes, *fields.skipped_rules_note(skipped)]))
         self.slider.set_confidence(plain.confidence)

@@ -25,6 +25,7 @@ class StudyPage(Page):
             self.tabs.addTab(part, title)
         self.tabs.currentChanged.connect(self._show_tab)
         self.setLayout(column(self.tabs, margin=1))
+        self.finding.setText("Experiments on the labels. The main job needs none of them.")
         self.setFocusProxy(self.tabs)
         self.handlers = self.comparison.browser.handlers | {
             "study": partial(self._on_tab, 0, self.comparison.start),

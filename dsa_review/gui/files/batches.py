@@ -66,7 +66,9 @@ class BatchesPage(Page):
         self.propose_button = button("Propose boxes", self._propose, primary=True)
         self.review_button = button("Go through them", partial(session.send, ShowQueue("unreviewed")))
         self.hand_out_button = button("Hand out for LabelImg…", self._hand_out)
-        self._no_model = Label("Once you have trained a model, it can propose the boxes here.", "muted")
+        self._no_model = Label(
+            "Once you have trained a model, it can propose the boxes here.", "muted", wrap=True
+        )
         self._proposing = Label("Model"), self.model, self.propose_button
         actions = row(*self._proposing, self.review_button, self.hand_out_button, self._no_model, STRETCH)
         actions.addWidget(button("Pack the project…", self._pack))

@@ -18,7 +18,7 @@ from dsa_review.gui.widgets import STRETCH, Banner, Label, NextStep, button, col
 from dsa_review.gui.widgets.fields import Chooser, FolderField, form
 from dsa_review.gui.widgets.open_items import OpenItemsPrompt
 from dsa_review.model.wording import counted
-from dsa_review.reports.overview import revision
+from dsa_review.reports.overview import review_state, revision
 
 _MERGED = {
     "final": "Final: merged, with the rules and your edits",
@@ -126,9 +126,7 @@ class ExportPage(Page):
         self._looking, self._preview = False, preview
         stopped = bool(preview.open_items)
         self.summary.setText(preview.summary + (" That is with the suggestions." if stopped else ""))
-        self.finding.setText(
-            "Some items must be settled first." if stopped else "The labels are ready to export."
-        )
+        self.finding.setText(review_state(self.project.queues) if self.session.is_ready else "")
         self.skip_missing.setText(f"Leave out {counted(preview.missing, 'missing or changed image')}")
         self._missing.setVisible(bool(preview.missing))
         self.prompt.ask(preview.open_items)
