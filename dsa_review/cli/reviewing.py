@@ -24,7 +24,7 @@ from dsa_review.model.errors import UserError
 from dsa_review.model.wording import counted
 from dsa_review.project.items import BLOCKING, KINDS, SURE, TITLES
 from dsa_review.project.project import Project
-from dsa_review.project.questions import IMPORT, OpenQuestion, open_questions
+from dsa_review.project.questions import IMPORT, PlacedQuestion, import_questions
 from dsa_review.project.states import unfinished
 from dsa_review.reports.overview import errors_left_text
 from dsa_review.reports.status import status as project_status
@@ -105,7 +105,9 @@ def queue(
     opened = Project.open(project)
     opened.limit_to(batch)
     items = [item for known in kinds for item in opened.queues[known]]
-    asked = open_questions(opened.contents) if kind in (None, IMPORT) else []
+    asked = (
+        import_questions(opened.contents, kind == IMPORT and not as_json) if kind in (None, IMPORT) else []
+    )
     if as_json:
         names = "id", "kind", "image", "box", "votes", "suggestion", "set_aside"
         show_json(
@@ -120,16 +122,17 @@ def queue(
     for one in asked:
         show(f"{one.id}  {IMPORT}  {one.text}")
         for answer, meaning in one.question.choices.items():
-            show(f"    {answer}: {meaning}.")
+            show(f"    {answer}: {meaning}.{' (the answer now)' * (answer == one.question.answer)}")
     for item in items:
         box = ",".join(f"{edge:.0f}" for edge in item.box)
         votes = " ".join(f"{name}:{label}" for name, label in item.votes.items())
         sure = f" ({min(item.chance, 0.99):.0%} sure)" * item.advised
         show(f"{item.id}  {item.kind}  {item.image}  [{box}]  {votes}  suggested: {item.suggestion}{sure}")
-    say(f"{counted(len(asked) + len(items), 'item')}. {errors_left_text(opened.queues)}".strip())
+    waiting = sum(not one.question.answer for one in asked) + len(items)
+    say(f"{counted(waiting, 'item')}. {errors_left_text(opened.queues)}".strip())
 
 
-def _as_item(opened: Project, asked: OpenQuestion) -> dict[str, object]:
+def _as_item(opened: Project, asked: PlacedQuestion) -> dict[str, object]:
     image, box = asked.example
     place = {"id": asked.id, "kind": IMPORT, "image": opened.images[image].path, "box": box or (0, 0, 0, 0)}
     unanswered = {"votes": {}, "suggestion": "", "confidence": 0.0, "set_aside": False}
@@ -149,7 +152,7 @@ def decide(
         )
     ids, given = zip(*(text.split("=", 1) for text in answers), strict=True)
     opened = Project.open(project)
-    if any(one.id in ids for one in open_questions(opened.contents)):
+    if any(one.id in ids for one in import_questions(opened.contents)):
         with progress_bar() as progress:
             change = plan_change(
                 opened.snapshot(), answers=list(zip(ids, given, strict=True)), progress=progress

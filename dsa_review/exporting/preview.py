@@ -22,11 +22,12 @@ class ExportPreview:
     missing: int
     """Of the dataset's images, those that are missing or changed."""
     summary: str
-    """With any open items taken as suggested."""
+    """With any open items taken as suggested, or left out while an import question is open."""
 
 
 def preview_export(snapshot: Snapshot, name: str, progress: Progress = no_progress) -> ExportPreview:
-    dataset = build_dataset(snapshot, name, "suggested")
+    open_items = blockers(snapshot, name)
+    dataset = build_dataset(snapshot, name, "skip" if open_items.questions else "suggested")
     troubled = {problem.image for problem in image_troubles(snapshot.contents.catalog, progress)}
     sizes = Counter(dataset.splits)
     summary = (
@@ -35,9 +36,7 @@ def preview_export(snapshot: Snapshot, name: str, progress: Progress = no_progre
     )
     if name in MERGED_DATASETS and (waiting := unfinished(image_states(snapshot))):
         summary += f" Left out as not done: {waiting}."
-    return ExportPreview(
-        blockers(snapshot, name), sum(image.path in troubled for image in dataset.images), summary
-    )
+    return ExportPreview(open_items, sum(image.path in troubled for image in dataset.images), summary)
 
 
 def default_export_folder(project_folder: Path, name: str, format: str) -> Path:

@@ -38,7 +38,7 @@ from dsa_review.project.box_ids import with_box_ids
 from dsa_review.project.checks import checked_settings
 from dsa_review.project.contents import HANDED_OUT, PROPOSALS, Catalog, Contents
 from dsa_review.project.project import Project
-from dsa_review.project.questions import open_questions
+from dsa_review.project.questions import import_questions
 from dsa_review.project.snapshot import Snapshot
 
 
@@ -143,17 +143,17 @@ class Update:
         return found
 
     def answer(self, question_id: str, answer: str) -> None:
-        """Answer an open import question, which reads that labeler's files again."""
-        asked = next((one for one in open_questions(self._before.contents) if one.id == question_id), None)
+        """Answer an import question or overrule its answer, which reads that labeler's files again."""
+        asked = next((one for one in import_questions(self._before.contents) if one.id == question_id), None)
         if asked is None:
-            raise UserError(f"There is no open import question {question_id}. Answer other items separately.")
+            raise UserError(f"There is no import question {question_id}. Answer other items separately.")
         if answer not in asked.question.choices:
             raise UserError(
                 f"{answer} does not answer {question_id}. Choose {', '.join(asked.question.choices)}."
             )
         place = self._before.contents.imports.index(asked.labeler)
         self._imports[place] = with_answer(self._imports[place], asked.question.key, answer, self._reread)
-        self._lines.append(f"{asked.labeler.name}: {asked.question.choices[answer]}.")
+        self._lines.append(f"A question about {asked.labeler.name}'s files is answered.")
 
     def put(self, labelers: Sequence[Labeler]) -> None:
         """Add imports. One under a known name joins that labeler's files.

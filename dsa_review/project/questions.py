@@ -1,4 +1,4 @@
-"""The questions that reading the labelers' files left open."""
+"""The questions that came up in reading the labelers' files."""
 
 from typing import NamedTuple
 
@@ -15,8 +15,8 @@ IMPORT = "import"
 """The name under which the command line lists these beside the queues."""
 
 
-class OpenQuestion(NamedTuple):
-    """Places an open import question in a project."""
+class PlacedQuestion(NamedTuple):
+    """Places an import question in a project."""
 
     id: str
     labeler: Labeler
@@ -34,17 +34,24 @@ class OpenQuestion(NamedTuple):
         return f"{source}{whose}: {self.question.text}"
 
 
-def open_questions(contents: Contents) -> list[OpenQuestion]:
+def open_questions(contents: Contents) -> list[PlacedQuestion]:
+    return import_questions(contents, answered=False)
+
+
+def import_questions(contents: Contents, answered: bool = True) -> list[PlacedQuestion]:
+    """List the open questions, and with `answered` also those whose answer the expert may overrule."""
     found = []
     for one in contents.imports:
-        for question in one.reading.open_questions:
+        for question in one.reading.questions if answered else one.reading.open_questions:
             paths = question.images_among(
                 contents.index_of if question.images else one.images, one.former_paths
             )
             if images := sorted(contents.index_of[path] for path in paths if path in contents.index_of):
                 number = xxhash.xxh3_64_intdigest(f"{one.name}/{one.reading.digest}/{question.key}".encode())
                 found.append(
-                    OpenQuestion(id_text(number >> 1), one, question, images, _example(contents, one, images))
+                    PlacedQuestion(
+                        id_text(number >> 1), one, question, images, _example(contents, one, images)
+                    )
                 )
     return found
 

@@ -38,6 +38,10 @@ def test_an_open_question_stops_the_export_until_it_is_answered(cli, in_doubt, t
     cli("decide", in_doubt, f"{item['id']}=rescale")
     assert "Nothing has changed" in cli("update", in_doubt, "--apply").out
     assert final(in_doubt) == [[20, 10, 60, 50], [1, 1, 9, 9]]
+    assert "rescaled. (the answer now)" in cli("queue", in_doubt, "--kind", "import").out
+    cli("decide", in_doubt, f"{item['id']}=keep")
+    assert final(in_doubt) == [[10, 5, 30, 25], [1, 1, 9, 9]]
+    cli("undo", in_doubt)
     cli("undo", in_doubt)
     assert cli("status", in_doubt, "--json").json["queues"]["import"] == 1
 

@@ -24,7 +24,7 @@ _UPRIGHTING = np.array(
 def scale_question(factor: float) -> ImportQuestion:
     """The question about boxes of another scale, where the files declare none."""
     size = "smaller" if factor > 1 else "larger"
-    rescale = f"They were drawn on {size} copies, so their coordinates are multiplied by {factor:g}"
+    rescale = f"The boxes were drawn on {size} copies, so their coordinates are multiplied by {factor:g}"
     text = "The boxes do not seem to be drawn at the size of the images."
     return ImportQuestion(f"{SCALE}{factor:g}", text, _AS_WRITTEN | {RESCALE: rescale})
 
@@ -93,7 +93,7 @@ class Frames:
         if len(set(as_stored.flat)) == 1:
             likely = TURN if as_stored.all() else KEEP
         text = f"It has boxes on {turned} that EXIF turns, which some tools ignore."
-        turn = {TURN: "They were drawn on the unturned picture, so they are turned with it"}
+        turn = {TURN: "The boxes were drawn on the unturned picture, so they are turned with it"}
         at_full_size = ~self._declared.all(axis=1) | (np.sort(self._declared) == np.sort(self.size)).all(
             axis=1
         )
@@ -118,8 +118,8 @@ class Frames:
             first, boxes = int(group.argmax()), int(group[self._owner].sum())
             (width, height), (true_width, true_height) = self._declared[first], frame[first]
             text = (
-                f"It gives the size of {counted(int(group.sum()), 'image')} as {width:g} x {height:g}, "
-                f"but they are {true_width:g} x {true_height:g}."
+                f"The size of {counted(int(group.sum()), 'image')} is given as {width:g} x {height:g}, "
+                f"but is {true_width:g} x {true_height:g}."
             )
             if is_roboflow_name(self._records[first].reference):
                 likely = RESCALE
@@ -128,7 +128,7 @@ class Frames:
             else:  # By chance, the boxes would not all keep to the smaller of the two frames.
                 chance = min(across * down, 1 / max(across * down, 1e-9)) ** boxes
                 likely = "" if chance > 0.001 else RESCALE if across > 1 else KEEP
-            rescale = {RESCALE: "They were drawn at the declared size, so they are rescaled"}
+            rescale = {RESCALE: "The boxes were drawn at the declared size, so they are rescaled"}
             question = ImportQuestion(
                 f"size:{across:g}x{down:g}", text, _AS_WRITTEN | rescale, self._paths(group), likely
             )

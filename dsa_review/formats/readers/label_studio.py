@@ -13,7 +13,8 @@ from dsa_review.formats.readers.matching import without_suffix
 from dsa_review.formats.readers.records import ImageRecord, LabelFile, Shape, size_of
 
 _AREAS = ("rectangle", "polygon", "ellipse", "brush")
-_MARKS = ("keypoint", "vector", "bitmask", "magicwand")
+_PLACES = {"x", "points", "vertices", "rle", "imageDataURL"}
+"""A result of any other kind that has one of these marks a place, and is no mere tag."""
 _CLASS_TAGS = ("labels", "choices")
 
 
@@ -115,8 +116,10 @@ def _add_results(raws: list[Raw], record: ImageRecord) -> None:
     areas = {result.id for result in results if result.type.startswith(_AREAS) and result.id is not None}
     for result in results:
         if not result.type.startswith(_AREAS):
-            record.marks += result.type.startswith(_MARKS)
-            record.tags += result.id not in areas and not result.type.startswith(_MARKS)
+            if result.id not in areas and not _PLACES.isdisjoint(result.value):
+                record.marks += 1
+            else:
+                record.tags += result.id not in areas
             continue
         record.declared_size = size_of(result.original_width, result.original_height)
         try:

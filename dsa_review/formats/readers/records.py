@@ -7,6 +7,7 @@ from array import array
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from dsa_review.formats import limits
 from dsa_review.formats.readers.matching import ImageIndex, Match
@@ -170,7 +171,7 @@ def number(text: str | None) -> float:
         if not text or text.isspace():
             raise ValueError("a coordinate is missing") from None
     try:
-        return float(text.replace(",", ".").replace("\u2212", "-"))
+        return float(normalize("NFKC", text).replace(",", ".").replace("\u2212", "-"))
     except ValueError:
         raise ValueError(f"{text.strip()[:40]!r} is not a number") from None
 

@@ -139,7 +139,7 @@ class SourceContents:
         if suffix == ".txt" and (yolo.START.match(text) or self._index.find([place]).fits):
             original = self._originals.get(name.rpartition("/")[2], "")
             return partial(yolo.read, text, self.class_lists, original, self._scores.get(name, {}))
-        if via.SHAPE_COLUMN in text[:1000]:
+        if via.SHAPE_COLUMN in text[:1000].lower():
             return partial(via.read_table, text)
         return partial(table.read, {"": text})
 

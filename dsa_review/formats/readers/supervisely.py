@@ -33,11 +33,12 @@ def read(document: dict[str, Raw], file: LabelFile) -> list[ImageRecord]:
 
 def _add(shape: _Object, record: ImageRecord) -> None:
     xs, ys = [x for x, _ in shape.points.exterior], [y for _, y in shape.points.exterior]
-    if shape.geometry_type == "rectangle":
+    kind = shape.geometry_type.strip().lower()
+    if kind == "rectangle":
         record.add(as_text(shape.class_title), shapes.around_points(xs, ys))
-    elif shape.geometry_type == "polygon":
+    elif kind == "polygon":
         record.add(as_text(shape.class_title), shapes.around_polygon(xs, ys), envelope=True)
-    elif shape.geometry_type in ("point", "line", "graph"):
+    elif kind in ("point", "line", "graph"):
         record.marks += 1
     else:
-        raise ValueError(f"Supervisely's {shape.geometry_type[:40]!r} is not read. Export as COCO instead")
+        raise ValueError(f"Supervisely's {kind[:40]!r} is not read. Export as COCO instead")

@@ -53,14 +53,21 @@ def read(entries: Sequence[Raw], file: LabelFile) -> list[ImageRecord]:
 
 
 def read_table(text: str, file: LabelFile) -> list[ImageRecord]:
-    """The CSV export has a row for each region, with the same JSON in its last two cells."""
+    """The CSV export has a row for each region, with the same JSON in two of its cells."""
     regions: dict[str, list[bytes]] = {}
-    separator = text[text.index(SHAPE_COLUMN) + len(SHAPE_COLUMN) :].lstrip('"')[:1]
-    for _, row in rows_of(text, separator if separator in (";", "\t") else ","):
-        if len(row) > 2 and SHAPE_COLUMN not in row and any(row):
-            own = regions.setdefault(row[0], [])
-            if row[-2].strip() not in ("", "{}"):
-                own.append(f'{{"shape_attributes":{row[-2]},"region_attributes":{row[-1] or "{}"}}}'.encode())
+    header: list[str] = []
+    separator = max(",;\t", key=text[: text.lower().index(SHAPE_COLUMN) + 30].count)
+    for _, row in rows_of(text, separator):
+        if SHAPE_COLUMN in (titles := [cell.strip("# ").lower() for cell in row]):
+            header = titles
+        elif header and any(row):
+            cells = dict(zip(header, map(str.strip, row), strict=False))
+            own, shape = regions.setdefault(cells.get("filename", ""), []), cells.get(SHAPE_COLUMN)
+            if shape != "{}":
+                attributes = cells.get("region_attributes") or "{}"
+                own.append(
+                    f'{{"shape_attributes":{shape or "null"},"region_attributes":{attributes}}}'.encode()
+                )
     return _records(regions, file)
 
 
@@ -74,7 +81,8 @@ def _records(raws: dict[str, list[bytes]], file: LabelFile) -> list[ImageRecord]
             try:
                 region = parse(raw, _Region)
                 values = {key: _as_text(value) for key, value in region.region_attributes.items()}
-                regions.append((name, region.shape_attributes.name, _box(region.shape_attributes), values))
+                shape = region.shape_attributes
+                regions.append((name, shape.name.strip().lower(), _box(shape), values))
             except (ValueError, RecursionError) as error:
                 records[name, ""].reject(f"region {position}: {error}")
 
@@ -106,12 +114,15 @@ def _as_text(value: object) -> str:
 
 
 def _box(shape: _Geometry) -> Shape | None:
-    if shape.name == "rect":
+    kind = shape.name.strip().lower()
+    if kind in ("point", "line", "polyline"):
+        return None
+    if kind == "rect":
         return shape.x, shape.y, shape.x + shape.width, shape.y + shape.height
-    if shape.name == "circle":
+    if kind == "circle":
         return shapes.around_centre(shape.cx, shape.cy, 2 * shape.r, 2 * shape.r)
-    if shape.name == "ellipse":
+    if kind == "ellipse":
         return shapes.around_ellipse(shape.cx, shape.cy, shape.rx, shape.ry, math.degrees(shape.theta))
-    if shape.name == "polygon":
+    if kind == "polygon":
         return shapes.around_polygon(shape.all_points_x, shape.all_points_y)
-    return None
+    raise ValueError(f"its shape {kind[:40]!r} is not known")

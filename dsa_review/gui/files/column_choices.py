@@ -26,7 +26,7 @@ class ColumnChoices(QWidget):
             Column("Column", lambda pair: pair[0], 28),
             Column(
                 "Read as",
-                lambda pair: COLUMN_ROLES[pair[1]],
+                lambda pair: f"▾ {COLUMN_ROLES[pair[1]]}",
                 opens=True,
                 colour=lambda pair: theme.MUTED if pair[1] == "ignore" else theme.TEXT,
             ),
@@ -38,7 +38,7 @@ class ColumnChoices(QWidget):
         change = button("Read as", lambda: None)
         change.setMenu(self.menu)
         self._columns = holder(column(self.table, row(change, STRETCH)))
-        self.classes = QLineEdit(placeholderText="CP, MH, PCH")
+        self.classes = QLineEdit(placeholderText="For example: CP, MH, PCH")
         self.classes.setAccessibleName("The classes in the order of their numbers")
         self.classes.returnPressed.connect(self._name_classes)
         self._class_list = holder(
@@ -51,6 +51,7 @@ class ColumnChoices(QWidget):
         self._reading = reading
         self.table.set_rows(list(reading.roles.items()))
         self.classes.setText(", ".join(reading.classes))
+        self.setFocusProxy(self.classes if reading.lacks_class_list else self.table)
         self._columns.setVisible(bool(reading.roles))
         self._class_list.setVisible(reading.lacks_class_list)
         if reading.lacks_class_list:

@@ -125,7 +125,12 @@ class ExportPage(Page):
     def _show_preview(self, preview: ExportPreview) -> None:
         self._looking, self._preview = False, preview
         stopped = bool(preview.open_items)
-        self.summary.setText(preview.summary + (" That is with the suggestions." if stopped else ""))
+        how = (
+            " That is without the images in question."
+            if preview.open_items.questions
+            else " That is with the suggestions."
+        )
+        self.summary.setText(preview.summary + (how if stopped else ""))
         self.finding.setText(review_state(self.project.queues) if self.session.is_ready else "")
         self.skip_missing.setText(f"Leave out {counted(preview.missing, 'missing or changed image')}")
         self._missing.setVisible(bool(preview.missing))

@@ -39,7 +39,7 @@ from dsa_review.importing.updates import Change, apply_change, plan_change, plan
 from dsa_review.model.errors import Progress, UserError
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.wording import boxes_on_images, counted
-from dsa_review.project.questions import open_questions
+from dsa_review.project.questions import import_questions
 
 _NEW_IMAGES = "After adding or renaming files there, look again. If the folder has moved, locate it."
 
@@ -78,6 +78,7 @@ class LabelersPage(Page):
         self.labelers.checked_everything.connect(self._set_checked)
         self.labelers.problems_wanted.connect(lambda name: session.send(ShowProblems(name)))
         self.questions.answered.connect(lambda *answer: self._plan(self._change(answers=[answer])))
+        self.labelers.current_changed.connect(self._show_questions)
         self.classes.edited.connect(self._plan_settings)
         self.classes.failed.connect(self.banner.fail)
         self.clean.clicked.connect(self._plan_settings)
@@ -117,7 +118,7 @@ class LabelersPage(Page):
         tables.setStretch(0, 1)
         tables.setStretch(1, 1)
         body = scrolling(holder(tables))
-        layout = column(self.questions, body, self.job_bar, self.banner, self.preview, margin=4, gap=3)
+        layout = column(body, self.questions, self.job_bar, self.banner, self.preview, margin=4, gap=3)
         layout.setStretchFactor(body, 1)
         self.setLayout(layout)
 
@@ -127,7 +128,6 @@ class LabelersPage(Page):
         self.preview.hide()
         self.banner.clear()
         self._checked = {*settings.checked_everything, *project.evidence.silently_checked}
-        self.questions.ask(open_questions(project.contents))
         self._show_labelers()
         drawn = boxes_on_images(len(project.evidence.boxes), len(project.images))
         self.finding.setText(f"{counted(len(project.labelers), 'labeler')}, with {drawn}.")
@@ -161,6 +161,10 @@ class LabelersPage(Page):
         entries = [LabelerRow(Path(one.source), one.name, one) for one in self.project.labelers]
         assumed = self.project.evidence.silently_checked
         self.labelers.show_entries(entries, len(self.project.images), self._checked, assumed)
+
+    def _show_questions(self) -> None:
+        entry = self.labelers.current
+        self.questions.ask(import_questions(self.project.contents), entry.name if entry else "")
 
     def _ask_label_folder(self) -> list[Path]:
         return ask_folder(self, "Choose one labeler's folder", self.project.folder)

@@ -186,6 +186,7 @@ class NewProjectPage(Page):
             self.labelers.set_rows(draft.entries, failed)
             if self.tabs.isTabVisible(self.tabs.indexOf(self.columns)):
                 self.tabs.setCurrentWidget(self.columns)
+                self.columns.setFocus()
         self._show_state()
 
     def _show_columns(self) -> None:
