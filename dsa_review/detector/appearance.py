@@ -112,7 +112,8 @@ def survey(train: Dataset) -> Appearance | None:
     """Look at an even sample of the training frames. Returns None if none of them can be read."""
     if not train.images:
         return None
-    chosen = np.unique(np.linspace(0, len(train.images) - 1, _SURVEYED_FRAMES).astype(int)).tolist()
+    by_key = np.argsort([image.key for image in train.images])  # So that moving files changes nothing.
+    chosen = by_key[np.unique(np.linspace(0, len(by_key) - 1, _SURVEYED_FRAMES).astype(int))].tolist()
     found = in_threads(lambda index: _sight(train.image_root, train.images[index]), chosen, "", no_progress)
     seen = {index: one for index, one in zip(chosen, found, strict=True) if one}
     if not seen:

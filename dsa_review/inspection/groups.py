@@ -1,15 +1,17 @@
 """Sorting a lot's images into groups: by subfolder, or by a column of the user's table."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from dsa_review.formats import limits
 from dsa_review.formats.files import read_file
+from dsa_review.formats.readers import workbook
 from dsa_review.formats.readers.records import text_of
 from dsa_review.formats.readers.table_layout import rows_of
 from dsa_review.inspection.records import InspectionRecord
-from dsa_review.model.errors import UserError
+from dsa_review.model.errors import UserError, no_progress
 from dsa_review.model.images import ImageInfo
 from dsa_review.model.names import name_key
 
@@ -65,9 +67,15 @@ def likeliest_column(table: _Table, images: Sequence[ImageInfo]) -> str:
 
 
 def _rows_of(file: Path) -> list[list[str]]:
-    text = text_of(read_file(file, limits.LABEL_FILE_BYTES))
+    data = read_file(file, limits.LABEL_FILE_BYTES)
+    is_workbook = data.startswith(workbook.SIGNATURES)
+    text = next(iter(workbook.sheets(data, no_progress).values()), "") if is_workbook else text_of(data)
     separator = max(",;\t", key=text.lstrip().partition("\n")[0].count)
-    return [row for _, row in rows_of(text, separator)]
+    rows = [row for _, row in rows_of(text, separator)]
+    # A workbook's fractions come with four decimals.
+    return (
+        [[re.sub(r"^(-?\d+\.\d+?)0+$", r"\1", cell) for cell in row] for row in rows] if is_workbook else rows
+    )
 
 
 def _rows_about(table: _Table, images: Sequence[ImageInfo]) -> list[list[int]]:
