@@ -98,6 +98,9 @@ def blockers(snapshot: Snapshot, name: str) -> Blockers:
 
 def build_dataset(snapshot: Snapshot, name: str = "final", open_ties: OpenTies = "refuse") -> Dataset:
     """`suggested` records no decision. Raises `Unsettled` under `refuse`."""
+    if any(rule.enabled and rule.needs_lattice for rule in snapshot.settings.rules):
+        # Derived afresh, since an image may have been out of reach when the rules last ran.
+        snapshot = snapshot.with_settings(snapshot.settings)
     open_items = blockers(snapshot, name)
     if (open_items and open_ties == "refuse") or (open_items.questions and open_ties == "suggested"):
         raise Unsettled(open_items)

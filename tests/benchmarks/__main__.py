@@ -34,6 +34,7 @@ REAL = "crowd-pedestrians", "blood-cells"
 OTHERS = {
     "examine": [("examine",)],
     "inspection": [("inspection", case) for case in ("coverage", "clean", "rough", "large")],
+    "lattice": [("lattice",)],
     "merging": [("consensus",)],
     "rules": [("rule_preview",)],
     "models": [
@@ -41,6 +42,7 @@ OTHERS = {
         ("training", "rough"),
         ("training", "blood-cells"),
         ("holding",),
+        ("lattice", "training"),
         ("prediction",),
     ],
 }
@@ -93,4 +95,4 @@ def main(cases):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or [*PROJECTS, "merging", "rules"])
+    main(sys.argv[1:] or [*PROJECTS, "lattice", "merging", "rules"])

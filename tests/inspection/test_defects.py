@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
+from dsa_review.consensus.rules import kinds
 from dsa_review.inspection import store
 from dsa_review.inspection.defects import corrected_boxes, defects_of, drawn, verdicts
 from dsa_review.inspection.figures import ALL, LotFigures
@@ -36,6 +38,14 @@ def answered(inspection, box_id, label=None, reject=False):
 def test_a_patch_counts_with_its_closed_sites_and_each_site_once(lot):
     assert counted(lot) == [("CP", 6), ("PCH", 1)]
     assert counted(lot.changed(with_rules=False)) == [("CP", 2), ("CP", 4), ("MH", 0), ("PCH", 1)]
+
+
+def test_rules_on_holes_use_the_stored_sites(lot):
+    rule = kinds.ReclassifyBySites(sites=3, larger="CP", otherwise="MH")
+    ruled = lot.changed(model=replace(lot.record.model, rules=(rule,)))
+    assert counted(ruled) == [("CP", 2), ("CP", 4), ("MH", 0), ("PCH", 1)]
+    ruled = lot.changed(model=replace(lot.record.model, rules=(replace(rule, sites=4),)))
+    assert counted(ruled) == [("CP", 4), ("MH", 0), ("MH", 2), ("PCH", 1)]
 
 
 def test_the_threshold_and_the_rules_act_on_the_stored_boxes_and_are_kept(lot):

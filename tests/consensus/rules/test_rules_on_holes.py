@@ -6,6 +6,7 @@ from dsa_review.consensus.rules import kinds
 from dsa_review.consensus.rules.files import load_rules, save_rules
 from dsa_review.detector.sources import apply_rules
 from dsa_review.editing.calibration import set_data_bar
+from dsa_review.exporting.datasets import build_dataset
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.dataset import Dataset
 from tests.support.arrays import OPEN_HOLE, PATCH, PINCHED, SHUT, array_project, site_box
@@ -87,3 +88,11 @@ def test_the_rules_follow_a_corrected_data_bar(tmp_path):
     assert "sound" not in by_place(final(project))
     set_data_bar(project, "", (0, 150))
     assert "sound" in by_place(final(project))
+
+
+def test_an_image_that_was_out_of_reach_is_ruled_when_it_is_exported(tmp_path):
+    project = array_project(tmp_path, DRAWN, rules=(kinds.RemoveByOpenness(openness=0.8),))
+    away = project.image_root.rename(tmp_path / "away")
+    assert len(final(project)) == 4
+    away.rename(project.image_root)
+    assert len(build_dataset(project.snapshot()).boxes) == 3
