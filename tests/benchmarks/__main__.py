@@ -42,7 +42,7 @@ OTHERS = {
         ("training", "rough"),
         ("training", "blood-cells"),
         ("holding",),
-        ("lattice", "training"),
+        ("lattice", "drawn", "snapped"),
         ("prediction",),
     ],
 }

@@ -30,7 +30,7 @@ from tests.benchmarks.training_projects import measured
 from tests.support.arrays import site_errors
 
 IMAGES = 60
-EPOCHS = 15
+EPOCHS = 12
 
 
 def plain_script(pixels, pitch):
@@ -103,24 +103,23 @@ def score_snapping(rough, seed):
     print(f"| {'rough' if rough else 'clean'} |", " | ".join(f"{score:.2f}" for score in scores), "|")
 
 
-def score_training(seed):
-    """Train on the labels with and without snapping, and score each model on its own test labels."""
+def score_training(labels, seed):
+    """Train on the labels as "drawn" or as "snapped", and score the model on its own test labels."""
     with tempfile.TemporaryDirectory() as scratch:
-        project, scores = open_demo(Path(scratch), 2 * IMAGES, seed), []
-        for name, rules in ("drawn", ()), ("snapped", (Snap(),)):
-            project.change_settings("Snap", rules=(*project.settings.rules, *rules))
-            options = "--open-ties", "suggested", "--weights", "none", "--device", "cpu", "--epochs", EPOCHS
-            measured("dsa_review", "train", project.folder, name, *options)
-            test = build_dataset(project.snapshot(), "final", "suggested").split("test")
-            found = predictions_on(open_run(project.snapshot(), name), test, "cpu")
-            ruled, _ = apply_rules(project.snapshot(), found, 0.25)
-            scores += [
-                average_precisions(one.boxes, test.boxes, len(test.images), 3) for one in (found, ruled)
-            ]
-            print(
-                f"{name}: mAP@0.5:0.95 {scores[-2].map50_95:.2f}, with the rules {scores[-1].map50_95:.2f}",
-                flush=True,
-            )
+        project = open_demo(Path(scratch), 2 * IMAGES, seed)
+        if labels == "snapped":
+            project.change_settings("Snap", rules=(*project.settings.rules, Snap()))
+        options = "--open-ties", "suggested", "--weights", "none", "--device", "cpu", "--epochs", EPOCHS
+        measured("dsa_review", "train", project.folder, labels, *options)
+        test = build_dataset(project.snapshot(), "final", "suggested").split("test")
+        found = predictions_on(open_run(project.snapshot(), labels), test, "cpu")
+        snapping = project.snapshot().with_settings(replace(project.settings, rules=(Snap(),)))
+        scored = {"its own boxes": found}
+        if labels == "snapped":
+            scored["its boxes snapped"] = apply_rules(snapping, found, 0)[0]
+        for name, one in scored.items():
+            scores = average_precisions(one.boxes, test.boxes, len(test.images), len(test.classes))
+            print(f"Trained on {labels} labels, {name}: mAP@0.5:0.95 {scores.map50_95:.2f}", flush=True)
 
 
 def main(seed, parts):
@@ -136,12 +135,15 @@ def main(seed, parts):
         print("|---" * 5 + "|")
         for rough in False, True:
             score_snapping(rough, seed)
-    if "training" in parts:
-        score_training(seed)
+    for labels in "drawn", "snapped":
+        if labels in parts:
+            score_training(labels, seed)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["sites", "snapping"], help="sites, snapping or training")
+    parser.add_argument(
+        "parts", nargs="*", default=["sites", "snapping"], help="or, to train: drawn, snapped"
+    )
     parser.add_argument("--seed", type=int, default=int(time.time()))
     main(**vars(parser.parse_args()))
