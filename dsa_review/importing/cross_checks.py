@@ -12,7 +12,7 @@ import numpy as np
 from dsa_review.formats import limits
 from dsa_review.formats.readers.doubts import NO_FOLDER, REORDER, reorder_question
 from dsa_review.formats.readers.frames import KEEP, RESCALE, SCALE, TURN, scale_question
-from dsa_review.model.boxes import Boxes, Floats
+from dsa_review.model.boxes import Boxes, Floats, Ints
 from dsa_review.model.errors import Problem, UserError
 from dsa_review.model.geometry import best_overlap, iou, pairs_between, ranges, touching_pairs
 from dsa_review.model.labelers import Labeler
@@ -22,7 +22,7 @@ from dsa_review.model.reading import FOLDER, ImportQuestion
 Reread = Callable[[Labeler], Labeler]
 """Reads a labeler's files again, under the choices in their `reading`."""
 _SAME_DEFECT = 0.4
-_SAMPLE = 500
+_BOXES_JUDGED, _PILE_SAMPLE = 2000, 500
 
 
 class _Support(NamedTuple):
@@ -30,10 +30,8 @@ class _Support(NamedTuple):
 
     judged: int
     shared: int
-
-    @property
-    def share(self) -> float:
-        return self.shared / max(self.judged, 1)
+    share: float
+    """Of this labeler's boxes or of the others', whichever is more: one may mark far more than another."""
 
     @property
     def is_refuted(self) -> bool:
@@ -124,11 +122,11 @@ class _Jury:
             one for one in self._earlier if (one.name, one.source) == (labeler.name, labeler.source)
         ):
             kept = [one for one in before.reading.questions if one.key.startswith(REORDER) and one.answer]
-            sample = labeler.boxes[:: len(labeler.boxes) // _SAMPLE + 1]
+            sample = _sample(labeler.boxes)
             if kept and bool(_renamings(labeler, sample, [before])) == (kept[0].answer != KEEP):
                 return kept[0].key, kept[0].answer
         others = [one for one in self.labelers if one.name != labeler.name and not one.is_model]
-        meant = _renamings(labeler, labeler.boxes[:: len(labeler.boxes) // (4 * _SAMPLE) + 1], others)
+        meant = _renamings(labeler, _sample(labeler.boxes), others)
         return (reorder_question(meant).key, "") if meant else None
 
     def scale_of(self, labeler: Labeler) -> tuple[str, str] | None:
@@ -137,12 +135,12 @@ class _Jury:
         if not reach or not count or 0.85 < reach < 1.2:
             return None
         others = [one for one in self.labelers if one.name != labeler.name and not one.reading.open_questions]
-        others += [one for one in self._earlier if one.name == labeler.name and _answered(one, SCALE)]
         # A project of an earlier version does not know its labelers' reach.
         others = [
             one for one in others if (1.15 * reach if reach < 1 else 0) < (one.reading.reach or 1) < 1.2
         ]
-        own, theirs = _overlay(labeler, labeler.boxes[:: count // _SAMPLE + 1], others)
+        others += [one for one in self._earlier if one.name == labeler.name and _answered(one, SCALE)]
+        own, theirs = _overlay(labeler, _sample(labeler.boxes), others)
         as_written = _supported(own, theirs)
         if as_written.share > 0.3:
             return None
@@ -186,7 +184,7 @@ class _Jury:
         for answer, trial in self._tried(labeler, question).items():
             doubtful = question.images_among(trial.images, trial.former_paths)
             rows = np.array([path in doubtful for path in trial.images], bool)[trial.boxes.image]
-            support[answer] = _supported(*_overlay(trial, trial.boxes[rows], others))
+            support[answer] = _supported(*_overlay(trial, _sample(trial.boxes[rows]), others))
         return support
 
 
@@ -221,8 +219,21 @@ def _overlay(labeler: Labeler, boxes: Boxes, others: Sequence[Labeler]) -> tuple
 
 
 def _supported(own: Boxes, theirs: Boxes, least_iou: float = _SAME_DEFECT) -> _Support:
-    overlap = best_overlap(own.xyxy, own.image, theirs.xyxy, theirs.image)
-    return _Support(len(own), int((overlap >= least_iou).sum()))
+    i, j = _same_defects(own, theirs, least_iou)
+    shared = len(np.unique(i))
+    return _Support(len(own), shared, max(shared / max(len(own), 1), len(np.unique(j)) / max(len(theirs), 1)))
+
+
+def _same_defects(own: Boxes, theirs: Boxes, least_iou: float = _SAME_DEFECT) -> tuple[Ints, Ints]:
+    i, j = pairs_between(own.xyxy, own.image, theirs.xyxy, theirs.image)
+    same = iou(own.xyxy[i], theirs.xyxy[j]) >= least_iou
+    return i[same], j[same]
+
+
+def _sample(boxes: Boxes) -> Boxes:
+    """All the boxes of enough images to judge by."""
+    images = np.unique(boxes.image)
+    return boxes[np.isin(boxes.image, images[:: len(boxes) // _BOXES_JUDGED + 1])]
 
 
 def _renamings(labeler: Labeler, boxes: Boxes, others: Sequence[Labeler]) -> dict[str, str]:
@@ -230,9 +241,8 @@ def _renamings(labeler: Labeler, boxes: Boxes, others: Sequence[Labeler]) -> dic
     votes: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for other in others:
         own, theirs = _overlay(labeler, boxes, [other])
-        i, j = pairs_between(own.xyxy, own.image, theirs.xyxy, theirs.image)
-        same = iou(own.xyxy[i], theirs.xyxy[j]) >= _SAME_DEFECT
-        for written, named in zip(own.label[i[same]].tolist(), theirs.label[j[same]].tolist(), strict=True):
+        i, j = _same_defects(own, theirs)
+        for written, named in zip(own.label[i].tolist(), theirs.label[j].tolist(), strict=True):
             votes[labeler.class_names[written]][other.class_names[named]] += 1
     usual = {written: own.most_common(1)[0] for written, own in votes.items()}
     meant = {
@@ -248,7 +258,9 @@ def _renamings(labeler: Labeler, boxes: Boxes, others: Sequence[Labeler]) -> dic
 def _best_factor(own: Boxes, theirs: Boxes, enlarges: bool) -> float:
     """The factor that lays most of a labeler's boxes on the others'. A round one wins if it does as well."""
     starts = np.searchsorted(theirs.image, own.image)
-    counts = np.minimum(np.searchsorted(theirs.image, own.image, "right") - starts, 2000)
+    counts = np.minimum(
+        np.searchsorted(theirs.image, own.image, "right") - starts, 4_000_000 // max(len(own), 1)
+    )
     a, b = np.repeat(own.xyxy, counts, axis=0), theirs.xyxy[ranges(starts, counts)]
     factors = b.sum(axis=1) / a.sum(axis=1)
     fitting = (iou(a * factors[:, None], b) >= 0.5) & (factors > 1.15 if enlarges else factors < 0.87)
@@ -298,7 +310,7 @@ def without_piles(labelers: Sequence[Labeler]) -> list[Labeler]:
 def _overlaps(tables: Collection[Floats]) -> float:
     """Estimate from a sample how many pairs of these boxes, (N, 4) in each table, touch."""
     xyxy = np.concatenate([np.empty((0, 4)), *tables])
-    sample = np.random.default_rng(0).permutation(xyxy)[:_SAMPLE]
+    sample = np.random.default_rng(0).permutation(xyxy)[:_PILE_SAMPLE]
     return (
         len(touching_pairs(sample, np.zeros(len(sample), np.int64))[0])
         * (len(xyxy) / max(len(sample), 1)) ** 2

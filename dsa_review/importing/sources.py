@@ -133,7 +133,8 @@ def read_parts(
         return {source.path: whole}
     homes = [{file.partition("/")[0] for file in labeler.files} for labeler in whole]
     parts = set().union(*homes)
-    if max(map(len, homes)) > 1 or not 1 < len(parts) <= _MOST_PARTS:
+    can_stand_alone = max(map(len, homes)) == 1 and all(len(labeler.boxes) for labeler in whole)
+    if not can_stand_alone or not 1 < len(parts) <= _MOST_PARTS:
         return {source.path: whole}
     lost = (problem.file for labeler in whole for problem in labeler.problems if problem.kind == "rejected")
     parts |= {file.partition("/")[0] for file in lost}

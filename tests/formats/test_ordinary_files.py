@@ -185,6 +185,11 @@ def test_an_roi_set_finds_its_image(tmp_path, name):
     assert labeler.tally == Tally(kept=2, repaired=2, ignored=1)
 
 
+def test_an_roi_that_is_cut_short_does_not_change_its_class(tmp_path):
+    labeler = read_one(write_all(tmp_path, {"a/CP.roi": roi("", *BOX[1:]), "b.roi": roi(*BOX)[:-2]}))
+    assert (rows(labeler), labeler.unread) == (THE_BOX, {"b.png"})
+
+
 def test_an_roi_set_that_names_no_image_fits_only_a_single_one(tmp_path):
     file = write(tmp_path / "RoiSet.zip", zipped({"CP.roi": roi(*BOX)}))
     assert rows(read_one(file, infos("a.png"))) == THE_BOX

@@ -61,6 +61,11 @@ def test_one_pile_is_enough(tmp_path, header):
     )
 
 
+def test_an_id_that_recurs_on_other_images_is_no_row_number(tmp_path):
+    lines = [(image, who, "CP", x, 10, 30, 30) for image, who, x in crowd("12", defects=1)]
+    assert counts(write(tmp_path / "x.csv", table("image,rid,label,x,y,w,h", lines))) == {"1": 3, "2": 3}
+
+
 def test_the_column_that_parts_the_piles_beats_a_known_header_that_does_not(tmp_path):
     lines = [(image, "admin", who, "CP", x, 10, 30, 30) for image, who, x in crowd()]
     assert list(counts(write(tmp_path / "x.csv", table("image,user,seat,label,x,y,w,h", lines)))) == list(

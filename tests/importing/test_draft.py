@@ -52,6 +52,13 @@ def test_a_folder_of_several_labelers_is_taken_apart(images, tmp_path):
     assert draft.without(["cut"]).next_step() == ""
 
 
+def test_a_person_who_found_nothing_is_still_a_labeler(images, tmp_path):
+    voc(tmp_path / "all/ann")
+    for file in voc(tmp_path / "all/bob").rglob("*.xml"):
+        file.write_text("<annotation/>")
+    assert read(Draft().with_dropped([tmp_path / "all", images])) == [("ann", 4), ("bob", 0)]
+
+
 def test_one_labelers_partitions_and_leftovers_stay_together(images, tmp_path):
     folder = voc(voc(tmp_path / "ann"), ".txt")
     (folder / "classes.txt").write_text("MH\n")

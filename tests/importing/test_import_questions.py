@@ -54,6 +54,14 @@ def test_boxes_of_another_scale_are_rescaled_by_the_others(tmp_path, factor, dec
     assert [problem.kind for problem in a.problems] == ["inferred"] and not b.problems
 
 
+def test_a_labeler_who_marks_far_more_than_the_others_is_rescaled_too(tmp_path):
+    boxes = sorted({*drawn(each=2), *drawn(each=10, seed=1)})
+    a, _ = checked(
+        IMAGES, table(tmp_path / "A.csv", scaled(boxes, 0.5)), table(tmp_path / "B.csv", drawn(each=2))
+    )
+    assert rows(a) == on_images(boxes)
+
+
 def test_two_labelers_on_previews_do_not_vouch_for_each_other(tmp_path):
     files = [
         table(tmp_path / f"{name}.csv", scaled(drawn(), factor))

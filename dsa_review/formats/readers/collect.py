@@ -28,7 +28,8 @@ _PILE_SAMPLE = 1000
 _ROUNDING_PX = 0.01
 """A box that crosses the edge by less was on it before its file rounded the numbers."""
 _NOTHING_FOUND = re.compile(
-    r"no[ _-]?(findings?|defects?|objects?)|none|nothing|empty|negative|background|normal|clean|good|ok"
+    r"no[ _-]?(findings?|defects?|objects?)( found)?|"
+    r"none|nothing|empty|negative|background|normal|clean|good|ok"
 )
 
 

@@ -1,5 +1,6 @@
 """ImageJ's and Fiji's regions of interest: a `.roi` file for each, alone or in the ROI Manager's zip."""
 
+import logging
 import re
 import struct
 from typing import Any
@@ -14,19 +15,27 @@ _SET_WORD = re.compile(r"[-_ .]*(roi[-_ ]?set|(?<![a-z])rois?(?![a-z]))[-_ ]*", 
 _SERIAL_NUMBER = re.compile(r"^[\d-]+$|(-\d+)+$|[_ ]\d+$")
 
 
+def _raise(warning: logging.LogRecord) -> bool:
+    raise ValueError(warning.getMessage())
+
+
+# roifile only logs that a file is cut short, and goes on without the region's name, which is its class.
+logging.getLogger("roifile").addFilter(_raise)
+
+
 def read(data: bytes, sets: dict[str, ImageRecord], file: LabelFile) -> list[ImageRecord]:
     """Add the region to its image's record in `sets`, since one image has many files."""
     from roifile import ImagejRoi
 
-    file.format = "ImageJ ROI"
+    file.format, name = "ImageJ ROI", file.name.rpartition("/")[2]
     file.place = _place_of_image(file)
     if file.place not in sets:
         sets[file.place] = file.record([file.place])
     record = sets[file.place]
     try:
-        _add(ImagejRoi.frombytes(data), record)
+        _add(ImagejRoi.frombytes(data), name[:-4], record)
     except (ValueError, TypeError, IndexError, RuntimeError, struct.error) as error:
-        record.reject(f"{file.name.rpartition('/')[2]} is damaged ({error})")
+        record.reject(f"{name} is damaged ({error})")
     return []
 
 
@@ -57,7 +66,7 @@ def _place_of_image(file: LabelFile) -> str:
     return images[0].path
 
 
-def _add(roi: Any, record: ImageRecord) -> None:
+def _add(roi: Any, stem: str, record: ImageRecord) -> None:
     kind = roi.roitype.name
     if roi.subtype.name in ("TEXT", "IMAGE"):
         record.tags += 1
@@ -72,5 +81,7 @@ def _add(roi: Any, record: ImageRecord) -> None:
         box = roi.xd, roi.yd, roi.xd + roi.widthd, roi.yd + roi.heightd
     else:
         box = roi.left, roi.top, roi.right, roi.bottom
-    label = class_of(roi.name, record.reference) or (f"group {roi.group}" if roi.group else DEFAULT_CLASS)
+    label = class_of(roi.name or stem, record.reference) or (
+        f"group {roi.group}" if roi.group else DEFAULT_CLASS
+    )
     record.add(label, box, envelope=kind != "RECT" or roi.composite)

@@ -90,7 +90,8 @@ def _parts_piles(key: str, value: Ints, image: Ints, i: Ints, j: Ints) -> bool:
     np.maximum.at(deepest, image, pile)
     # A row number parts any pile too, but has a value for each box, and not for each layer of the piles.
     if values.sum() == len(image) and not is_person:
-        return not _SERIAL.search(key) and values.sum() == deepest.sum()
+        recurs = value.max() + 1 < len(image)
+        return bool((recurs or not _SERIAL.search(key)) and values.sum() == deepest.sum())
     if (pile[shared[image]] > 1).mean() < 0.3:
         return False
     # In a crowd, few of an image's people mark any one defect. Then the column must beat chance.

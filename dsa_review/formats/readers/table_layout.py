@@ -17,7 +17,8 @@ _SPELLINGS = {
     "image": "imagepath filepath path image filename imagename imagefile imagefilename file img imageid",
     "labeler": "annotator labeler labeller radid annotatorname labelername annotatorid labelerid rater "
     "worker workerid user",
-    "class": "classname labelname categoryname label class category defect defecttype name",
+    "class": "classname labelname categoryname label class category defect defecttype "
+    "defectclass defectname objectclass name",
     "x1": "x1 xmin xtl minx left",
     "y1": "y1 ymin ytl miny top",
     "x2": "x2 xmax xbr maxx right",
