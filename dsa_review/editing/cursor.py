@@ -10,14 +10,15 @@ from dsa_review.editing.editor import BoxRef
 from dsa_review.editing.edits import ref_of
 from dsa_review.model.boxes import Corners
 from dsa_review.project.history import LogEntry
-from dsa_review.project.items import ASKED_BEFORE_DONE, BLOCKING, KINDS, Item, Kind, id_text
+from dsa_review.project.items import ASKED_BEFORE_DONE, BLOCKING, KINDS, Item, Kind, Listing, id_text
 from dsa_review.project.project import Project
+from dsa_review.project.queues import queue_order
 from dsa_review.project.states import ImageState
 
 
 class _Place(msgspec.Struct):
     image: str
-    queue: Kind
+    queue: Listing
     last_item: Item | None
     at_item: bool
     selection: list[tuple[int, bool]]
@@ -31,7 +32,7 @@ class Cursor:
 
     def __init__(self, project: Project) -> None:
         self._project = project
-        self.kind: Kind = "tie"
+        self.kind: Listing = "tie"
         self.item: Item | None = None
         """The question that a key would answer."""
         self.selection: list[BoxRef] = []
@@ -45,10 +46,10 @@ class Cursor:
     def position(self) -> tuple[int, int]:
         """Give the current item's number among the open ones of its queue, and how many those are."""
         item = self._last_item if self.item else None
-        return self._project.queues.place_in_queue(item) + 1 if item else 0, len(self.queue)
+        return self._project.queues.place_in_queue(item, self.kind) + 1 if item else 0, len(self.queue)
 
     def upcoming(self, count: int) -> list[Item]:
-        start = self._project.queues.place_in_queue(self._last_item) if self._last_item else 0
+        start = self._project.queues.place_in_queue(self._last_item, self.kind) if self._last_item else 0
         start += self.item is not None
         return [self.queue[(start + step) % len(self.queue)] for step in range(min(count, len(self.queue)))]
 
@@ -59,7 +60,7 @@ class Cursor:
     def go_to_item(self, item: Item) -> None:
         """Ask an item. For an unreviewed image, the questions on it come first, from the top down."""
         self.go_to_image(item.image_index)
-        self.kind, self._last_item = item.kind, item
+        self.kind, self._last_item = self.kind if self._lists(item) else item.kind, item
         if item.kind == "unreviewed":
             doubts = (
                 one for one in self._project.queues.on_image(self.image) if one.kind in ASKED_BEFORE_DONE
@@ -69,13 +70,16 @@ class Cursor:
         if item.box_id:
             self.selection = [ref_of(item), *([BoxRef(self.image, item.partner)] if item.partner else [])]
 
-    def go_to_queue(self, kind: Kind) -> None:
+    def go_to_queue(self, kind: Listing) -> None:
         self.kind, self._last_item = kind, None
         self.advance()
 
     def next_queue(self) -> Kind | None:
         """Find the next queue that holds anything."""
-        start, queues = KINDS.index(self.kind), self._project.queues.by_kind
+        start, queues = (
+            next((n for n, kind in enumerate(KINDS) if kind == self.kind), len(KINDS)),
+            self._project.queues.by_kind,
+        )
         return next(
             (kind for kind in (*KINDS[start + 1 :], *KINDS[:start]) if queues[kind] and kind != "rule"), None
         )
@@ -90,16 +94,16 @@ class Cursor:
             # With nothing selected, one key too many cannot change the box that was just decided.
             self.go_to_image(self.image)
             return
-        place = self._project.queues.place_in_queue(self._last_item) if self._last_item else 0
+        place = self._project.queues.place_in_queue(self._last_item, self.kind) if self._last_item else 0
         self.go_to_item(self.queue[(place + by) % len(self.queue)])
 
     def step(self, by: int) -> None:
         """Go to the next or previous item. If none is current, an item on this image comes first."""
-        here = [item for item in self._project.queues.on_image(self.image) if item.kind == self.kind]
+        here = [item for item in self._project.queues.on_image(self.image) if self._lists(item)]
         if self.item:
             self.advance(by)
         elif here and by > 0 and not (self._last_item and self._last_item.image_index == self.image):
-            self.go_to_item(min(here, key=self._project.queues.place_in_queue))
+            self.go_to_item(min(here, key=queue_order))
         else:
             self.advance(min(by, 0))
 
@@ -152,7 +156,7 @@ class Cursor:
         if self.item is None:
             return False
         item = self._find(self.item.kind, self.item.id)
-        if item and item.kind == self.kind:
+        if item and self._lists(item):
             self.go_to_item(item)
         else:
             self.item = item
@@ -181,6 +185,14 @@ class Cursor:
         )
         return False
 
-    def _find(self, kind: Kind, item_id: str) -> Item | None:
-        items = self._project.queues.on_image(self.image)
-        return next((item for item in items if (item.kind, item.id) == (kind, item_id)), None)
+    def _lists(self, item: Item) -> bool:
+        if self.kind != "all":
+            return item.kind == self.kind
+        place = self._project.queues.place_in_queue(item, "all")
+        return item in self.queue[place : place + 1]
+
+    def _find(self, kind: Listing, item_id: str) -> Item | None:
+        items = (item for item in self._project.queues.on_image(self.image) if item.id == item_id)
+        return next(
+            (item for item in items if item.kind == kind or (kind == "all" and self._lists(item))), None
+        )

@@ -24,7 +24,7 @@ from dsa_review.model.decisions import Decision
 from dsa_review.model.errors import Progress, UserError, no_progress
 from dsa_review.model.geometry import area, iou, pairs_between
 from dsa_review.model.names import name_key
-from dsa_review.project.items import JOIN, REJECT, TITLES, Item, Kind
+from dsa_review.project.items import JOIN, REJECT, TITLES, Item, Listing
 from dsa_review.project.project import Project
 from dsa_review.project.snapshot import Snapshot
 
@@ -61,15 +61,16 @@ class CropPlace(NamedTuple):
 class QueueSheet:
     """Shows a queue as it stands. A decided item leaves it, so make a new sheet after each change."""
 
-    def __init__(self, project: Project, kind: Kind, items: Sequence[Item] | None = None) -> None:
+    def __init__(self, project: Project, kind: Listing, items: Sequence[Item] | None = None) -> None:
         self._project = project
         self.title, self.kind = TITLES[kind], kind
-        self.as_shown = "Take the suggestions"
-        """What the answer AS_SHOWN means here."""
         self._snapshot, self._items = (
             project.snapshot(),
             list(project.queues[kind] if items is None else items),
         )
+
+        self.as_shown = f"Accept all {len(self):,}" if kind == "sure" else "Take the suggestions"
+        """What the answer AS_SHOWN means here."""
 
     def __len__(self) -> int:
         return len(self._items)
@@ -78,13 +79,13 @@ class QueueSheet:
         item = self._items[row]
         suggestion = {REJECT: "Not a defect", JOIN: "Join"}.get(item.suggestion, item.suggestion)
         votes = ", ".join(f"{labeler}: {said}" for labeler, said in item.votes.items())
-        detail = votes if self.kind not in ("false", "misclassified") else f"labelled {item.label}"
+        detail = votes if item.kind not in ("false", "misclassified") else f"labelled {item.label}"
         hint = "\n".join(filter(None, (item.image, votes, item.note)))
         return Crop(
             self._snapshot.image_file(item.image_index),
             item.box,
-            f"{suggestion}?",
-            detail or item.image,
+            f"{suggestion}, {100 * min(item.chance, 0.99):.0f} %" if item.advised else f"{suggestion}?",
+            detail or ("nobody drew it" if item.kind == "missed" else item.image),
             hint,
             label=None,
         )
@@ -108,7 +109,9 @@ class QueueSheet:
     def decisions(
         self, snapshot: Snapshot, rows: Sequence[int], answer: str | None, progress: Progress = no_progress
     ) -> list[Decision]:
-        items = (self._items[row] for row in rows)
+        items = [self._items[row] for row in rows]
+        if self.kind == "sure" and answer is AS_SHOWN:
+            return edits.accepted(snapshot, items, progress)
         return edits.decisions_for(snapshot, [(item, answer or item.suggestion) for item in items], progress)
 
 

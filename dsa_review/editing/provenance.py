@@ -11,7 +11,7 @@ from dsa_review.consensus.rules.sentences import sentence
 from dsa_review.editing.editor import BoxRef, Editor
 from dsa_review.editing.edits import notes_on
 from dsa_review.model.boxes import Corners
-from dsa_review.model.decisions import past_tense
+from dsa_review.model.decisions import Decision, past_tense
 from dsa_review.model.geometry import area, iou
 from dsa_review.project.items import REJECT, Item
 from dsa_review.project.project import Project
@@ -111,7 +111,7 @@ def explain(project: Project, ref: BoxRef) -> Explanation:
         absent=tuple(evidence.labelers[number] for number in np.setdiff1d(witnesses, drawn.labeler)),
         decisions=tuple(
             dict.fromkeys(
-                f"{one.decision.who} {past_tense(one.decision)} "
+                f"{_author(one.decision)} {past_tense(one.decision)} "
                 f"on {one.decision.when[:16].replace('T', ' at ')}. "
                 f"{one.reason}".strip()
                 for one in clusters.placed_decisions
@@ -154,6 +154,10 @@ def reason(project: Project, item: Item) -> str:
         return size
     share, name, said = max(records)
     return f"Where {name} writes {said}, it is {item.suggestion} {100 * share:.0f} % of the time. {size}"
+
+
+def _author(decision: Decision) -> str:
+    return f"A model, with the consent of {decision.who}," if decision.by_model else decision.who
 
 
 def _state(derivation: Derivation, row: int) -> str:

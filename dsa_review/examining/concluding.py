@@ -1,8 +1,6 @@
 """From a model's guesses about places to stored opinions. `examine` and `audit` both end here."""
 
 import numpy as np
-import xxhash
-from msgspec import msgpack
 
 from dsa_review.consensus.derivation import Derivation
 from dsa_review.consensus.rules.predictions import apply_to_predictions
@@ -12,7 +10,7 @@ from dsa_review.model.boxes import Boxes, Flags, Floats, Ints
 from dsa_review.model.geometry import iou
 from dsa_review.model.groups import marked, maxima
 from dsa_review.model.opinions import NO_DEFECT, Examination, Examiner, Opinion
-from dsa_review.project.advice import error_costs
+from dsa_review.project.advice import error_costs, knowledge_of
 from dsa_review.project.snapshot import Snapshot
 
 _LEAST_DOUBT = 0.02
@@ -52,7 +50,7 @@ def conclude(
     )
     misfits = 2 * _misfit_chance(derivation, places.support) @ ((1 - chances[:, none]) * drawn)
     other_errors = float(errors[stands & ~listed & places.checked].sum() + misfits)
-    inputs, answers = what_is_known(snapshot)
+    inputs, answers = knowledge_of(snapshot)
     result = Examination(
         examiner=examiner,
         opinions=opinions,
@@ -61,15 +59,6 @@ def conclude(
         answers=answers,
     )
     return result, rows
-
-
-def what_is_known(snapshot: Snapshot) -> tuple[str, int]:
-    """Digest the images, boxes and settings, and count the expert's own decisions."""
-    evidence = snapshot.evidence
-    digest = xxhash.xxh3_64(msgpack.encode([snapshot.settings, [image.digest for image in snapshot.images]]))
-    for column in evidence.boxes.id, evidence.record_starts:
-        digest.update(column.tobytes())
-    return digest.hexdigest(), sum(not one.by_model for made in snapshot.decisions.values() for one in made)
 
 
 def _new_places(snapshot: Snapshot, derivation: Derivation, places: Places, chances: Floats) -> Flags:

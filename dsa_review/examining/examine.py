@@ -7,7 +7,7 @@ from dsa_review.examining.concluding import conclude
 from dsa_review.examining.crops import Plane
 from dsa_review.examining.forests import judge
 from dsa_review.examining.looking import Looks, look
-from dsa_review.examining.places import UNKNOWN, marked_places, people_only
+from dsa_review.examining.places import UNKNOWN, marked_places, merged_pieces, people_only
 from dsa_review.examining.sites import FAILED_SITES, OPENNESS, SITES
 from dsa_review.model.boxes import Flags, Floats, Ints
 from dsa_review.model.errors import Progress, no_progress
@@ -24,7 +24,7 @@ def examine(snapshot: Snapshot, progress: Progress = no_progress, seed: int = 0)
     """Look at the pixels. `Project.store_examination` puts the result into the queues."""
     progress("Merging the labels", 0, 1)
     derivation = people_only(snapshot)
-    looks = look(snapshot, marked_places(snapshot, derivation), seed, progress)
+    looks = look(snapshot, marked_places(snapshot, derivation), merged_pieces(derivation), seed, progress)
     judgement = judge(looks, seed, progress)
     progress("Weighing the pixels against the votes", 0, 1)
     result, rows = conclude(snapshot, derivation, looks.places, judgement.chances, "examine")

@@ -1,8 +1,9 @@
 """One pass over the images: find unmarked places worth judging, and describe every place."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -11,9 +12,10 @@ import numpy as np
 from dsa_review.examining import sites
 from dsa_review.examining.crops import Picture, Plane
 from dsa_review.examining.places import UNKNOWN, Places, checked_images, is_distinct
-from dsa_review.examining.search import Template, View, search
+from dsa_review.examining.search import Template, View, describe_peaks, search
 from dsa_review.formats.pixels import read_pixels
 from dsa_review.lattice.measurement import Measurement
+from dsa_review.lattice.site_boxes import SITE_BOX
 from dsa_review.model.boxes import Boxes, Floats, Ints
 from dsa_review.model.errors import Progress, UserError
 from dsa_review.model.geometry import iou, pairs_between
@@ -22,6 +24,7 @@ from dsa_review.project.snapshot import Snapshot
 T = TypeVar("T")
 BACKGROUND = -1
 _SURVEYED_IMAGES, _FEWEST_EXAMPLES = 40, 3
+_MANY_BOXES = 30
 _PRACTICE_PLACES = 12_000
 """A larger project makes further examples from a sample of its images only."""
 _MOST_THREADS = 8
@@ -52,8 +55,8 @@ class _Seen:
     extra_of: Ints
 
 
-def look(snapshot: Snapshot, places: Places, seed: int, progress: Progress) -> Looks:
-    looker = _Looker(snapshot, places, seed, progress)
+def look(snapshot: Snapshot, places: Places, pieces: Boxes, seed: int, progress: Progress) -> Looks:
+    looker = _Looker(snapshot, places, pieces, seed, progress)
     seen, unread = _on_each(looker.look_at, range(len(snapshot.images)), "Looking at the images", progress)
     if not seen:
         raise UserError(f"No image could be read. {unread[0]}")
@@ -75,28 +78,43 @@ def look(snapshot: Snapshot, places: Places, seed: int, progress: Progress) -> L
     )
 
 
+def in_threads(work: Callable[[int], T], numbers: Sequence[int]) -> Generator[T, None, None]:
+    """Work on all cores, and yield the results in order. Stopping early drops what has not begun."""
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+    try:
+        yield from pool.map(work, numbers)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
 def _on_each(
     work: Callable[[int], T], images: Sequence[int], title: str, progress: Progress
 ) -> tuple[list[T], list[str]]:
-    """The results in the order of the images, and the complaints about those that gave none."""
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
-    results, complaints = [], []
-    try:
-        for done, future in enumerate([pool.submit(work, image) for image in images]):
-            progress(title, done, len(images))
-            try:
-                results.append(future.result())
-            except UserError as error:
-                complaints.append(str(error))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return results, complaints
+    """Return the results in the order of the images, and the complaints about those that gave none."""
+
+    def attempt(image: int) -> T | str:
+        try:
+            return work(image)
+        except UserError as error:
+            return str(error)
+
+    results = []
+    with closing(in_threads(attempt, images)) as attempts:
+        for result in attempts:
+            results.append(result)
+            progress(title, len(results), len(images))
+    return [one for one in results if not isinstance(one, str)], [
+        one for one in results if isinstance(one, str)
+    ]
 
 
 class _Looker:
     """Learns from a few images what size the boxes have and what to search for, and then looks at any."""
 
-    def __init__(self, snapshot: Snapshot, places: Places, seed: int, progress: Progress) -> None:
+    def __init__(
+        self, snapshot: Snapshot, places: Places, pieces: Boxes, seed: int, progress: Progress
+    ) -> None:
+        self._pieces = pieces
         self._snapshot, self._boxes, self._agreed, self._seed = snapshot, places.boxes, places.agreed, seed
         self._sizes = np.maximum(self._boxes.xyxy[:, 2:] - self._boxes.xyxy[:, :2], 1)
         self._usual = {
@@ -108,7 +126,11 @@ class _Looker:
         self._practice_share = _PRACTICE_PLACES / (len(places) + 10 * len(snapshot.images))
         self._checked = checked_images(snapshot)
         self._answered = set(self._boxes.image[places.known != UNKNOWN].tolist())
-        self._site_width, self._templates = self._survey(progress)
+        widths, self._templates = self._survey(progress)
+        single = [width for width in widths if width < 1.5]
+        self._site_width = float(np.median(single or SITE_BOX))
+        # A patch of failed holes is one defect, unless many boxes show that each hole gets its own.
+        self._as_patches = len(single) < _MANY_BOXES or len(single) < len(widths)
 
     def _open(self, image: int) -> tuple[Picture, Measurement]:
         file, info = self._snapshot.image_file(image), self._snapshot.images[image]
@@ -116,11 +138,11 @@ class _Looker:
         if pixels.shape[:2] != (info.height, info.width):
             raise UserError(f"{file} has changed its size since it was imported.")
         lattice = self._snapshot.measurements.of(image, pixels)
-        unit = sites.USUAL_BOX * lattice.pitch if lattice.pitch else self._unit
+        unit = SITE_BOX * lattice.pitch if lattice.pitch else self._unit
         return Picture(pixels[: lattice.field_rows[1]], unit), lattice
 
-    def _survey(self, progress: Progress) -> tuple[float, dict[int, Template]]:
-        """The width of a box around one hole, in pitches, and a template for each class."""
+    def _survey(self, progress: Progress) -> tuple[list[float], dict[int, Template]]:
+        """Find the widths of agreed boxes on lattices, in pitches, and a template for each class."""
         random = np.random.default_rng(self._seed)
         holders = (np.unique(self._boxes.image[self._agreed == label]) for label in self._usual)
         each = _SURVEYED_IMAGES // max(len(self._usual), 1) + 1
@@ -136,7 +158,7 @@ class _Looker:
                 for label, view in views.items()
             ]
             widths = self._sizes[rows].mean(axis=1) / (lattice.pitch or np.nan)
-            return widths[(widths < 1.5) & (self._agreed[rows] != UNKNOWN)], windows
+            return widths[np.isfinite(widths) & (self._agreed[rows] != UNKNOWN)], windows
 
         surveys, _ = _on_each(survey, images, "Looking at the agreed boxes", progress)
         widths = [width for own, _ in surveys for width in own.tolist()]
@@ -145,16 +167,18 @@ class _Looker:
             label: Template.fit(size, *map(np.concatenate, zip(*own, strict=True)))
             for (label, size), own in zip(self._usual.items(), by_class, strict=False)
         }
-        return float(np.median(widths or sites.USUAL_BOX)), templates
+        return widths, templates
 
     def look_at(self, image: int) -> _Seen:
         random = np.random.default_rng([self._seed, image])
         (picture, lattice), span = self._open(image), self._boxes.rows_of_image(image)
         own, agreed = self._boxes[span], self._agreed[span]
-        if lattice.pitch:
-            proposed = sites.odd_places(lattice, self._site_width, own.xyxy)
-        else:
-            proposed = search(picture, self._templates, own.xyxy, agreed)
+        peaks = search(picture, {} if lattice.pitch else self._templates, own.xyxy, agreed)
+        proposed = (
+            sites.odd_places(lattice, self._site_width, own.xyxy, self._as_patches)
+            if lattice.pitch
+            else peaks.xyxy
+        )
         proposed = np.clip(proposed, 0, np.tile(picture.size, 2))
         found = proposed[is_distinct(Boxes.of(proposed, image), own)]
         judged = np.concatenate([own.xyxy, found])
@@ -166,11 +190,17 @@ class _Looker:
             near = [judged, sites.site_boxes(lattice, self._site_width)[lattice.failed]]
             empty = np.delete(empty, _overlapping(empty, np.concatenate(near), 0.3)[0], axis=0)
             empty = empty[: None if self._checked[image] or lattice.pitch else 0]
-            extra = np.concatenate([_shaken(judged[copies], random), empty])
-            extra_of = np.concatenate([copies, np.full(len(empty), BACKGROUND)])
+            pieces = self._pieces[self._pieces.rows_of_image(image)]
+            whole = np.nonzero(pieces.id[:, None] == own.id)[1]
+            extra = np.concatenate([_shaken(judged[copies], random), pieces.xyxy, empty])
+            extra_of = np.concatenate([copies, whole, np.full(len(empty), BACKGROUND)])
         boxes = np.concatenate([judged, extra])
         features = np.hstack(
-            [sites.describe_sites(lattice, boxes), picture.describe(boxes, sites.focus(lattice, boxes))],
+            [
+                sites.describe_sites(lattice, boxes),
+                describe_peaks(peaks, boxes),
+                picture.describe(boxes, sites.focus(lattice, boxes)),
+            ],
             dtype=np.float32,
         )
         rows = np.arange(span.start, span.stop)

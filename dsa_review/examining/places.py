@@ -20,6 +20,10 @@ UNKNOWN = -1
 """In place of an answer: nobody has settled it."""
 UNMARKED = -1
 """In `Places.vote`: the labeler saw the image and drew nothing there."""
+RULED_OUT = -60.0
+"""The log-chance of an answer other than the expert's."""
+_SHARED_ERRORS = 0.35
+"""The correlation between labelers' errors: what one overlooks or mistakes, another tends to as well."""
 _BESIDE = 0.15
 _BY_PLACE = "boxes", "known", "ruled", "checked", "members", "proposal"
 
@@ -185,6 +189,19 @@ def marked_places(snapshot: Snapshot, derivation: Derivation) -> Places:
         *witnesses,
         _votes(witnesses, place, members.labeler, members.label),
     )
+
+
+def merged_pieces(derivation: Derivation) -> Boxes:
+    """List the clusters that a rule merged into a final box, each with that box's id, by image."""
+    clusters, lead = derivation.clusters, derivation.after_rules.merged_into
+    rows = np.flatnonzero((np.bincount(lead)[lead] > 1) & derivation.after_rules.alive[lead])
+    rows = rows[np.argsort(clusters.fused.image[rows], kind="stable")]
+    return clusters.fused[rows].with_columns(id=clusters.fused.id[lead[rows]])
+
+
+def independence(voices: Ints) -> Floats:
+    """Say what each of so many labelers counts for, as a share of an independent witness."""
+    return 1 / (1 + _SHARED_ERRORS * np.maximum(voices - 1, 0))
 
 
 def widened(xyxy: Floats) -> Floats:

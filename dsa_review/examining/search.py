@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 
 from dsa_review.examining.crops import Picture, Plane
-from dsa_review.examining.places import without_repeats
+from dsa_review.examining.places import widened, without_repeats
 from dsa_review.model.boxes import Boxes, Floats, Ints
+from dsa_review.model.geometry import iou, pairs_between
 
 _BOX, _WINDOW = 7, 13
 """Images are shrunk until the class's usual box is this wide, and compared in windows of this width."""
@@ -68,13 +69,13 @@ class Template:
         return np.hstack([centre - self.size / 2, centre + self.size / 2]), height.astype(np.float64)
 
 
-def search(picture: Picture, templates: Mapping[int, Template], boxes: Floats, agreed: Ints) -> Floats:
-    """Boxes on the peaks of each class's template, the strongest first.
+def search(picture: Picture, templates: Mapping[int, Template], boxes: Floats, agreed: Ints) -> Boxes:
+    """Boxes on the peaks of each class's template, with their heights as scores, the strongest first.
 
     `boxes` are the image's own, with their `agreed` class. They settle whether the picture is inverted.
     """
     if not templates:
-        return np.empty((0, 4))
+        return Boxes.of()
     views = [(label, template, View(picture, template.size)) for label, template in templates.items()]
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2
     fits = np.concatenate(
@@ -84,4 +85,15 @@ def search(picture: Picture, templates: Mapping[int, Template], boxes: Floats, a
     peaks = [template.peaks(view, -1 if picture.inverted else 1) for _, template, view in views]
     xyxy, height = (np.concatenate(column) for column in zip(*peaks, strict=True))
     strongest = Boxes.of(xyxy, score=height)[np.argsort(-height, kind="stable")[: 60 + 4 * len(boxes)]]
-    return without_repeats(strongest).xyxy[: 20 + 2 * len(boxes)]
+    return without_repeats(strongest)[: 20 + 2 * len(boxes)]
+
+
+def describe_peaks(peaks: Boxes, xyxy: Floats) -> Floats:
+    """[box, feature]: the box's overlap with the peak that it fits best, and that peak's height."""
+    own, other = widened(xyxy), widened(peaks.xyxy)
+    box, peak = pairs_between(own, np.zeros(len(own), np.int64), other, peaks.image)
+    overlap = iou(own[box], other[peak])
+    order = np.argsort(overlap)[np.count_nonzero(overlap < 0.15) :]
+    features = np.zeros((len(xyxy), 2))
+    features[box[order]] = np.column_stack([overlap, peaks.score[peak]])[order]
+    return features

@@ -3,12 +3,11 @@
 import numpy as np
 
 from dsa_review.lattice.measurement import Measurement
+from dsa_review.lattice.site_boxes import patches
 from dsa_review.model.boxes import Flags, Floats, Ints
-from dsa_review.model.geometry import components, covers, grown, pairs_between, touching_pairs
-from dsa_review.model.groups import marked, maxima, renumbered, sums
+from dsa_review.model.geometry import covers, grown, pairs_between
+from dsa_review.model.groups import marked, maxima, sums
 
-USUAL_BOX = 0.85
-"""The width of a box around one hole, in pitches, until the project's own boxes say otherwise."""
 _ALWAYS_JUDGED = 10
 _FEATURES = 10
 SITES, OPENNESS, FAILED_SITES = 0, 1, 2
@@ -28,16 +27,15 @@ def oddness(lattice: Measurement) -> Floats:
     return np.nan_to_num(np.abs(lattice.openness - usual) / (1.48 * np.median(np.abs(sound - usual)) + 0.005))
 
 
-def odd_places(lattice: Measurement, width: float, taken: Floats) -> Floats:
-    """Put boxes on the failed and the oddest sites, and on each failed patch outside the `taken` boxes."""
-    boxes, odd = site_boxes(lattice, width), oddness(lattice)
+def odd_places(lattice: Measurement, width: float, taken: Floats, as_patches: bool) -> Floats:
+    """Put boxes on the failed and the oddest sites. `as_patches` gives a patch outside `taken` one box."""
     free = ~marked(_sites_in(lattice, taken)[1], len(lattice))
-    chosen = lattice.failed | marked(np.argsort(-odd * free, kind="stable")[:_ALWAYS_JUDGED], len(lattice))
-    failed = np.flatnonzero(lattice.failed & free)
-    i, j = touching_pairs(site_boxes(lattice, 1.25)[failed], np.zeros_like(failed))
-    adjacent = np.hypot(*(lattice.xy[failed[i]] - lattice.xy[failed[j]]).T) < 1.25 * (lattice.pitch or 0)
-    patch, count = renumbered(components(len(failed), i[adjacent], j[adjacent]))
-    return np.concatenate([covers(boxes[failed], patch, count)[np.bincount(patch) > 1], boxes[chosen]])
+    oddest = np.argsort(-oddness(lattice) * (free & ~lattice.failed), kind="stable")[:_ALWAYS_JUDGED]
+    chosen = lattice.failed | marked(oddest, len(lattice))
+    first, group = np.unique(
+        patches(lattice, lattice.failed & free & as_patches)[chosen], return_inverse=True
+    )
+    return covers(site_boxes(lattice, width)[chosen], group, len(first))
 
 
 def focus(lattice: Measurement, xyxy: Floats) -> Floats:

@@ -7,41 +7,42 @@ votes which were cast become as likely as they can.
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_expit, log_softmax, logit, logsumexp, softmax
+from scipy.special import expit, log_expit, log_softmax, logit, logsumexp
 
-from dsa_review.examining.places import UNKNOWN, UNMARKED, Places, widened
+from dsa_review.examining.naming import class_chances
+from dsa_review.examining.places import RULED_OUT, UNKNOWN, UNMARKED, Places, independence, widened
 from dsa_review.model.boxes import Floats
 from dsa_review.model.geometry import iou, touching_pairs
 from dsa_review.model.groups import maxima, sums
 
-_SHARED_ERRORS = 0.15
-"""The correlation between labelers' misses: what one overlooks, another tends to overlook too."""
 _HALF_TRUSTED = 2.0
 """With so many agreed examples of a class, the pixels have half their say about it."""
 _DOUBLED = 6.0
 """The log-odds against a box that lies right on another labeler's."""
 _KNOTS = np.array([-3.0, 0.0, 3.0])
 _FITTED_VOTES = 90_000
-_RULED_OUT = -60.0
+_ONE_WITNESS = 2.0
+"""The most log-odds for a box on an image that one labeler saw, where nobody shows up their false marks."""
 
 
 def weigh(places: Places, logits: Floats) -> Floats:
-    """[place, answer] chances. `logits` come from a model that has not trained on the place."""
+    """Give [place, answer] chances. `logits` come from a model that has not trained on the place."""
     strength = 4 * np.arcsinh((logsumexp(logits[:, :-1], axis=1) - logits[:, -1]) / 4)
     agreed, drawn = places.agreed, places.boxes.id != 0
     examples = np.bincount(agreed[drawn & (agreed != UNKNOWN)], minlength=places.classes + 1)[:-1]
     trust = examples / (examples + _HALF_TRUSTED)
     # The pixels cannot deny a box of a class whose like they have hardly seen.
     doubt = places.vote_shares() @ (1 - trust) * drawn
+    # Boxes are weighed against the unmarked proposals. Proposals are weighed among themselves.
     real = np.zeros(len(places))
     for rows in np.flatnonzero(drawn | (places.support == 0)), np.flatnonzero(~drawn):
         real[rows] = _chance_real(places.select(rows), strength[rows], doubt[rows])
-    classes = _class_chances(places, log_softmax(logits[:, :-1], axis=1), real * drawn, trust)
+    classes = class_chances(places, log_softmax(logits[:, :-1], axis=1), real * drawn, trust)
     return np.column_stack([classes * real[:, None], 1 - real])
 
 
 def _chance_real(places: Places, strength: Floats, doubt: Floats) -> Floats:
-    """That each place is a defect at all. `strength` is the pixels' log-odds of that."""
+    """Give the chance that each place is a defect at all. `strength` is the pixels' log-odds of that."""
     if not len(places):
         return np.empty(0)
     sample = np.arange(0, len(places), len(places.vote) // _FITTED_VOTES + 1)
@@ -50,8 +51,9 @@ def _chance_real(places: Places, strength: Floats, doubt: Floats) -> Floats:
     by_pixels, log_chances = model.terms(parameters)[:2]
     by_pixels = logit(np.clip((1 - doubt) * expit(by_pixels) + doubt / 2, 1e-9, 1 - 1e-9))
     absent = (places.witnesses - places.support)[places.vote_place]
-    weight = np.where(places.vote == UNMARKED, 1 / (1 + _SHARED_ERRORS * np.maximum(absent - 1, 0)), 1)
+    weight = np.where(places.vote == UNMARKED, independence(absent), 1)
     by_votes = sums(places.vote_place, weight * (log_chances[:, 0] - log_chances[:, 1]), len(places))
+    by_votes = np.where(places.witnesses > 1, by_votes, np.minimum(by_votes, _ONE_WITNESS))
     return expit(by_pixels + by_votes - _DOUBLED * _doubling(places, strength) + model.answers @ (1, -1))
 
 
@@ -62,38 +64,38 @@ class _MarkModel:
         self._places, labelers, none = places, places.labelers, places.classes
         self._marks = (places.vote != UNMARKED)[:, None]
         known = places.known
-        self.answers = _RULED_OUT * np.column_stack([known == none, (known != UNKNOWN) & (known != none)])
+        self.answers = RULED_OUT * np.column_stack([known == none, (known != UNKNOWN) & (known != none)])
         self._look = _bent_line(strength)
         # Without this floor the fit could call anything a defect, of a kind that is hardly ever marked.
         agreed = strength[(places.agreed != UNKNOWN) & (places.agreed != none)]
         self._plainness = _bent_line(np.maximum(strength, np.quantile(agreed, 0.1) if len(agreed) else 0))
         # A drawn box may look like a defect and be none, as when it is set askew. A proposal is not drawn.
         askew = 1.0 if places.boxes.id.any() else 1e-3
-        slope = np.array([0.12] + [0.2] * len(_KNOTS))
-        beliefs: tuple[
-            tuple[list[float], list[float]], ...
-        ] = (  # The centre and the spread of what is believed beforehand, in log-odds:
-            ([0, 1, 0, 0, 0], [3, *(2 * slope)]),  # of a defect, by the pixels;
-            ([1.5, 0.1, 0, 0, 0], [1, *slope]),  # that a labeler marks a defect,
-            ([-3.5, 0, 0, 0, 0], [2, *(askew * slope)]),  # and marks what is none;
-            ([0, 0] * labelers, [0.7, 1] * labelers),  # each labeler's departure from those two.
-        )
-        self._centre, self._spread = np.hstack([np.array(pair, float) for pair in beliefs])
+        slopes = np.array([0.12] + [0.2] * len(_KNOTS))
+        # The centre and the spread of what is believed beforehand, in log-odds:
+        beliefs = [
+            np.array([[0, 1.5], [0.7, 0.24]]),  # of a defect, by the pixels;
+            np.array([[1.5, 0.1, 0, 0, 0], [1, *slopes]]),  # that a labeler marks a defect,
+            np.array([[-3.5, 0, 0, 0, 0], [2, *(askew * slopes)]]),  # and marks what is none;
+            np.tile([[0, 0], [0.7, 1]], labelers),  # each labeler's departure from those two.
+        ]
+        self._centre, self._spread = np.hstack(beliefs)
+        self._cuts = np.cumsum([belief.shape[1] for belief in beliefs[:-1]])
 
     def fit(self) -> Floats:
-        """The likeliest parameters, as departures from the beliefs in units of their spreads."""
+        """Find the likeliest parameters, as departures from the beliefs in units of their spreads."""
         return minimize(self._cost, 0 * self._centre, jac=True, method="L-BFGS-B", options={"maxiter": 80}).x
 
     def terms(self, parameters: Floats) -> tuple[Floats, Floats, Floats]:
-        """Per place, the log-odds of a defect by the pixels. Then [vote, if a defect or if none], the
+        """Give each place's log-odds of a defect by the pixels; and [vote, if a defect or if none], the
         log-chance of what the labeler did, and the chance that they would mark it."""
-        real, finds, invents, own = np.split(self._centre + parameters * self._spread, np.arange(1, 4) * 5)
+        real, finds, invents, own = np.split(self._centre + parameters * self._spread, self._cuts)
         usual = np.column_stack([self._plainness @ finds, self._look @ invents])
         odds = usual[self._places.vote_place] + own.reshape(-1, 2)[self._places.vote_labeler]
-        return self._look @ real, log_expit(np.where(self._marks, odds, -odds)), expit(odds)
+        return self._look[:, :2] @ real, log_expit(np.where(self._marks, odds, -odds)), expit(odds)
 
     def _cost(self, parameters: Floats) -> tuple[float, Floats]:
-        """The negative log-posterior, and its gradient."""
+        """Return the negative log-posterior and its gradient."""
         places = self._places
         by_pixels, log_chances, would_mark = self.terms(parameters)
         joint = log_expit(by_pixels[:, None] * (1, -1)) + self.answers
@@ -103,7 +105,7 @@ class _MarkModel:
         surprise = chances[places.vote_place] * (self._marks - would_mark)
         by_place = sums(places.vote_place, surprise, len(places))
         gradient = [
-            (chances[:, 0] - expit(by_pixels)) @ self._look,
+            (chances[:, 0] - expit(by_pixels)) @ self._look[:, :2],
             by_place[:, 0] @ self._plainness,
             by_place[:, 1] @ self._look,
             sums(places.vote_labeler, surprise, places.labelers).ravel(),
@@ -118,7 +120,7 @@ def _bent_line(strength: Floats) -> Floats:
 
 
 def _doubling(places: Places, strength: Floats) -> Floats:
-    """Per box, 0 to 1: how much it lies on a better supported one that none of its labelers drew."""
+    """Measure from 0 to 1 how much each box lies on a better supported one that none of its labelers drew."""
     wide, support = widened(places.boxes.xyxy), places.support
     i, j = touching_pairs(wide, places.boxes.image)
     rank = support + expit(strength)
@@ -129,60 +131,3 @@ def _doubling(places: Places, strength: Floats) -> Floats:
     apart = (drawn_by[weak] & drawn_by[strong] == 0) & (support[weak] > 0)
     weak, strong = weak[apart], strong[apart]
     return maxima(weak, iou(wide[weak], wide[strong]) * expit(strength[strong]), len(places), 0.0)
-
-
-def _class_chances(places: Places, by_pixels: Floats, weight: Floats, trust: Floats) -> Floats:
-    """[place, class], if it is a defect. `weight` is each place's part in what is learned.
-
-    A defect is either plain or borderline. On a borderline one the labelers err more, each in their own
-    way, and the pixels may say less. Expectation-maximisation finds both sets of rates.
-    """
-    classes, count = places.classes, len(places)
-    if classes == 1 or not count:
-        return np.ones((count, classes))
-    look = np.maximum(by_pixels, -12)
-    given = np.where(
-        places.ruled, places.boxes.label, np.where(places.known < classes, places.known, UNKNOWN)
-    )
-    answers = _RULED_OUT * ((given != UNKNOWN)[:, None] & (given[:, None] != np.arange(classes)))
-    cast = (places.vote != UNMARKED) & (places.vote < classes) & ~places.ruled[places.vote_place]
-    place, cell = places.vote_place[cast], (places.vote_labeler * classes + places.vote)[cast]
-    slips = np.array([0.05, 0.4])[:, None]
-    believed = np.eye(classes)[:, None] * (1 - slips) + (1 - np.eye(classes))[:, None] * slips / (classes - 1)
-    confusion = np.tile(believed, (places.labelers, 1, 1, 1))  # [labeler, vote, plain or borderline, class]
-    centre = np.column_stack([[0.8, 0.3], np.zeros((2, classes))])
-    lines, share = centre.copy(), np.array([0.85, 0.15])
-    anchor = (
-        1 + 100.0 * ((places.agreed[:, None] == np.arange(classes)) & (places.support > 1)[:, None])[:, None]
-    )
-    sample = np.flatnonzero(weight > 0.01)[:: np.count_nonzero(weight > 0.01) // 20_000 + 1]
-    for _ in range(12):
-        pixels = softmax(lines[:, :1] * look[:, None] + lines[:, 1:], axis=2)
-        pixels = trust * pixels + (1 - trust) / classes
-        votes = sums(place, np.log(confusion).reshape(-1, 2 * classes)[cell], count).reshape(pixels.shape)
-        chances = softmax(np.log(pixels * share[:, None] + 1e-30) + votes + answers[:, None], axis=(1, 2))
-        counted = chances * anchor
-        counted *= weight[:, None, None] / counted.sum(axis=(1, 2), keepdims=True)
-        counts = sums(cell, counted.reshape(count, -1)[place], places.labelers * classes).reshape(
-            confusion.shape
-        )
-        pooled = counts.sum(axis=0) + 10 * believed
-        confusion = counts + 5 * pooled / pooled.sum(axis=0)
-        confusion /= confusion.sum(axis=1, keepdims=True)
-        share = counted.sum(axis=(0, 2)) + np.array([17, 3])
-        lines = np.stack([_calibrated(look[sample], counted[sample, h], lines[h], centre[h]) for h in (0, 1)])
-    return chances.sum(axis=1)
-
-
-def _calibrated(look: Floats, counts: Floats, start: Floats, centre: Floats) -> Floats:
-    """The factor on the pixels' log-chances, and an offset per class, that best predict `counts`."""
-    spread = np.append(0.3, np.ones(counts.shape[1]))
-
-    def cost(line: Floats) -> tuple[float, Floats]:
-        log_chances = log_softmax(line[0] * look + line[1:], axis=1)
-        excess = np.exp(log_chances) * counts.sum(axis=1, keepdims=True) - counts
-        departure = (line - centre) / spread
-        gradient = np.append((excess * look).sum(), excess.sum(axis=0)) + departure / spread
-        return departure @ departure / 2 - (counts * log_chances).sum(), gradient
-
-    return minimize(cost, start, jac=True, method="L-BFGS-B", options={"maxiter": 4}).x

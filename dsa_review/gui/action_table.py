@@ -75,6 +75,7 @@ ACTIONS = (
     *(Action(f"class_{digit}", "Decide/Choose a class", f"Class {digit}", (str(digit),)) for digit in DIGITS),
     Action("other_class", "Decide", "Choose a class by name…", ("C",)),
     Action("accept", "Decide", "Take the suggestion", ("Return", "Enter"), "check"),
+    Action("accept_sure", "Decide", "See and accept the sure suggestions…", ("Ctrl+Shift+A",), "gallery"),
     Action("reject", "Decide", "Not a defect", ("X", "Del"), "close"),
     Action("done", "Decide", "Mark the image done, and go to the next", ("G",), "check"),
     Action("restore", "Decide", "Restore the box", ("R",), "restore"),
@@ -134,7 +135,8 @@ ACTIONS = (
     Action("evaluate", "Model", "Evaluate", (), "evaluate", page="evaluate", group=True),
     Action("predict_folder", "Model", "Inspect a folder…", ("Ctrl+P",), "folder"),
     Action("predict_project", "Model", "Inspect this project's images", (), "predict"),
-    Action("study", "Model", "Run or resume the study", (), "study", page="study", group=True),
+    Action("examine", "Model", "Examine the images again", (), "eye", group=True),
+    Action("study", "Model", "Run or resume the study", (), "study", page="study"),
     Action("audit", "Model", "Audit the labels", (), "audit", page="study"),
     Action("label_once", "Model", "Train stand-ins for the labelers", page="study"),
     Action(

@@ -14,6 +14,7 @@ from dsa_review import __version__
 from dsa_review.gui import theme
 from dsa_review.gui.action_table import ACTION_BY_ID, ACTIONS
 from dsa_review.gui.crashes import CrashReporter, log_file
+from dsa_review.gui.examining import BackgroundExaminer
 from dsa_review.gui.jobs import JobBar, JobsElsewhere, Work, stop_all_jobs
 from dsa_review.gui.keys import KeyGuard, next_tab_stop
 from dsa_review.gui.measuring import Measurer
@@ -21,7 +22,7 @@ from dsa_review.gui.menus import build_menus, name_classes
 from dsa_review.gui.overview import go_to
 from dsa_review.gui.page import Page
 from dsa_review.gui.page_table import PAGE_BY_NAME
-from dsa_review.gui.requests import Request, ShowAct
+from dsa_review.gui.requests import Request, ShowAct, ShowQueue
 from dsa_review.gui.session import Session
 from dsa_review.gui.side_bar import SideBar, framed
 from dsa_review.gui.watcher import ProjectWatcher
@@ -76,6 +77,7 @@ class MainWindow(QMainWindow):
         session.page_requested.connect(self.open_page)
         session.job_requested.connect(self._run_job)
         self.watcher, self.measurer = ProjectWatcher(session), Measurer(session)
+        self.examiner = BackgroundExaminer(session)
 
         self._handlers: dict[str, Callable[[], object]] = {
             "open": self._choose_project,
@@ -89,6 +91,8 @@ class MainWindow(QMainWindow):
         self._project_handlers: dict[str, Callable[[], object]] = {
             "close": lambda: session.set_project(None) if self._may_close_project() else None,
             "locate": self._locate_images,
+            "examine": self.examiner.start,
+            "accept_sure": partial(session.send, ShowQueue("sure", "gallery")),
             "next_step": self._take_next_step,
             "undo": partial(self._step_history, True),
             "redo": partial(self._step_history, False),

@@ -17,7 +17,9 @@ _WIDTH = 1000
 
 
 def go_to(session: Session, step: WorkStep) -> None:
-    if step.queue:
+    if step.action:
+        session.trigger(step.action)
+    elif step.queue:
         session.send(ShowQueue(step.queue))
     else:
         session.open_page(step.page)

@@ -9,7 +9,7 @@ from dsa_review.editing.editor import BoxRef
 from dsa_review.editing.gallery import BoxList
 from dsa_review.model.boxes import Corners
 from dsa_review.project.history import LogEntry
-from dsa_review.project.items import Item, Kind
+from dsa_review.project.items import Item, Listing
 
 
 class Request(Protocol):
@@ -49,7 +49,7 @@ class ShowAct:
 class ShowQueue:
     """Opens a queue, on the Review page or in the gallery."""
 
-    kind: Kind
+    kind: Listing
     page: str = "review"
 
 

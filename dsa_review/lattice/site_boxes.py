@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dsa_review.lattice.measurement import Measurement
-from dsa_review.model.boxes import Boxes, Floats
+from dsa_review.model.boxes import Boxes, Flags, Floats, Ints
 from dsa_review.model.geometry import components, covers, grown, touching_pairs
 
 SITE_BOX = 0.85
@@ -82,6 +82,18 @@ def held_on_images(boxes: Boxes, describe: Callable[[int, Floats], HeldSites]) -
     return HeldSites(*table)
 
 
+def patches(found: Measurement, failed: Flags) -> Ints:
+    """For each site, name the first site of its patch of `failed` sites, or itself if it is in none."""
+    rows, reach = np.flatnonzero(failed), 1.2 * (found.pitch or 0)
+    xy = found.xy[rows]
+    i, j = touching_pairs(grown(np.tile(xy, 2), reach / 2), np.zeros(len(xy), np.int64))
+    beside = np.hypot(*(xy[i] - xy[j]).T) < reach
+    first = components(len(found), rows[i[beside]], rows[j[beside]])
+    # Two holes that fail side by side are two defects.
+    is_patch = (np.bincount(first) > 2) & (np.bincount(first, found.closed) > 0)
+    return np.where(is_patch[first], first, np.arange(len(found)))
+
+
 def box_at(found: Measurement, x: float, y: float, side: float = SITE_BOX) -> Floats | None:
     """Return the (4,) box of the site at a point or, in a patch of failed sites, of the whole patch."""
     if not found.pitch or not len(found):
@@ -90,16 +102,7 @@ def box_at(found: Measurement, x: float, y: float, side: float = SITE_BOX) -> Fl
     site = int(distance.argmin())
     if distance[site] > 0.75 * found.pitch:
         return None
-    centres = found.xy[[site]]
-    if found.failed[site]:
-        failed = np.flatnonzero(found.failed)
-        xy, reach = found.xy[failed], 1.2 * found.pitch
-        i, j = touching_pairs(grown(np.tile(xy, 2), reach / 2), np.zeros(len(xy), np.int64))
-        beside = np.hypot(*(xy[i] - xy[j]).T) < reach
-        group = components(len(xy), i[beside], j[beside])
-        patch = failed[group == group[np.searchsorted(failed, site)]]
-        # Two holes that fail side by side are two defects.
-        if len(patch) > 2 and found.closed[patch].any():
-            centres = found.xy[patch]
+    patch = patches(found, found.failed)
+    centres = found.xy[patch == patch[site]]
     box = grown(np.concatenate([centres.min(axis=0), centres.max(axis=0)]), side * found.pitch / 2)
     return np.clip(box, found.field_box[:2] * 2, found.field_box[2:] * 2)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -51,6 +51,34 @@ class Advice:
     """How many errors are to be expected at the place as it is."""
     accepted: bool
     """The expert has accepted a model's answer for it."""
+
+
+class Knowledge(NamedTuple):
+    """Sums up what an examination can learn from."""
+
+    inputs: str
+    """A digest of the images, boxes and settings."""
+    answers: int
+    """The number of the expert's own answers."""
+
+    def is_outdated_by(self, snapshot: Snapshot) -> bool:
+        """Tell whether examining again is worth its time: after new inputs, or half as many answers again."""
+        now, fewest = knowledge_of(snapshot), 25 if len(snapshot.evidence.boxes) else 8
+        return now.inputs != self.inputs or now.answers >= self.answers + max(self.answers // 2, fewest)
+
+
+def knowledge_of(snapshot: Snapshot) -> Knowledge:
+    made = (one for own in snapshot.decisions.values() for one in own)
+    answers = len(
+        {(one.image, one.item or one.id) for one in made if not one.by_model and one.kind != "done"}
+    )
+    return Knowledge(snapshot.digest, answers)
+
+
+def last_examined(snapshot: Snapshot) -> Knowledge | None:
+    """Tell what the last run of `examine` knew, if there was one."""
+    runs = (one for one in snapshot.opinions.examinations if one.examiner == "examine")
+    return next((Knowledge(one.inputs, one.answers) for one in runs), None)
 
 
 def advice_on(snapshot: Snapshot, derivation: Derivation, images: Sequence[int]) -> Iterator[Advice]:
@@ -231,7 +259,11 @@ def model_part(snapshot: Snapshot) -> dict[Split, tuple[int, int]]:
             and (one.by_model or one.prompted or one.queue in DOUBTS)
         ):
             row = placed.clusters[0]
-            if one.kind == "reject" or clusters.fused.label[row] != clusters.voted[row]:
+            if (
+                one.kind == "reject"
+                or clusters.drawn[row]
+                or clusters.fused.label[row] != clusters.voted[row]
+            ):
                 changes.add((placed.image, one.item or one.id, one.by_model))
     made.update(splits[image] for image, _, by_model in changes if by_model)
     prompted = Counter(splits[image] for image, _, by_model in changes if not by_model)

@@ -45,15 +45,15 @@ ESTIMATED: tuple[Kind, ...] = ("tie", "stray", "lone", "overruled", "false", "mi
 """In these queues an item's priority is the number of errors that its answer is expected to remove."""
 ACCEPTABLE: tuple[Kind, ...] = (*ESTIMATED, "doubtful", "near_miss", "moot")
 """The queues about boxes that no person has decided."""
-SURE = 0.8
+SURE = 0.75
 """The confidence from which suggestions are accepted together, unless the expert names another."""
-_MOST_BY_VOTES = 0.75
+_MOST_BY_VOTES = 0.67
 """The votes alone are right on about two items in three, however clear they seem."""
 Listing = Kind | Literal["all", "sure"]
 """A queue, or one of the two lists across the queues."""
 TITLES: dict[Listing, str] = {
-    "all": "All doubts, worst first",
     "sure": "Sure suggestions",
+    "all": "Likeliest errors",
     "rule": "Proposed rules",
     "tie": "Ties",
     "stray": "Stray classes",
@@ -217,7 +217,9 @@ def items_of(derivation: Derivation, images: Sequence[ImageInfo]) -> Iterator[It
     for kind, flags in (("tie", derivation.ties), ("moot", derivation.moot), ("stray", derivation.strays)):
         rows = np.flatnonzero(flags)
         label, chance = derivation.suggestions(rows)
-        yield from maker.items(kind, rows, label, chance, 2 * (1 - chance))  # type: ignore[arg-type]
+        # What only some drew is often a piece of something else, where the class matters less.
+        drew = clusters.support[rows] / np.maximum(clusters.evidence.voters(clusters.fused.image[rows]), 1)
+        yield from maker.items(kind, rows, label, chance, 2 * (1 - chance) * drew**2)  # type: ignore[arg-type]
 
     settled = marked(after_rules.merged_into[clusters.confirmed], count)
     several = clusters.evidence.voters(clusters.fused.image) > 1

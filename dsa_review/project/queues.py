@@ -18,6 +18,7 @@ from dsa_review.project.items import (
     ESTIMATED,
     KINDS,
     SURE,
+    TITLES,
     Item,
     Kind,
     Listing,
@@ -56,7 +57,7 @@ class Queues:
         self.states: Ints = np.zeros(images, np.int64)
         self.within: Flags = np.array([batch in (None, image.batch) for image in snapshot.images], bool)
         """Per image: its `ImageState`, and whether it is in the batch."""
-        self.open: dict[Kind, Ints] = {kind: np.zeros(images, np.int64) for kind in KINDS}
+        self.open: dict[Listing, Ints] = {kind: np.zeros(images, np.int64) for kind in TITLES}
         """Per queue and image, the number of items."""
         self._on_image: defaultdict[int, list[Item]] = defaultdict(list)
         self._decisions: dict[int, tuple[Decision, ...]] = {}
@@ -67,7 +68,7 @@ class Queues:
             snapshot.measurements.measure_missing(progress, np.unique(snapshot.evidence.boxes.image).tolist())
         for span in snapshot.spans(_BOXES_AT_ONCE):
             progress("Merging the labels", span.start, images)
-            for kind, item in _listed(self._take_in(snapshot, snapshot.span(span), span)):
+            for kind, item in self._take_in(snapshot, snapshot.span(span), span):
                 self[kind].append(item)
         for queue in (*self.by_kind.values(), self._all):
             queue.sort(key=queue_order)
@@ -121,7 +122,7 @@ class Queues:
             counts[image] = 0
         self.answered.subtract(_prompts(self._decisions.pop(image, ())))
         items = self._take_in(snapshot, snapshot.image(image), range(image, image + 1))
-        now = {(kind, item.id): item for kind, item in _listed(items)}
+        now = {(kind, item.id): item for kind, item in items}
         for (kind, number), item in before.items():
             if now.get((kind, number)) != item:
                 del self[kind][self.place_in_queue(item, kind)]
@@ -129,7 +130,7 @@ class Queues:
             if before.get((kind, number)) != item:
                 insort(self[kind], item, key=queue_order)
 
-    def _take_in(self, snapshot: Snapshot, derivation: Derivation, span: range) -> list[Item]:
+    def _take_in(self, snapshot: Snapshot, derivation: Derivation, span: range) -> list[tuple[Listing, Item]]:
         fused = derivation.clusters.fused
         place, within = fused.image - span.start, self.within[fused.image]
         self.states[span.start : span.stop] = image_states(snapshot, span)
@@ -162,8 +163,10 @@ class Queues:
         items += [item for item in self._rule_items if item.image_index in span]
         for item in items:
             self._on_image[item.image_index].append(item)
-            self.open[item.kind][item.image_index] += 1
-        return items
+        listed = _listed(items)
+        for kind, item in listed:
+            self.open[kind][item.image_index] += 1
+        return listed
 
 
 def _listed(items: list[Item]) -> list[tuple[Listing, Item]]:

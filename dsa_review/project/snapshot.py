@@ -7,6 +7,8 @@ from copy import copy
 from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 
+import xxhash
+from msgspec import msgpack
 from msgspec.structs import replace
 
 from dsa_review.consensus.basis import Basis
@@ -55,6 +57,14 @@ class Snapshot:
         # Snapshots that differ only in their decisions share these two.
         self._image = lru_cache(_REMEMBERED_IMAGES)(partial(_derive_image, self.basis, settings))
         self._proposals = cache(partial(_proposals, self.basis, settings))
+
+    @cached_property
+    def digest(self) -> str:
+        """Sum up the images, the imported boxes and the settings. Decisions do not change it."""
+        digest = xxhash.xxh3_64(msgpack.encode([self.settings, [image.digest for image in self.images]]))
+        for column in self.evidence.boxes.id, self.evidence.record_starts:
+            digest.update(column.tobytes())
+        return digest.hexdigest()
 
     def image_file(self, image: int) -> Path:
         return self.images[image].file_in(self.image_root)

@@ -6,7 +6,7 @@ from typing import Literal
 from dsa_review.model.places import RUNS_FOLDER
 from dsa_review.model.wording import boxes_on_images, counted
 from dsa_review.project.advice import DOUBTS
-from dsa_review.project.items import BLOCKING, KINDS, TITLES, Kind
+from dsa_review.project.items import BLOCKING, KINDS, TITLES, Kind, Listing
 from dsa_review.project.project import Project
 from dsa_review.project.questions import open_questions
 from dsa_review.project.queues import Queues
@@ -28,9 +28,11 @@ class WorkStep:
     state: Literal["done", "open", "optional", "later"]
     button: str
     page: str
-    queue: Kind | None = None
+    queue: Listing | None = None
     count: int = 0
     """Open items that stop an export."""
+    action: str = ""
+    """What the button does, if it opens no page."""
 
 
 def work_steps(project: Project) -> list[WorkStep]:
@@ -77,6 +79,7 @@ def work_steps(project: Project) -> list[WorkStep]:
             )
         )
 
+    steps.append(_sure_step(queues))
     if first := next((kind for kind in _REQUIRED if queues[kind]), None):
         count = sum(len(queues[kind]) for kind in _REQUIRED)
         steps.append(
@@ -92,16 +95,17 @@ def work_steps(project: Project) -> list[WorkStep]:
             steps.append(WorkStep("New images", text, "open", "Let a model propose boxes", "batches"))
         else:
             steps.append(WorkStep("New images", text, "open", "Go through them", "review", "unreviewed"))
-    first = next((kind for kind in _OPTIONAL if queues[kind]), None)
-    text = _listed(queues, _OPTIONAL) or "No box is in doubt."
+    doubts: Listing | None = next((kind for kind in _OPTIONAL if queues[kind]), None)
+    doubts = "all" if queues["all"] and queues.errors_left is not None else doubts
+    text = f"{errors_left_text(queues)}  {_listed(queues, _OPTIONAL)}".strip() or "No box is in doubt."
     steps.append(
         WorkStep(
             "Doubtful boxes",
             text,
-            "optional" if first else "done",
-            "Check them" if first else "See all boxes",
-            "review" if first else "gallery",
-            first,
+            "optional" if doubts else "done",
+            "Check them" if doubts else "See all boxes",
+            "review" if doubts else "gallery",
+            doubts,
         )
     )
     if len(people) > 1:
@@ -134,6 +138,20 @@ def work_steps(project: Project) -> list[WorkStep]:
 def revision(project: Project) -> str:
     """Name the state of the labels, to tell later whether an export is still current."""
     return "".join(f"{len(project.history.done)} {act.when} {act.title}" for act in project.history.done[-1:])
+
+
+def _sure_step(queues: Queues) -> WorkStep:
+    title, sure = TITLES["sure"], queues.sure()
+    if queues.errors_left is None:
+        text = "A look at the pixels, in the background, can answer most questions."
+        return WorkStep(title, text, "optional", "Examine the images", "", action="examine")
+    if not sure:
+        return WorkStep(title, "None is waiting.", "done", "Examine again", "", action="examine")
+    text = f"The pixels and the votes together answer {counted(len(sure), 'question')}. One step accepts all."
+    state: Literal["open", "optional"] = (
+        "open" if any(item.kind in _REQUIRED for item in sure) else "optional"
+    )
+    return WorkStep(title, text, state, "See and accept them", "", action="accept_sure")
 
 
 def next_step(steps: list[WorkStep]) -> WorkStep:

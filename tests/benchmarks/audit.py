@@ -60,7 +60,7 @@ def project_with(clean, boxes, folder):
     if folder.exists():
         return Project.open(folder)
     paths = tuple(image.path for image in clean.images)
-    labeler = Labeler("planted", paths, clean.classes, boxes.with_columns(score=np.full(len(boxes), np.nan)))
+    labeler = Labeler("planted", paths, clean.classes, Boxes.of(boxes.xyxy, boxes.image, boxes.label))
     return create_project(
         folder, read_image_folder(clean.image_root), [labeler], Settings(classes=clean.classes)
     )

@@ -25,7 +25,7 @@ from dsa_review.formats.labels import read_labels
 from dsa_review.importing.creation import create_project
 from dsa_review.importing.sources import read_image_folder
 from dsa_review.model.boxes import Boxes
-from dsa_review.model.geometry import area
+from dsa_review.model.geometry import area, iou
 from dsa_review.model.labelers import Labeler
 from dsa_review.project.items import REJECT
 from tests.benchmarks.training_projects import measured, parser, work_folder
@@ -122,6 +122,13 @@ def answer(project, labels, items):
     edits.decide(project, [(item, labels.expert(item.image, item.box) or REJECT) for item in items])
 
 
+def is_right(labels, item):
+    """The expert's answer is right. So is rejecting a box that fits no true one well enough to count."""
+    true_boxes = np.reshape([box for _, box in labels.truth.get(item.image, [])], (-1, 4))
+    fits = (iou(np.array(item.box), true_boxes) >= labels.least_iou).any()
+    return item.suggestion == labels.expert(item.image, item.box) or (item.suggestion == REJECT and not fits)
+
+
 def scores(labels, folder, seed=0):
     """The figures in COLUMNS. The perfect expert answers all ties and lone boxes, without `examine`."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -132,7 +139,7 @@ def scores(labels, folder, seed=0):
         project.undo()
         project.store_examination(examine(project.snapshot(), seed=seed))
         taken = edits.accept(project)
-        right = sum(item.suggestion == (labels.expert(item.image, item.box) or REJECT) for item in taken)
+        right = sum(is_right(labels, item) for item in taken)
         after, estimate = final_errors(labels, project.snapshot()), project.queues.errors_left
         for _ in range(ANSWERS):
             answer(project, labels, project.queues["all"][:1])

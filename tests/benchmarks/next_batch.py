@@ -26,7 +26,9 @@ from dsa_review.exporting.datasets import build_dataset
 from dsa_review.importing.creation import create_project
 from dsa_review.importing.sources import read_image_folder
 from dsa_review.importing.updates import apply_change, plan_change
+from dsa_review.project.advice import last_examined
 from dsa_review.project.items import ACCEPT, REJECT
+from dsa_review.project.states import ImageState
 from tests.benchmarks.training_projects import parser, work_folder
 from tests.support import plain_script
 from tests.support.label_sets import LabelSet, by_image
@@ -77,18 +79,20 @@ def with_a_model(work, options, rough, folder, labels):
 
 
 def from_nothing(work, options, rough, folder, labels):
-    """The window examines again by itself as answers come in; here that happens after 15 and 45 images."""
+    """Examine again when the window would. Two keys accept the sure suggestions, if there are many."""
     with tempfile.TemporaryDirectory(dir=work) as scratch:
         project = create_project(
             Path(scratch), read_image_folder(folder), [], Settings(classes=tuple(CLASSES))
         )
         keys = 0
-        for images in (15, 30):
-            project.store_examination(examine(project.snapshot()))
-            keys += go_through(project, labels, images)
-        project.store_examination(examine(project.snapshot()))
-        edits.accept(project)
-        return keys + 2 + go_through(project, labels), errors_left(project, labels)
+        while (project.queues.states != ImageState.DONE).any():
+            if not (last := last_examined(project.snapshot())) or last.is_outdated_by(project.snapshot()):
+                project.store_examination(examine(project.snapshot()))
+                if len(project.queues.sure()) > len(project.images):
+                    edits.accept(project)
+                    keys += 2
+            keys += go_through(project, labels, 1)
+        return keys, errors_left(project, labels)
 
 
 def main():

@@ -54,6 +54,7 @@ def empty_window(qtbot, qapp, own_folders):
         configure(qapp)
     threads = set(threading.enumerate())
     window = MainWindow()
+    window.examiner.is_automatic = False  # Or suggestions would change in the middle of a test.
     with qtbot.waitActive(window):
         window.show()
         window.activateWindow()

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QApplication, QComboBox, QSpinBox, QStackedWidget
 
 from dsa_review.editing import gallery
 from dsa_review.editing.arranging import Arrangement
+from dsa_review.editing.edits import accept_title
 from dsa_review.editing.gallery import AS_SHOWN, BoxList, BoxSheet, QueueSheet, Sheet
 from dsa_review.gui.action_table import DIGITS
 from dsa_review.gui.gallery.filters import FilterBar
@@ -21,8 +22,9 @@ from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import STRETCH, Banner, EmptyState, button, column, holder, row
 from dsa_review.model.decisions import Decision
 from dsa_review.model.errors import Progress, UserError, no_progress
-from dsa_review.project.items import KINDS, REJECT, TITLES, Kind
+from dsa_review.project.items import REJECT, TITLES, Listing
 from dsa_review.project.snapshot import Snapshot
+from dsa_review.reports.overview import errors_left_text
 
 _Listing = tuple[Literal["queue", "class", "decided", "sent"], Any]
 _SIDES = (64, 96, 128, 176, 240, 320)
@@ -121,13 +123,16 @@ class GalleryPage(Page):
         sheet, rows = self.sheet, self.grid.selected_rows()
         if sheet is None or self.job_bar.job or not self.session.is_ready:
             return
+        accepts = answer is AS_SHOWN and self._choice == ("queue", "sure")
+        rows = list(range(len(sheet))) if accepts else rows
         if not rows:
             self.session.hint("Select some crops first.")
             return
         self.banner.clear()
         snapshot = self.project.snapshot()
         work = partial(sheet.decisions, snapshot, rows, answer)
-        save = partial(self._save, snapshot, gallery.act_title(answer, len(rows)), rows)
+        title = accept_title(len(rows)) if accepts else gallery.act_title(answer, len(rows))
+        save = partial(self._save, snapshot, title, rows)
         if len(rows) > _DECIDED_WITHOUT_A_THREAD:
             self.job_bar.run("Deciding", work, save, self.banner.fail)
             return
@@ -166,11 +171,15 @@ class GalleryPage(Page):
         self.grid.set_side(_SIDES[min(max(_SIDES.index(self.grid.side) + step, 0), len(_SIDES) - 1)])
 
     def _list_choices(self) -> None:
-        queues = self.project.queues.by_kind
+        queues = self.project.queues
         titles: dict[_Listing, str] = {("sent", None): self._sent.title} if self._sent else {}
-        for kind in KINDS:
-            if (queues[kind] and kind != "rule") or self._choice == ("queue", kind):
-                titles["queue", kind] = f"{TITLES[kind]} ({len(queues[kind]):,})"
+        for kind, title in TITLES.items():
+            count, is_hidden = (
+                len(queues[kind]),
+                kind == "rule" or (kind == "all" and queues.errors_left is None),
+            )
+            if (count and not is_hidden) or self._choice == ("queue", kind):
+                titles["queue", kind] = f"{title} ({count:,})"
         titles |= {("decided", None): "Your decisions", ("class", None): "All final boxes"}
         titles |= {("class", name): f"Class {name}" for name in self.project.classes}
         self._choices = list(titles)
@@ -231,7 +240,7 @@ class GalleryPage(Page):
             self.grid.select(0)
             self._choose(self._choice)
 
-    def _show_queue(self, kind: Kind, current: int = 0) -> None:
+    def _show_queue(self, kind: Listing, current: int = 0) -> None:
         sheet, arrangement = QueueSheet(self.project, kind), self.filters.arrangement
         self._show(sheet if arrangement == Arrangement() else sheet.arranged(arrangement), current)
 
@@ -250,6 +259,9 @@ class GalleryPage(Page):
             title = "Nothing left to decide here" if isinstance(self.sheet, QueueSheet) else "No boxes here"
             if self.filters.arrangement != Arrangement():
                 title = "No box passes the filters"
+            elif self._choice == ("queue", "sure"):
+                self._show_nothing(*self._after_the_sure())
+                return
             self._show_nothing(
                 title, f"Choose another queue or class above, or press {key_text('next_queue')}."
             )
@@ -261,6 +273,15 @@ class GalleryPage(Page):
             self.grid.setFocus()
         self._show_count()
 
+    def _after_the_sure(self) -> tuple[str, str]:
+        queues = self.project.queues
+        if queues.errors_left is None:
+            return (
+                "No suggestion is sure yet",
+                "The votes alone are never sure. Wait until the images are examined.",
+            )
+        return "No sure suggestion is left", f"{errors_left_text(queues)} {key_text('next_step')} goes on."
+
     def _show_nothing(self, title: str, text: str) -> None:
         self.empty.title.setText(title)
         self.empty.text.setText(text)
@@ -269,6 +290,11 @@ class GalleryPage(Page):
         self.finding.clear()
 
     def _show_count(self) -> None:
+        if self._choice == ("queue", "sure"):
+            self.finding.setText(
+                "The least sure come first. Correct any that is wrong, and then accept the rest."
+            )
+            return
         self.finding.setText(
             f"{self.grid.selected_count():,} of {len(self.grid.crops):,} selected. "
             "Drag, or hold Shift or Ctrl, to select more."

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import QObject, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter, QPaintEvent
@@ -13,11 +14,11 @@ from dsa_review.gui import theme
 from dsa_review.gui.jobs import Latest
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import tooltip
-from dsa_review.model.boxes import Boxes
+from dsa_review.model.boxes import Boxes, Corners
 from dsa_review.model.errors import UserError
 
 _CROP = 72
-_CROPS = 3
+_CROPS, _KEPT_CROPS = 3, 200
 _PAD = theme.GRID
 
 
@@ -36,7 +37,7 @@ class Answer:
 
 
 class Examples(QObject):
-    """Keeps crops of each class on which all labelers agreed. They are cut when first wanted."""
+    """Keeps crops of each class that the labelers agreed on. They are cut when first wanted."""
 
     arrived = Signal()
 
@@ -44,7 +45,8 @@ class Examples(QObject):
         super().__init__(parent)
         self._session = session
         self._chosen: dict[str, Boxes] = {}
-        self._crops: dict[str, dict[int, QImage]] = {}
+        self._crops: dict[tuple[Path, Corners], QImage | None] = {}
+        self._alike: dict[str, Boxes] = {}
         self._made_from: object = None
         self._chooser = Latest(self)
         self._chooser.succeeded.connect(self._take_choice)
@@ -54,19 +56,33 @@ class Examples(QObject):
             self._made_from = now
             self._chooser.run(partial(exemplars, self._session.project.snapshot(), _CROPS))
 
+    @property
+    def are_alike(self) -> bool:
+        return bool(self._alike)
+
+    def liken(self, alike: dict[str, Boxes]) -> None:
+        """Show these boxes, which look like the one in question, in place of the typical ones."""
+        if alike or self._alike:
+            self._alike = alike
+            self.arrived.emit()
+
     def has(self, name: str) -> bool:
-        return bool(self._chosen.get(name))
+        return bool(self._alike.get(name) or self._chosen.get(name))
 
     def of(self, name: str, ratio: float) -> list[QImage]:
-        if name not in self._crops and (boxes := self._chosen.get(name)):
-            crops = self._crops.setdefault(name, {})
-            for row in range(len(boxes)):
-                file = self._session.project.image_file(int(boxes.image[row]))
-                done = partial(self._take_crop, crops, row)
-                self._session.images.request_crops(
-                    self, file, [boxes.corners(row)], round(_CROP * ratio), done
-                )
-        return [crop for _, crop in sorted(self._crops.get(name, {}).items())]
+        boxes, project = self._alike.get(name) or self._chosen.get(name) or Boxes.of(), self._session.project
+        wanted = [
+            (project.image_file(int(boxes.image[row])), boxes.corners(row)) for row in range(len(boxes))
+        ]
+        for key in wanted:
+            # Entering each anew keeps those in view the last to be dropped.
+            is_new, self._crops[key] = key not in self._crops, self._crops.pop(key, None)
+            if is_new:
+                done = partial(self._take_crop, key)
+                self._session.images.request_crops(self, key[0], [key[1]], round(_CROP * ratio), done)
+        while len(self._crops) > _KEPT_CROPS:
+            del self._crops[next(iter(self._crops))]
+        return [crop for key in wanted if (crop := self._crops.get(key))]
 
     def _sources(self) -> object:
         """An example that the expert has since rejected must go."""
@@ -81,9 +97,9 @@ class Examples(QObject):
         self._made_from = self._sources()
         self.arrived.emit()
 
-    def _take_crop(self, crops: dict[int, QImage], row: int, result: list[QImage] | UserError) -> None:
+    def _take_crop(self, key: tuple[Path, Corners], result: list[QImage] | UserError) -> None:
         if not isinstance(result, UserError):
-            crops[row] = result[0]
+            self._crops[key] = result[0]
             self.arrived.emit()
 
 

@@ -28,6 +28,7 @@ from dsa_review.project.items import ACCEPT, JOIN, REJECT
 _SAME_BOX = 0.4
 _SECONDS_IN_A_RUN = 2.0
 _SAVE_NUDGE_AFTER_MS = 200
+_SECONDS_TO_NOTICE = 1.0
 
 
 class Commands(QObject):
@@ -176,6 +177,8 @@ class Commands(QObject):
                     self._project.snapshot().basis, self._state.class_to_draw, (x1 + x2) / 2, (y1 + y2) / 2
                 )
             )
+        elif time.monotonic() - self._state.suggested_at < _SECONDS_TO_NOTICE:
+            self._session.hint("The suggestion has just changed. Look, and press the key again.")
         elif self._cursor.item:
             self.answer(self._cursor.item.suggestion)
         else:

@@ -23,7 +23,7 @@ from dsa_review.model.boxes import Flags, Ints
 from dsa_review.model.images import ImageInfo
 from dsa_review.model.names import name_key
 from dsa_review.model.wording import counted
-from dsa_review.project.items import TITLES, Kind
+from dsa_review.project.items import TITLES, Listing
 from dsa_review.project.queues import Queues
 from dsa_review.project.states import ImageState
 
@@ -158,7 +158,7 @@ class ImageList(QWidget):
         return int(self.shown[place]) if 0 <= place < len(self.shown) else None
 
     def show_state(
-        self, images: Sequence[ImageInfo], current: int, kind: Kind, queues: Queues | None
+        self, images: Sequence[ImageInfo], current: int, kind: Listing, queues: Queues | None
     ) -> None:
         """`queues` is None while they are being worked out."""
         model, none = self._model, np.zeros(len(images), np.int64)

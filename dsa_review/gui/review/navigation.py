@@ -14,7 +14,7 @@ from dsa_review.gui.review.image_list import ImageList
 from dsa_review.gui.review.layer_panel import LayerPanel
 from dsa_review.gui.review.stage import Stage
 from dsa_review.gui.review.state import ReviewState
-from dsa_review.project.items import TITLES, Kind
+from dsa_review.project.items import TITLES, Listing
 
 _CLICK_REACH = 4
 _ZOOM_STEP = 1.5
@@ -70,7 +70,7 @@ class Navigation(QObject):
         self._cursor.go_to_image(image)
         self._state.show()
 
-    def go_to_queue(self, kind: Kind) -> None:
+    def go_to_queue(self, kind: Listing) -> None:
         if kind == "rule":
             self._state.show()
             self._state.session.send(ShowQueue(kind))

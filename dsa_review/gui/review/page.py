@@ -1,5 +1,6 @@
 """The Review page: puts its parts together and keeps them showing the same place."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -68,7 +69,9 @@ class ReviewPage(Page):
         elif not self.state.has_resumed:
             self._resume()
         else:
-            moves_on = self.place.mend()
+            asked, moves_on = self.place.item, self.place.mend()
+            if asked and self.place.item and asked.suggestion != self.place.item.suggestion:
+                self.state.suggested_at = time.monotonic()
             if moves_on and self._was_away:
                 self.place.advance()
             elif moves_on:  # Under the expert's hands, no other question may take its place unseen.

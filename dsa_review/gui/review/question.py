@@ -16,8 +16,10 @@ from dsa_review.gui.review.choices import Answer, AnswerButton, Examples
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import STRETCH, Label, button, column, literal, row
 from dsa_review.model.wording import counted
-from dsa_review.project.items import BLOCKING, JOIN, KINDS, REJECT, TITLES, Item, Kind
+from dsa_review.project.advice import look_alikes
+from dsa_review.project.items import BLOCKING, JOIN, KINDS, REJECT, TITLES, Item, Kind, Listing
 from dsa_review.project.states import ImageState
+from dsa_review.reports.overview import errors_left_text
 
 OTHER = ""
 """The answer that opens the list of all classes."""
@@ -32,8 +34,8 @@ _QUESTIONS: dict[Kind, str] = {
     "near_miss": "Are these two boxes one object?",
     "overruled": "A labeler was outvoted. Which class is it?",
     "moot": "No answer here changes the final labels.",
-    "false": "The models see nothing here. Is it a defect?",
-    "misclassified": "The models see another class. Which is it?",
+    "false": "The pixels cast doubt on this box. Is it a defect?",
+    "misclassified": "The pixels cast doubt on its class. Which is it?",
     "missed": "Nobody drew this. Is it a defect?",
 }
 _ALL_CLASSES_UP_TO = 5
@@ -56,17 +58,18 @@ class QuestionPanel(QWidget):
         self.queues.setAccessibleName("Queue")
         self.queues.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.queues.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.queues.setMaxVisibleItems(len(KINDS))
+        self.queues.setMaxVisibleItems(len(TITLES))
         self.queues.activated.connect(lambda: self.queue_chosen.emit(self.queues.currentData()))
         gallery = tool_button(
             "go_gallery", lambda: session.send(ShowQueue(self.queues.currentData(), "gallery"))
         )
         gallery.setToolTip("Decide many of this queue at once, in the gallery")
+        self.errors_left = Label(role="muted", wrap=True)
         self.heading, self.question = Label(role="title"), Label(wrap=True)
         self._steps = [
             tool_button(name, partial(self.asked_for.emit, name)) for name in ("previous_item", "next_item")
         ]
-        self._about_examples = Label("Pictures: examples that all labelers agreed on.", "muted", True)
+        self._about_examples = Label(role="muted", wrap=True)
         self._pictured: list[str] = []
         self.examples.arrived.connect(self._explain_pictures)
         self._choices = column(gap=1)
@@ -81,7 +84,7 @@ class QuestionPanel(QWidget):
         top.setStretch(0, 1)
         self.setLayout(
             column(
-                top,
+                column(top, self.errors_left, gap=1),
                 row(self.heading, STRETCH, *self._steps, gap=0),
                 self.question,
                 column(self._choices, self._about_examples, gap=1),
@@ -98,6 +101,11 @@ class QuestionPanel(QWidget):
         self.setEnabled(True)
         self.examples.keep_current()
         self._list_queues(cursor.kind)
+        self.examples.liken(
+            look_alikes(project.snapshot(), item.image_index, item.box) if item and item.advised else {}
+        )
+        self.errors_left.setText(errors_left_text(project.queues))
+        self.errors_left.setVisible(bool(self.errors_left.text()))
         for step in self._steps:
             step.setEnabled(bool(cursor.queue))
         is_done = project.queues.states[cursor.image] == ImageState.DONE
@@ -192,6 +200,12 @@ class QuestionPanel(QWidget):
             onward_button.setVisible(place < len(onward))
 
     def _explain_pictures(self) -> None:
+        which = (
+            "the agreed boxes that look most like it"
+            if self.examples.are_alike
+            else "examples that all labelers agreed on"
+        )
+        self._about_examples.setText(f"Pictures: {which}.")
         self._about_examples.setVisible(any(map(self.examples.has, self._pictured)))
 
     def _choices_for(
@@ -210,7 +224,7 @@ class QuestionPanel(QWidget):
                 name,
                 tuple((voter, theme.labeler_colour(styles.get(voter, 0))) for voter in votes.get(name, ())),
                 name == suggested,
-                name in tall and len(self._session.project.labelers) > 1,
+                name in tall and (len(self._session.project.labelers) > 1 or self.examples.are_alike),
             )
             for digit, name in enumerate(classes, 1)
             if name in listed
@@ -224,9 +238,11 @@ class QuestionPanel(QWidget):
             Answer(REJECT, key_text("reject"), "Not a defect", is_suggested=suggested == REJECT),
         ]
 
-    def _list_queues(self, current: Kind) -> None:
+    def _list_queues(self, current: Listing) -> None:
         queues = self._session.project.queues
-        kinds = [kind for kind in KINDS if kind in ("tie", current) or queues[kind]]
+        kinds: list[Listing] = [kind for kind in KINDS if kind in ("tie", current) or queues[kind]]
+        if queues.errors_left is not None or current == "all":
+            kinds.insert(0, "all")
         if kinds != [self.queues.itemData(place) for place in range(self.queues.count())]:
             self.queues.clear()
             for kind in kinds:
@@ -252,6 +268,6 @@ def _question(item: Item, classes: Sequence[str]) -> str:
 
 def _suggestion(item: Item) -> str:
     answer = {REJECT: "not a defect", JOIN: "join them"}.get(item.suggestion, item.suggestion)
-    has_odds = item.kind in ("tie", "stray", "lone", "overruled")
+    has_odds = item.advised or item.kind in ("tie", "stray", "lone", "overruled")
     sure = f", {100 * min(item.chance, 0.99):.0f} % sure" if has_odds else ""
     return f"Suggested ({key_text('accept')}): {answer}{sure}"

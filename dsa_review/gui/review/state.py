@@ -39,6 +39,8 @@ class ReviewState(QObject):
         self.comparison: Comparison | None = None
         """What the merge settings on trial would change."""
         self.last_class = ""
+        self.suggested_at = -np.inf
+        """When the suggestion in view last changed by itself, by the monotonic clock."""
 
     @property
     def can_edit(self) -> bool:
