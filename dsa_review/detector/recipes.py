@@ -119,7 +119,7 @@ def make_plan(
     if not len(dataset.split("val").boxes):
         raise UserError(
             f"The dataset '{dataset.name}' has no boxes in the validation split, so no checkpoint can be "
-            "chosen. Label more images, or give the validation split a larger share."
+            "chosen. Label more images, or give it a larger share (`update --split`)."
         )
     frame = np.median([(image.width, image.height) for image in train.images], axis=0)
     pitch = appearance.pitch if appearance else None

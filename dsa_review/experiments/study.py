@@ -213,7 +213,7 @@ def _orders(
         raise UserError("Choose at least one size for the study.")
     tests = [dataset.split("test") for dataset in datasets.values()]
     if not any(len(test.boxes) for test in tests):
-        raise UserError("The test split has no boxes to score against. Give it a larger share.")
+        raise UserError("The test split has no boxes. Give it a larger share (`update --split`).")
     images, orders = images_of(*tests, floor_images(snapshot)), []
     for source, dataset in datasets.items():
         if not all(len(dataset.split(split).boxes) for split in ("train", "val")):
