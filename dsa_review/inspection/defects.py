@@ -12,7 +12,7 @@ from dsa_review.consensus.rules.predictions import run_on_predictions
 from dsa_review.detector.tables import with_classes
 from dsa_review.inspection.records import Correction
 from dsa_review.inspection.store import Inspection
-from dsa_review.lattice.measurement import FAILED_BELOW, Measurement
+from dsa_review.lattice.measurement import CLOSED_BELOW, FAILED_BELOW, Measurement
 from dsa_review.lattice.site_boxes import HeldSites, held_on_images, held_sites
 from dsa_review.model.boxes import Boxes, Corners, Floats, Ints
 from dsa_review.model.dataset import Dataset
@@ -141,6 +141,14 @@ def _failed_sites(inspection: Inspection, images: Sequence[ImageInfo], boxes: Bo
     owners = box[order][np.unique(site[order], return_index=True)[1]]
     counts = np.bincount(owners, minlength=len(boxes)) + ~marked(box, len(boxes))
     return counts * np.array([one.site_count > 0 for one in results], bool)[boxes.image]
+
+
+def closed_sites_left_out(inspection: Inspection, defects: Defects) -> int:
+    """Count the closed sites that lie in no box, counted or rejected: what the model may have missed."""
+    image, sites = _unpacked([inspection.results[one.digest].sites for one in defects.found.images], 4)
+    closed, boxes = sites[:, 3] < CLOSED_BELOW, Boxes.concat([defects.found.boxes, defects.rejected])
+    held = pairs_between(boxes.xyxy, boxes.image, np.tile(sites[closed, :2], 2), image[closed])[1]
+    return int(closed.sum()) - len(np.unique(held))
 
 
 def _unpacked(packed: Sequence[bytes], columns: int) -> tuple[Ints, Floats]:

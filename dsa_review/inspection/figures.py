@@ -9,7 +9,7 @@ import numpy as np
 
 from dsa_review.detector.metrics import Estimate
 from dsa_review.inspection import intervals
-from dsa_review.inspection.defects import defects_of
+from dsa_review.inspection.defects import closed_sites_left_out, defects_of
 from dsa_review.inspection.groups import NOT_IN_TABLE, group_names
 from dsa_review.inspection.store import Inspection
 from dsa_review.model.boxes import Flags, Floats, Ints
@@ -70,6 +70,7 @@ class LotFigures:
         self.inspection, self.defects = inspection, defects_of(inspection)
         record, found = inspection.record, self.defects.found
         self.classes, boxes = found.classes, found.boxes
+        self.closed_sites_left_out = closed_sites_left_out(inspection, self.defects)
         problems = [ImageInfo(one.file, 0, 0) for one in inspection.not_judged]
         named = group_names(record, [*found.images, *problems, *inspection.pending])
         left_out = named[len(found.images) :][: len(problems)]

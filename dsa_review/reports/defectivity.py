@@ -20,6 +20,7 @@ UNITS: dict[RateBasis, str] = {
     "image": "defects per image",
     "area": "defects per µm²",
 }
+_NOTABLE_SHARE = 0.05
 _SIZE_EDGES = (1, 2, 5, 10, 20, 50, 100, math.inf)
 _MOST_BARS, _WORST_IMAGES, _MOST_GROUPS_IN_PAIRS = 30, 8, 5
 
@@ -130,6 +131,11 @@ def cautions(lot: LotFigures) -> list[str]:
         )
     if lot.basis == "sites" and (bare := int((lot.sites == 0).sum())):
         lines.append(f"No lattice was found on {counted(bare, 'image')}, left out of the rates per million.")
+    if lot.closed_sites_left_out > _NOTABLE_SHARE * lot.failed[:, ALL].sum():
+        lines.append(
+            f"The rate may be too low: the lattice shows {counted(lot.closed_sites_left_out, 'closed site')} "
+            "in no box. Lower the confidence, or train the model for longer."
+        )
     if lot.defects.found.images and lot.capture() is None:
         lines.append("The model has no test images, so its capture rate is unknown.")
     return lines

@@ -42,7 +42,7 @@ def show_accuracy(options, work):
     rough = options.case == "rough"
     project = open_demo(work / f"{options.case}-{options.images}", options.images, rough=rough)
     if not list_runs(project.snapshot()):
-        how = "--open-ties", "suggested", "--minutes", options.minutes, "--weights", "none"
+        how = "--open-ties", "suggested", "--epochs", options.epochs, "--weights", "none"
         measured("dsa_review", "train", project.folder, "first", *how)
     shutil.rmtree(store.inspections_folder(project.snapshot()), ignore_errors=True)
     for seed in LOT_SEEDS:
@@ -94,7 +94,7 @@ def _cpu_seconds_to_report(folder, out):
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("case", choices=("coverage", "clean", "rough", "large"))
-    arguments.add_argument("--minutes", type=float, default=2, help="To train for.")
+    arguments.add_argument("--epochs", type=int, default=10, help="To train for.")
     arguments.add_argument("--lot", type=int, default=100, help="The number of images in each lot.")
     chosen = arguments.parse_args()
     with work_folder(chosen) as scratch:

@@ -8,6 +8,7 @@ from dsa_review.inspection.defects import corrected_boxes, defects_of, drawn, ve
 from dsa_review.inspection.figures import ALL, LotFigures
 from dsa_review.inspection.records import CorrectionStep, ImageResult
 from dsa_review.model.errors import UserError
+from dsa_review.reports.defectivity import cautions
 from tests.support.lots import inspection_of, seen, single_holes
 
 PATCH = seen(
@@ -91,3 +92,8 @@ def test_what_was_not_judged_or_has_no_lattice_is_in_no_denominator(tmp_path):
     assert [lot.rate("w", ALL, basis).value for basis in ("sites", "image", "area")] == [2000, 8 / 3, 0.75]
     assert (totals.lengths["pitch_nm"], totals.lengths["cd_px"]) == (40, 10)
     assert LotFigures(lot.inspection.changed(pixel_nm=1)).rate(basis="area").value == 8 / 3
+
+
+def test_closed_sites_in_no_box_are_pointed_out_unless_the_expert_rejected_them(lot):
+    assert "7 closed sites in no box" in cautions(LotFigures(lot.changed(confidence=0.95)))[0]
+    assert LotFigures(answered(lot, 1, reject=True)).closed_sites_left_out == 1
