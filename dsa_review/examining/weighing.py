@@ -14,6 +14,7 @@ from dsa_review.examining.places import RULED_OUT, UNKNOWN, UNMARKED, Places, in
 from dsa_review.model.boxes import Floats
 from dsa_review.model.geometry import iou, touching_pairs
 from dsa_review.model.groups import maxima, sums
+from dsa_review.project.items import MOST_BY_VOTES
 
 _HALF_TRUSTED = 2.0
 """With so many agreed examples of a class, the pixels have half their say about it."""
@@ -38,6 +39,16 @@ def weigh(places: Places, logits: Floats) -> Floats:
     for rows in np.flatnonzero(drawn | (places.support == 0)), np.flatnonzero(~drawn):
         real[rows] = _chance_real(places.select(rows), strength[rows], doubt[rows])
     classes = class_chances(places, log_softmax(logits[:, :-1], axis=1), real * drawn, trust)
+    # Where the pixels fail to see most agreed boxes of a class, nothing about it is sure.
+    seen = np.bincount(agreed[drawn & (agreed != UNKNOWN) & (strength > 0)], minlength=places.classes + 1)[
+        :-1
+    ]
+    blind = (classes @ (2 * seen < examples + _HALF_TRUSTED) > 0.5) & (places.known == UNKNOWN)
+    least, most = (
+        np.where(drawn, 1 - MOST_BY_VOTES, 0),
+        np.where(drawn & (agreed != UNKNOWN), 1, MOST_BY_VOTES),
+    )
+    real = np.where(blind, np.clip(real, least, most), real)
     return np.column_stack([classes * real[:, None], 1 - real])
 
 

@@ -47,7 +47,7 @@ ACCEPTABLE: tuple[Kind, ...] = (*ESTIMATED, "doubtful", "near_miss", "moot")
 """The queues about boxes that no person has decided."""
 SURE = 0.75
 """The confidence from which suggestions are accepted together, unless the expert names another."""
-_MOST_BY_VOTES = 0.67
+MOST_BY_VOTES = 0.67
 """The votes alone are right on about two items in three, however clear they seem."""
 Listing = Kind | Literal["all", "sure"]
 """A queue, or one of the two lists across the queues."""
@@ -286,7 +286,7 @@ class _ItemMaker:
                 REJECT if suggested == OPEN else names[suggested],
                 rank,
                 box_id,
-                min(sure, _MOST_BY_VOTES),
+                min(sure, MOST_BY_VOTES),
                 "" if now == OPEN else names[now],
                 bool(clusters.set_aside[row]),
             )
