@@ -28,6 +28,7 @@ from dsa_review.project.items import (
     rule_items,
     unreviewed_item,
 )
+from dsa_review.project.questions import open_questions
 from dsa_review.project.snapshot import Snapshot
 from dsa_review.project.states import ImageState, image_states
 
@@ -62,6 +63,8 @@ class Queues:
         self._on_image: defaultdict[int, list[Item]] = defaultdict(list)
         self._decisions: dict[int, tuple[Decision, ...]] = {}
 
+        self.import_questions = len(open_questions(snapshot.contents))
+        """These stop an export too, but are about files and not about a place on an image."""
         self._rule_items = rule_items(snapshot.proposals, snapshot.images)
         if any(rule.enabled and rule.needs_lattice for rule in snapshot.settings.rules):
             # The rules would measure by themselves, but with no progress to show or to cancel.

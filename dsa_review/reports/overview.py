@@ -8,7 +8,6 @@ from dsa_review.model.wording import boxes_on_images, counted
 from dsa_review.project.advice import DOUBTS
 from dsa_review.project.items import BLOCKING, KINDS, TITLES, Kind, Listing
 from dsa_review.project.project import Project
-from dsa_review.project.questions import open_questions
 from dsa_review.project.queues import Queues
 from dsa_review.project.states import ImageState, unfinished
 
@@ -59,7 +58,7 @@ def work_steps(project: Project) -> list[WorkStep]:
         )
     ]
 
-    if asked := len(open_questions(project.contents)):
+    if asked := queues.import_questions:
         text = f"{files} {counted(asked, 'question')} about how to read them must be answered."
         steps[0] = WorkStep(
             "Files", text, "open", "Answer it" if asked == 1 else "Answer them", "labelers", None, asked
@@ -160,6 +159,10 @@ def next_step(steps: list[WorkStep]) -> WorkStep:
 
 def review_state(queues: Queues) -> str:
     """Say in a sentence what stands between the labels and an export."""
+    if queues.import_questions:
+        return (
+            f"First answer {counted(queues.import_questions, 'question')} about the label files, under Files."
+        )
     if proposed := len(queues["rule"]):
         return f"Rules come first: {proposed:,} proposed, which may make many questions needless."
     if required := sum(len(queues[kind]) for kind in _REQUIRED):

@@ -347,7 +347,9 @@ def assert_sound(root):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("writer", WRITERS + OTHER_WRITERS)
+@pytest.mark.parametrize(
+    "writer", [*WRITERS, *(pytest.param(one, marks=pytest.mark.slow) for one in OTHER_WRITERS)]
+)
 @quick(60)
 @given(edits, st.integers(0, 9))
 def test_a_mutated_file_gives_boxes_or_a_problem(writer, edits, choice):
@@ -373,6 +375,7 @@ def replacements(value, junk):
 @pytest.mark.parametrize(
     "writer", [as_coco, as_createml, as_label_studio, as_labelme, as_via, as_supervisely, as_crowd, as_brush]
 )
+@pytest.mark.slow
 def test_any_json_value_may_be_of_the_wrong_kind(tmp_path, writer):
     ((name, document),) = writer([SURE]).items()
     for junk in (None, True, "", "/", -1e308, 10**400, float("inf"), [], [[]], {}, {"a": None}):

@@ -194,6 +194,7 @@ def test_a_reordered_class_list_is_asked_about_and_swapped_back(tmp_path):
     assert lab.labels(project, name="C") == truth
 
 
+@pytest.mark.slow
 def test_a_pile_costs_only_its_own_record(tmp_path):
     pile = [("a", "CP", 5 + n / 1000, 5, 50, 50) for n in range(3000)]
     files = table(tmp_path / "A.csv", [*pile, *drawn("b")]), table(tmp_path / "B.csv", drawn("ab"))

@@ -10,7 +10,7 @@ import numpy as np
 
 from dsa_review.formats.readers.claims import choose
 from dsa_review.formats.readers.doubts import meant_classes
-from dsa_review.formats.readers.frames import Frames
+from dsa_review.formats.readers.frames import DrawnFrames
 from dsa_review.formats.readers.people import piled_pairs
 from dsa_review.formats.readers.records import NUMBERS_PER_BOX, ImageRecord
 from dsa_review.model.boxes import Boxes, Flags, Floats, Ints
@@ -22,7 +22,7 @@ from dsa_review.model.reading import Reading
 from dsa_review.model.wording import counted
 
 _NO_AREA = "left out: no area"
-_TWICE = "left out: drawn twice, exactly alike"
+_TWICE = "drawn twice, exactly alike: the copies are left out"
 _DECIMALS = 4
 _PILE_SAMPLE = 1000
 _ROUNDING_PX = 0.01
@@ -61,7 +61,7 @@ def collect(
         problems.append(Problem("", message, kind="inferred"))
     numbers, owner, label, finite, raw = numbers[real], owner[real], label[real], finite[real], raw[real]
 
-    frames = Frames(chosen, own_images, raw, owner)
+    frames = DrawnFrames(chosen, own_images, raw, owner)
     raw = frames.boxes(reading.answers).round(_DECIMALS)
     xyxy, rejections, repairs = _checked(raw, finite, frames.size[owner])
     repairs["made from the envelope of a polygon, ellipse, mask or rotated box"] = numbers[:, 5] > 0

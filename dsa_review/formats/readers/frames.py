@@ -29,7 +29,7 @@ def scale_question(factor: float) -> ImportQuestion:
     return ImportQuestion(f"{SCALE}{factor:g}", text, _AS_WRITTEN | {RESCALE: rescale})
 
 
-class Frames:
+class DrawnFrames:
     """Works out in which frame each record's boxes were drawn. Sizes are (records, 2) arrays in pixels."""
 
     def __init__(

@@ -11,6 +11,7 @@ from dsa_review.formats.readers.tree import open_archive
 from dsa_review.model.errors import Cancelled, Progress, UserError
 
 _OLD_OR_LOCKED = b"\xd0\xcf\x11\xe0"
+_ROWS_IN_EXCEL, _COLUMNS_READ = 2**20, 256
 SIGNATURES = b"PK\x03\x04", _OLD_OR_LOCKED
 
 
@@ -38,8 +39,12 @@ def _as_csv(sheet: Any, progress: Progress) -> str:
     writer = csv.writer(text)
     sheet.reset_dimensions()  # Some programs declare too few rows.
     for done, row in enumerate(sheet.iter_rows(values_only=True), 1):
+        if done > _ROWS_IN_EXCEL:
+            raise UserError(f"The sheet {sheet.title} has more rows than Excel allows, so it is damaged.")
         # Four decimals, since 1.250 could be thousands.
-        writer.writerow(f"{cell:.4f}" if isinstance(cell, float) and cell % 1 else cell for cell in row)
+        writer.writerow(
+            f"{cell:.4f}" if isinstance(cell, float) and cell % 1 else cell for cell in row[:_COLUMNS_READ]
+        )
         if not done % 4096:
             progress(f"Reading the sheet {sheet.title}", 0, 0)
             refuse_size(text.tell(), limits.WORKBOOK_BYTES, "Unpacked, the workbook has")

@@ -19,6 +19,8 @@ _STRAY = "Stray: a rule or you will say what it is"
 
 
 class ClassTable(QWidget):
+    """Lists the class names, and lets the user make each a class, a stray or another's synonym."""
+
     edited = Signal()
     failed = Signal(str)
 

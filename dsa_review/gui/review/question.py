@@ -159,6 +159,8 @@ class QuestionPanel(QWidget):
             onward.append((title, "next_queue"))
         if blocking := sum(len(queues[kind]) for kind in BLOCKING):
             text = f"{counted(blocking, 'item')} in other queues must be decided before an export."
+        elif queues.import_questions:
+            text = "A question about the label files, under Files, must be answered before an export."
         elif waiting := int((queues.states != ImageState.DONE).sum()):
             text = f"{counted(waiting, 'image')} must still be marked done, or will stay out of an export."
         else:
