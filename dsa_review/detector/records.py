@@ -59,6 +59,8 @@ class Outcome(msgspec.Struct, frozen=True):
     ending: Literal["finished", "stopped"] | None = None
     device: str = ""
     versions: dict[str, str] = {}
+    site_limits: tuple[float | None, ...] = ()
+    """Those of `site_check`, for the best weights."""
 
 
 class RunFiles:

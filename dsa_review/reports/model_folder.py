@@ -52,7 +52,7 @@ def save_model(
         _use(record, summary),
         scores,
         _data(run, summary),
-        _frames(record.plan),
+        _frames(record.plan, any(run.outcome.site_limits)),
         Section("Licence", [_LICENCE]),
     ]
     parts = record, run.outcome, replace(summary, weights=digest(weights))
@@ -120,7 +120,7 @@ def _data(run: Run, summary: ModelSummary) -> Section:
     return Section("Data", [f"{text} It learnt the {labels} of a project, on {record.created[:10]}."])
 
 
-def _frames(plan: Plan) -> Section:
+def _frames(plan: Plan, checks_sites: bool) -> Section:
     known, steps = plan.appearance, ["Cut off the data bar, and stretch a deep image to 8 bits."]
     if known and known.pitch:
         steps.append(f"Scale the frame so that the lattice's pitch is {known.pitch * plan.scale:.1f} px.")
@@ -143,6 +143,7 @@ def _frames(plan: Plan) -> Section:
             f"DSA Review does this by itself, and another program must do the same. {' '.join(steps)}",
             *[f"It knows only frames with a {kinds} lattice, and DSA Review lists any other as not judged."]
             * bool(kinds),
+            *["It also lowers the score of a box in which it measures no failed site."] * checks_sites,
             f"{ONNX_FILE} takes RGB from 0 to 1, shape (1, 3, height, width), with sides that are "
             f"multiples of {STRIDE}. For each cell it gives a box's centre, width and height in pixels, "
             "and a score per class. Suppress overlaps at IoU 0.7. Ultralytics loads it, and best.pt, as "

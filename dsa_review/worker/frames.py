@@ -72,9 +72,7 @@ class Frames:
     def unseen(self, index: int, pixel_nm: float | None = None) -> tuple[Frame, Measurement]:
         """Read and measure a frame to predict on. Raises UserError if it cannot be judged."""
         pixels, appearance = self._read(index), self._plan.appearance
-        image = self.dataset.images[index]
-        file = image.file_in(self.dataset.image_root)
-        measured = measure_file(file, pixels, image.data_bar, pixel_nm or image.pixel_nm)
+        measured = self.measure(index, pixels, pixel_nm)
         if np.ptp(pixels[slice(*measured.field_rows)]) <= 2:
             raise UserError("Not judged. It is blank.")
         if objection := appearance and appearance.objection(pixels, measured):
@@ -83,6 +81,11 @@ class Frames:
         if scale > max(_MOST_ENLARGEMENT, self._plan.scale):
             raise UserError("Not judged. Its magnification is too low to show what the model looks for.")
         return self._prepared(pixels, measured.field_rows, scale), measured
+
+    def measure(self, index: int, pixels: Pixels | None = None, pixel_nm: float | None = None) -> Measurement:
+        image = self.dataset.images[index]
+        file = image.file_in(self.dataset.image_root)
+        return measure_file(file, pixels, image.data_bar, pixel_nm or image.pixel_nm)
 
     def _read(self, index: int) -> Pixels:
         image = self.dataset.images[index]

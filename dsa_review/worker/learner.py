@@ -18,8 +18,8 @@ from dsa_review.worker.patches import Sample
 
 _WEIGHT_DECAY = 0.0005
 _NORM_MOMENTUM = 0.03
-_CLASS_GAIN = 8.0
-"""Ultralytics has 0.5. A box is placed soon, and telling look-alike classes apart is what takes long."""
+_CLASS_EMPHASIS = 16
+"""Times Ultralytics' weight. A box is placed soon, and telling look-alike classes apart takes long."""
 _MOST_FAILURES = 30
 """In a row. Finding the scale for half-precision gradients takes a few at the start."""
 
@@ -53,8 +53,9 @@ class Learner:
     def __init__(self, network: Network, recipe: Recipe, hardware: Hardware) -> None:
         self._hardware = hardware
         self._network = network.to(hardware.device, memory_format=hardware.layout).train()
-        if recipe == "fast":
-            network.args.cls = _CLASS_GAIN
+        self._emphasis = torch.tensor(
+            [1, _CLASS_EMPHASIS if recipe == "fast" else 1, 1], device=hardware.device
+        )
         self._loss = network.init_criterion()
         self._parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
         groups = [
@@ -92,7 +93,7 @@ class Learner:
             "feats": [level[:0].float() for level in raw["feats"]],
         }
         losses = self._loss(raw, batch.targets)[0]
-        self._scaler.scale(losses.sum()).backward()
+        self._scaler.scale((losses * self._emphasis).sum()).backward()
         return losses.detach() / len(batch)
 
     def update(self, learning_rate: float) -> None:

@@ -15,7 +15,9 @@ from dsa_review.worker.frames import PADDING, Frames
 
 _ZOOM = 0.15
 _LATE = 0.75
-_WARP = 0.4
+_DISTORTED_SHARE = 0.4
+_EASING = (3000, 12000)
+"""Between these numbers of samples, degraded ones go from none to all. Noise at the start slows learning."""
 _TURN_DEGREES = 15
 """With flips and quarter turns, this reaches every orientation of a hexagonal lattice."""
 _VISIBLE_SHARE = 0.35
@@ -47,7 +49,7 @@ class Patches:
 
     def __init__(self, frames: Frames, plan: Plan, seed: int) -> None:
         self._frames, self._seed, self._whole_frames = frames, seed, plan.whole_frames
-        self._boxes = frames.dataset.boxes
+        self._boxes, self._epoch_size = frames.dataset.boxes, plan.samples
         self._on_lattice = bool(plan.appearance and plan.appearance.on_lattice)
         self._early_size = np.array([plan.width, plan.height])
         self._late_size = np.maximum(self._early_size, plan.late_side or 0)
@@ -71,7 +73,9 @@ class Patches:
             cv2.warpAffine(frame.pixels, matrix, size.tolist(), borderValue=(PADDING,) * 3)
         )
 
-        if self._on_lattice and random.random() < _WARP:
+        seen = epoch * self._epoch_size + number
+        degraded = self._on_lattice and random.random() < np.interp(seen, _EASING, (0, 1))
+        if degraded and random.random() < _DISTORTED_SHARE:
             pixels, whole = distorted(pixels, whole, random)
         xyxy = np.clip(whole, 0, np.tile(size, 2))
         visible = area(xyxy) > np.minimum(_VISIBLE_SHARE * area(whole), size.prod() / 4)
@@ -81,7 +85,7 @@ class Patches:
                 xyxy[:, [axis, axis + 2]] = size[axis] - xyxy[:, [axis + 2, axis]]
         if self._on_lattice and size[0] == size[1] and random.random() < 0.5:
             pixels, xyxy = np.asarray(cv2.transpose(pixels)), xyxy[:, [1, 0, 3, 2]]
-        pixels = relit(rescanned(pixels, random) if self._on_lattice else pixels, random)
+        pixels = relit(rescanned(pixels, random) if degraded else pixels, random)
         return Sample(pixels, xyxy[visible], self._boxes.label[rows][visible])
 
     def _choose_pool(self, epoch: int, block: int) -> _Pool:

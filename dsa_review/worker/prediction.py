@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dsa_review.detector.records import RunFiles
+from dsa_review.detector.site_check import checked, least_openness
 from dsa_review.jobs.protocol import Predict
 from dsa_review.jobs.storage import read_table
 from dsa_review.lattice.measurement import Measurement
@@ -29,7 +30,7 @@ class Detection:
 def detections(task: Predict, hardware: Hardware) -> Iterator[Detection | UserError]:
     """Yield, for each of the task's images in turn, what was found or why it was not judged."""
     files = RunFiles(Path(task.folder))
-    plan = files.read_record().plan
+    plan, limits = files.read_record().plan, files.read_outcome().site_limits
     frames = Frames(read_table(Path(task.images), Path(task.image_root)), plan)
     detector = Detector(load_network(files.best), plan, hardware, task.confidence)
 
@@ -43,6 +44,8 @@ def detections(task: Predict, hardware: Hardware) -> Iterator[Detection | UserEr
         if isinstance(loaded, UserError):
             return loaded
         index, frame, measurement = loaded
-        return Detection(detector.boxes(frame, index), measurement, frame.image_size)
+        boxes = detector.boxes(frame, index)
+        boxes = checked(boxes, least_openness(boxes, measurement), limits)
+        return Detection(boxes[boxes.score >= task.confidence], measurement, frame.image_size)
 
     return detector.each(len(frames), load, look)

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -16,10 +17,14 @@ from dsa_review import __version__
 from dsa_review.detector.metrics import average_precisions, best_confidence
 from dsa_review.detector.recipes import SCRATCH, VALIDATION_FRAMES, fitness, longer_sides
 from dsa_review.detector.records import Outcome, RunFiles
+from dsa_review.detector.site_check import SiteLimits, choose_limits
 from dsa_review.detector.tables import thinned
+from dsa_review.formats.files import in_threads
 from dsa_review.jobs.protocol import Batch, Epoch, Event, Log, TaskProgress, Train
 from dsa_review.jobs.storage import read_table, write_json
+from dsa_review.lattice.measurement import Measurement
 from dsa_review.model.boxes import Boxes, Floats
+from dsa_review.model.errors import no_progress
 from dsa_review.worker.frames import Frames
 from dsa_review.worker.hardware import THREADS, CoreShare, Hardware
 from dsa_review.worker.inference import Detector
@@ -170,7 +175,12 @@ class Training:
             epoch = replace(epoch, seconds=seconds, map50=scores.map50, map50_95=scores.map50_95)
             if outcome.best is None or fitness(epoch) > fitness(outcome.best) or not fitness(outcome.best):
                 epoch = replace(epoch, best=True)
-                outcome = replace(outcome, best=epoch, confidence=best_confidence(found, truth))
+                limits: SiteLimits = ()
+                if self._measurements:
+                    limits, found = choose_limits(found, truth, self._measurements, len(self._record.classes))
+                outcome = replace(
+                    outcome, best=epoch, confidence=best_confidence(found, truth), site_limits=limits
+                )
                 self._files.predictions.unlink(missing_ok=True)
                 save_network(self._files.best, self._learner.averaged, self._record)
             elif self._plan.patience and number - outcome.best.number >= self._plan.patience:
@@ -195,6 +205,15 @@ class Training:
             found.append(boxes)
             self._show("Validating")
         return Boxes.concat(found)
+
+    @cached_property
+    def _measurements(self) -> list[Measurement]:
+        """Those of the validation frames, if the lattice has a say. The paper recipe gives it none."""
+        if not (
+            self._settings.recipe == "fast" and self._plan.appearance and self._plan.appearance.on_lattice
+        ):
+            return []
+        return in_threads(self._validation.measure, range(len(self._validation)), "", no_progress)
 
     def _checkpoint(self) -> None:
         if self._outcome.ending != "finished":

@@ -51,7 +51,7 @@ class TrainPage(Page):
         self._body.addWidget(results)
         title = Label("A new model", "heading")
         side = fields.side_panel(title, settings, start=self.start_button)
-        self.setLayout(row(side, column(self.runner, self._body), margin=3, gap=4))
+        self.setLayout(row(side, column(self.runner, self._body), margin=4, gap=4))
         self.add_button = button("Add a saved model…", self.add, icon="add")
         self.add_tools(self.add_button)
         self.setFocusProxy(self.start_button)
@@ -93,14 +93,14 @@ class TrainPage(Page):
         self.runs.chosen.connect(self._show_run)
         self.resume_button = button("Resume", self.resume, icon="play")
         self.evaluate_button = button("Evaluate", partial(self._use_on, "evaluate"), icon="evaluate")
-        self.predict_button = button("Predict", partial(self._use_on, "predict"), icon="predict")
+        self.predict_button = button("Inspect", partial(self._use_on, "predict"), icon="predict")
         self.save_button = button("Save…", self.save, icon="export")
         self.save_button.setToolTip("Saves the model as one folder, to use in another project or program.")
         self.delete_button = button("Delete…", self._delete, icon="remove")
         self.loss = LinePlot("Loss: lower is better", "epoch")
         self.score = LinePlot("Validation score: higher is better", "epoch", up_to_one=True)
         self.loss.place_legend(-8, 8)
-        self.score.place_legend(8, 8)
+        self.score.place_legend(-8, -8)
         self.log = QPlainTextEdit(readOnly=True, maximumBlockCount=_LOG_LINES)
         self.log.setAccessibleName("Log")
         self.log.setTabChangesFocus(True)
@@ -111,7 +111,7 @@ class TrainPage(Page):
             self.save_button,
             self.delete_button,
         )
-        layout = column(row(self.loss, self.score), self.log, row(Label("Runs", "heading"), STRETCH, *steps))
+        layout = column(row(self.loss, self.score), self.log, row(STRETCH, *steps))
         layout.addWidget(self.runs)
         layout.setStretch(0, 5)
         layout.setStretch(1, 2)
@@ -222,6 +222,7 @@ class TrainPage(Page):
         self._body.setCurrentIndex(run is not None)
         self.name.setPlaceholderText(free_name(self.project.snapshot()))
         self.weights.offer_runs(self.runs.runs)
+        self.finding.setText(_finding(run) if run else "")
         self._enable_steps()
         if run:
             epochs = {epoch.number: epoch for epoch in run.outcome.history}
@@ -280,3 +281,9 @@ class TrainPage(Page):
                 "Deleting", lambda _: delete_run(snapshot, run.name), lambda _: self.runs.reload()
             )
         question.deleteLater()
+
+
+def _finding(run: Run) -> str:
+    if not (best := run.outcome.best):
+        return f"{run.name} has no score yet."
+    return f"{run.name} scores {best.map50:.2f} on its validation images, where 1 is perfect."

@@ -162,3 +162,22 @@ def test_the_pages_do_not_import_torch():
     pages = ", ".join(f"dsa_review.gui.detector.{name}" for name in ("train", "evaluate", "predict", "study"))
     code = f"import sys, {pages}; print(sorted({{'torch', 'ultralytics'}} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+@pytest.mark.slow
+def test_a_run_is_saved_added_again_and_offered_as_a_start(
+    trained, open_project, wait, tmp_path, monkeypatch
+):
+    page, folders = open_project(trained, "train"), iter([tmp_path, tmp_path / "run-1"])
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(next(folders)))
+    for pressed in (page.save_button, page.add_button):
+        pressed.click()
+        wait()
+    assert (page.runs.run.name, page.runs.run.record.added) == ("run-1-1", True)
+    page.size_choice.choose("m")
+    page.weights.chooser.setCurrentText("The run run-1-1")
+    assert (page.size_choice.value, page.size_choice.isEnabled()) == ("n", False)
+    page.epochs.setValue(1)
+    page.start_button.click()
+    wait()
+    assert (page.runs.run.record.start_run, page.runs.run.outcome.best.map50 > 0.8) == ("run-1-1", True)
