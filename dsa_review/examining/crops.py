@@ -21,7 +21,7 @@ _BOXES_AT_ONCE = 8192
 
 
 def _blob_filters() -> Plane:
-    """[sample, scale, position]: differences of Gaussians near the centre, for a mark that is off centre."""
+    """Build [sample, scale, position] differences of Gaussians, which find a mark that is off centre."""
     points = _GRID.reshape(-1, 2)
     positions = points[: 4 * _SPOKES : 3]
     squares = ((points[:, None, None] - positions) ** 2).sum(axis=-1)
@@ -36,7 +36,7 @@ _BLOBS = _blob_filters()
 
 
 class Picture:
-    """One image, ready to be sampled at any scale. `unit` is the width of a small defect's box, in pixels."""
+    """Samples one image at any scale. `unit` is the width of a small defect's box, in pixels."""
 
     def __init__(self, pixels: Pixels, unit: float) -> None:
         self.unit = unit
@@ -53,13 +53,13 @@ class Picture:
         self._usual = np.atleast_1d(np.median(self._levels[0][::16, ::16], axis=(0, 1)))
 
     def shrunk(self, factor: float) -> Plane:
-        """The picture with `factor` times fewer pixels each way."""
+        """Return the picture with `factor` times fewer pixels each way."""
         width, height = np.maximum(np.rint(self.size / factor), 1).astype(int).tolist()
         source = self._level(int(np.log2(max(factor, 1))))
         return np.asarray(cv2.resize(source, (width, height), interpolation=cv2.INTER_LINEAR), np.float32)
 
     def describe(self, xyxy: Floats, focus: Floats) -> Plane:
-        """[box, feature], from rings that fit the box and from rings of one size around `focus`."""
+        """Compute [box, feature] from rings that fit each box, and from rings of one size around `focus`."""
         centre, size = (xyxy[:, :2] + xyxy[:, 2:]) / 2, np.maximum(xyxy[:, 2:] - xyxy[:, :2], 1)
         fitted, fixed = self._rings(centre, size), self._rings(focus, np.full_like(size, self.unit))
         log_size = np.log(size / self.unit)
@@ -74,7 +74,7 @@ class Picture:
         return np.column_stack([*columns, *shape]).astype(np.float32)
 
     def _texture(self, rings: Plane) -> list[Plane]:
-        """Columns from [box, ring, spoke] grey levels: the profile, how lopsided it is, and its extremes."""
+        """Turn [box, ring, spoke] grey levels into the profile, its lopsidedness and its extremes."""
         rings = rings - rings[:, _INSIDE:].mean(axis=(1, 2), keepdims=True)
         rings /= -self.contrast if self.inverted else self.contrast
         count, pairs = len(rings), len(_RADII) // 2
@@ -88,7 +88,7 @@ class Picture:
         return [np.arcsinh(2 * part) for part in parts]
 
     def _rings(self, centre: Floats, size: Floats) -> Plane:
-        """[box, ring, spoke, channel]."""
+        """Sample [box, ring, spoke, channel] around each centre."""
         level = np.log2(np.maximum(size.min(axis=1) / _SAMPLED_WIDTH, 1)).astype(np.int64)
         rings = np.empty((len(centre), len(_RADII), _SPOKES, len(self._usual)), np.float32)
         for number in np.unique(level).tolist():

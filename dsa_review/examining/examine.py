@@ -59,7 +59,7 @@ def examine(snapshot: Snapshot, progress: Progress = no_progress, seed: int = 0)
 
 
 def _look_alikes(looks: Looks, agreed: Ints, rows: Ints, classes: Floats, relevance: Floats) -> Ints:
-    """For each of `rows`, the agreed places nearest to it within its likeliest classes. -1 pads a row."""
+    """Find the agreed places nearest to each of `rows`, within its likeliest classes. -1 pads a row."""
     features = looks.features
     scale = (np.sqrt(relevance) / (features.std(axis=0) + 1e-6)).astype(np.float32) if len(features) else 0
     found = np.full((len(rows), classes.shape[1], _ALIKE_PER_CLASS), -1)

@@ -32,7 +32,7 @@ _MOST_THREADS = 8
 
 @dataclass(frozen=True, eq=False)
 class Looks:
-    """The places on the images that could be read, and how each looks."""
+    """Holds the places on the images that could be read, and how each looks."""
 
     places: Places
     features: Plane
@@ -46,7 +46,7 @@ class Looks:
 
 @dataclass(frozen=True, eq=False)
 class _Seen:
-    """One image's share of `Looks`. Its places are the marked `rows` and then those `found`."""
+    """Holds one image's share of `Looks`. Its places are the marked `rows` and then those `found`."""
 
     rows: Ints
     found: Boxes
@@ -56,6 +56,7 @@ class _Seen:
 
 
 def look(snapshot: Snapshot, places: Places, pieces: Boxes, seed: int, progress: Progress) -> Looks:
+    """Read every image once. `pieces` are further examples of the places whose id they bear."""
     looker = _Looker(snapshot, places, pieces, seed, progress)
     seen, unread = _on_each(looker.look_at, range(len(snapshot.images)), "Looking at the images", progress)
     if not seen:
@@ -209,7 +210,7 @@ class _Looker:
     def _elsewhere(
         self, picture: Picture, lattice: Measurement, own: Floats, random: np.random.Generator
     ) -> Floats:
-        """Boxes like the labelers' where there is probably nothing: anywhere, on a hole, and beside a box."""
+        """Put boxes where there is probably nothing: anywhere, on a hole, and beside a box."""
         count = 16 + len(own)
         size = random.choice(self._sizes, count) if len(self._sizes) else np.full((count, 2), picture.unit)
         centre = random.random((count, 2)) * picture.size
@@ -229,7 +230,7 @@ def _overlapping(a: Floats, b: Floats, least: float) -> tuple[Ints, Ints]:
 
 
 def _shaken(xyxy: Floats, random: np.random.Generator) -> Floats:
-    """The boxes as another hand might have drawn them."""
+    """Redraw the boxes as another hand might."""
     size = xyxy[:, 2:] - xyxy[:, :2]
     centre = xyxy[:, :2] + size * random.normal(0.5, 0.06, size.shape)
     size = size * np.exp(random.normal(0, 0.08, (len(size), 1)) + random.normal(0, 0.06, size.shape))

@@ -16,7 +16,7 @@ _BOX, _WINDOW = 7, 13
 
 
 class View:
-    """A picture at the scale of one class, in units of its own contrast."""
+    """Holds a picture at the scale of one class, in units of its own contrast."""
 
     def __init__(self, picture: Picture, size: Floats) -> None:
         small = np.atleast_3d(picture.shrunk(float(np.sqrt(size.prod())) / _BOX))
@@ -25,7 +25,7 @@ class View:
         self.planes: Plane = np.arcsinh(detail / 4)
 
     def windows(self, centres: Floats) -> Plane:
-        """[centre, row, column, channel], with three channels also for a grey image."""
+        """Cut [centre, row, column, channel] windows, with three channels also for a grey image."""
         windows = np.zeros((len(centres), _WINDOW, _WINDOW, 3), np.float32)
         for window, (x, y) in zip(windows, (centres / self.scale - 0.5).tolist(), strict=True):
             found = cv2.getRectSubPix(self.planes, (_WINDOW, _WINDOW), (x, y))
@@ -35,7 +35,7 @@ class View:
 
 @dataclass(frozen=True, eq=False)
 class Template:
-    """The linear filter that best tells one class from the rest of the images."""
+    """Holds the linear filter that best tells one class from the rest of the images."""
 
     size: Floats
     """Width and height of the class's usual box, in pixels."""
@@ -43,7 +43,7 @@ class Template:
 
     @classmethod
     def fit(cls, size: Floats, examples: Plane, background: Plane) -> "Template":
-        """Fisher's discriminant between two sets of `View.windows`."""
+        """Find Fisher's discriminant between two sets of `View.windows`."""
         others = background.reshape(-1, _WINDOW * _WINDOW * 3)
         mean = examples.sum(axis=0) / max(len(examples), 1)
         mean = (mean + mean[::-1] + mean[:, ::-1] + mean[::-1, ::-1]) / 4
@@ -54,7 +54,7 @@ class Template:
         return cls(size, kernel.reshape(mean.shape).astype(np.float32))
 
     def peaks(self, view: View, sign: int) -> tuple[Floats, Floats]:
-        """A box on each local maximum of the filter's response, and its height in standard deviations."""
+        """Put a box on each peak of the filter's response, and give its height in standard deviations."""
         channels = range(view.planes.shape[2])
         response = sign * np.sum(
             [cv2.filter2D(view.planes[..., c], -1, self.kernel[..., c]) for c in channels], 0
@@ -70,7 +70,7 @@ class Template:
 
 
 def search(picture: Picture, templates: Mapping[int, Template], boxes: Floats, agreed: Ints) -> Boxes:
-    """Boxes on the peaks of each class's template, with their heights as scores, the strongest first.
+    """Find the peaks of each class's template, as boxes scored by their height, the strongest first.
 
     `boxes` are the image's own, with their `agreed` class. They settle whether the picture is inverted.
     """
@@ -89,7 +89,7 @@ def search(picture: Picture, templates: Mapping[int, Template], boxes: Floats, a
 
 
 def describe_peaks(peaks: Boxes, xyxy: Floats) -> Floats:
-    """[box, feature]: the box's overlap with the peak that it fits best, and that peak's height."""
+    """Give two columns: each box's overlap with the peak that it fits best, and that peak's height."""
     own, other = widened(xyxy), widened(peaks.xyxy)
     box, peak = pairs_between(own, np.zeros(len(own), np.int64), other, peaks.image)
     overlap = iou(own[box], other[peak])

@@ -15,12 +15,12 @@ SITES, OPENNESS, FAILED_SITES = 0, 1, 2
 
 
 def site_boxes(lattice: Measurement, width: float) -> Floats:
-    """A box of `width` pitches on every site."""
+    """Put a box of `width` pitches on every site."""
     return grown(np.tile(lattice.xy, 2), width * (lattice.pitch or 0) / 2)
 
 
 def oddness(lattice: Measurement) -> Floats:
-    """Per site, how far its openness lies from the usual, in robust standard deviations. 0 if unseen."""
+    """Measure each site's distance from the usual openness, in robust standard deviations. 0 if unseen."""
     seen = lattice.openness[np.isfinite(lattice.openness)]
     sound = seen[seen >= np.median(seen) * 0.8] if len(seen) else np.ones(1)
     usual = np.median(sound)
@@ -39,7 +39,7 @@ def odd_places(lattice: Measurement, width: float, taken: Floats, as_patches: bo
 
 
 def focus(lattice: Measurement, xyxy: Floats) -> Floats:
-    """The centre of each box, or more exactly that of its site if it holds just one."""
+    """Return the centre of each box, or more exactly that of its site if it holds just one."""
     centres = (xyxy[:, :2] + xyxy[:, 2:]) / 2
     box, site = _sites_in(lattice, xyxy)
     single = np.bincount(box)[box] == 1
@@ -48,7 +48,7 @@ def focus(lattice: Measurement, xyxy: Floats) -> Floats:
 
 
 def describe_sites(lattice: Measurement, xyxy: Floats) -> Floats:
-    """[box, feature], all 0 without a lattice."""
+    """Compute [box, feature] from the sites in and around each box. All are 0 without a lattice."""
     count = len(xyxy)
     if not lattice.pitch:
         return np.zeros((count, _FEATURES))

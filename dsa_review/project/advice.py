@@ -16,6 +16,7 @@ from dsa_review.model.decisions import Decision
 from dsa_review.model.geometry import iou, pairs_between
 from dsa_review.model.groups import marked
 from dsa_review.model.images import SPLITS, Split
+from dsa_review.model.names import name_key
 from dsa_review.model.opinions import NO_DEFECT, Examination, Opinion
 from dsa_review.model.wording import counted
 from dsa_review.project.snapshot import Snapshot
@@ -24,6 +25,8 @@ DOUBTS: tuple[Literal["false", "misclassified", "missed"], ...] = ("false", "mis
 """The queues that only opinions fill."""
 SAME_PLACE = 0.25
 """The IoU from which an opinion about an unmarked place is about a box or an answer that came later."""
+_LOST_SHARE = 0.05
+"""An opinion lapses if it gave more than this chance to classes that are gone."""
 
 
 def error_costs(classes: int) -> Floats:
@@ -98,7 +101,7 @@ def advice_on(snapshot: Snapshot, derivation: Derivation, images: Sequence[int])
     row_of = dict(zip(clusters.fused.id.tolist(), range(len(clusters)), strict=True))
     covering, dismissed = _later_boxes(snapshot, derivation, images, stored)
 
-    label_of = {name: number for number, name in enumerate(snapshot.classes)}
+    label_of = {name_key(name): number for number, name in enumerate(snapshot.classes)}
     costs, taken = error_costs(none), set()
     for number, (image, opinion, examination) in enumerate(stored):
         row = row_of.get(opinion.box_id, -1) if opinion.box_id else int(covering[number])
@@ -111,10 +114,15 @@ def advice_on(snapshot: Snapshot, derivation: Derivation, images: Sequence[int])
             taken.add(row)
         elif opinion.box_id or dismissed[number] == 1:
             continue
-        own, chances = int(now[row]) if row >= 0 else none, np.zeros(none + 1)
+        own, chances, lost = int(now[row]) if row >= 0 else none, np.zeros(none + 1), 0.0
         for key, chance in opinion.chances.items():
-            answer = none if key == NO_DEFECT else label_of.get(snapshot.settings.class_name(key), own)
-            chances[answer] += chance
+            answer = none if key == NO_DEFECT else label_of.get(name_key(snapshot.settings.class_name(key)))
+            if answer is None:
+                lost += chance
+            else:
+                chances[answer] += chance
+        if lost > _LOST_SHARE:
+            continue
         chances[own] += max(1 - chances.sum(), 0)
         best = none if chances[none] > 0.5 else int(chances[:none].argmax())
         errors = float(costs[best if own == OPEN else own] @ chances)

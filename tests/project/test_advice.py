@@ -138,6 +138,11 @@ def test_opinions_follow_classes_that_swap_their_names(project):
     assert list(look_alikes(project.snapshot(), 0, TIE)) == ["PCH"]
 
 
+def test_an_opinion_lapses_with_its_class(project):
+    project.change_settings("Drop a class", classes=("CP", "MH"))
+    assert {item.box for item in project.queues["all"] if item.advised} == {LONE, UNMARKED, UNSURE}
+
+
 def test_the_models_part_is_counted_and_exported(project, tmp_path):
     edits.decide(project, [(project.queues["false"][1], "reject"), (project.queues["tie"][0], "CP")])
     edits.accept(project)
