@@ -87,7 +87,7 @@ def test_a_rule_reads_as_a_sentence():
 def test_rules_come_back_from_their_file(tmp_path, some, odd_name):
     rules = (
         *some,
-        *starting_rules(odd_name, "CP", 900.0),
+        *starting_rules(odd_name, "MH", "CP", 900.0),
         kinds.RemoveByShape(enabled=False, partitions=("",)),
     )
     save_rules(rules, tmp_path / "rules.toml")
