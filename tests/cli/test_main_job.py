@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import shutil
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -8,16 +9,21 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+from dsa_review.demo.project import open_demo
 from dsa_review.model.images import ImageInfo
 from tests.support.builders import write_blank_images
 from tests.support.label_sets import crowd_images, read_rows
 from tests.support.shared_data import shared
 
 
+@pytest.fixture(scope="module")
+def first_demo(tmp_path_factory):
+    return open_demo(tmp_path_factory.mktemp("first") / "demo").folder
+
+
 @pytest.fixture
-def demo(cli, tmp_path):
-    cli("demo", tmp_path / "demo", "--no-window")
-    return tmp_path / "demo"
+def demo(first_demo, tmp_path):
+    return shutil.copytree(first_demo, tmp_path / "demo")
 
 
 def test_from_three_exports_to_a_dataset(cli, demo, tmp_path):
@@ -56,9 +62,8 @@ def test_from_three_exports_to_a_dataset(cli, demo, tmp_path):
     assert all(source["sha256"] for source in manifest["sources"].values())
     assert str(tmp_path) not in (out / "manifest.json").read_text()
     with (out / "decisions.csv").open(encoding="utf-8-sig") as log:
-        assert [row["class"] for row in csv.DictReader(log) if row["stands"] == "yes"] == [
-            t["suggestion"] for t in ties
-        ]
+        standing = [(row["image"], row["class"]) for row in csv.DictReader(log) if row["stands"] == "yes"]
+    assert sorted(standing) == sorted((tie["image"], tie["suggestion"]) for tie in ties)
 
 
 def test_a_folder_of_several_labelers_is_taken_apart(cli, demo, tmp_path):
