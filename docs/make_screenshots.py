@@ -1,11 +1,12 @@
 """Walks through the job in the real window and saves the manual's pictures.
 
-python -m docs.make_screenshots
+python -m docs.make_screenshots [--no-model]
 
 It trains a small model on the way, which takes a few minutes on a CPU.
 """
 
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -15,14 +16,14 @@ from PySide6.QtWidgets import QApplication
 from dsa_review.demo.project import open_demo
 from dsa_review.gui.app import configure
 from dsa_review.gui.main_window import MainWindow
-from dsa_review.gui.requests import ImportPaths
+from dsa_review.gui.requests import ImportPaths, ShowQueue
 from tests.support.window_driver import SIZE, Driver
 
 PICTURES = Path(__file__).parent / "images"
-IMAGES, EPOCHS = 60, 12
+IMAGES, MINUTES = 60, 1.2
 
 
-def walk(window, folder):
+def walk(window, folder, with_model):
     driver = Driver(window)
 
     def do(*steps):
@@ -44,26 +45,22 @@ def walk(window, folder):
     save("import")
 
     demo.change_settings("Start without rules", rules=())
-    do(lambda: window.session.set_project(demo), "Ctrl+3", "P", "P")
+    do(lambda: window.session.set_project(demo), window.measurer.start)
+    save("overview")
+    do("Return", "Return", "P", "Return", "P")
     save("rules")
-    do("Ctrl+Z")
-    do(lambda: window.session.set_project(open_demo(demo.folder)), "Space", "Space")
+    do("Return", window.measurer.start, window.examiner.start, "Ctrl+Shift+A", window.banner.clear)
+    save("gallery")
+    do("Ctrl+1", lambda: window.session.send(ShowQueue("tie")), *["Space"] * 5)
     save("review")
-    do("B")
-    save("side-by-side")
-    do("B", "Ctrl+4")
+    do("Ctrl+Shift+A", "Return", "Ctrl+4")
     save("insights")
-    do("Ctrl+1")
     while window.session.project.queues["tie"]:
-        do("Return")
-    do("Ctrl+E")
-    save("export")
-    do("Ctrl+5", lambda: window.page.epochs.setValue(EPOCHS), lambda: window.page.start_button.click())
-    save("train")
-    do(lambda: window.page.evaluate_button.click())
-    save("evaluate")
-    do("Ctrl+7", lambda: window.page.project_button.click())
-    save("predict")
+        do(lambda: window.session.send(ShowQueue("tie")), "Return")
+    if with_model:
+        do("Ctrl+5", lambda: window.page.minutes.setValue(MINUTES), lambda: window.page.start_button.click())
+        do("Ctrl+7", lambda: window.page.project_button.click())
+        save("inspect")
 
 
 def main():
@@ -73,10 +70,11 @@ def main():
         QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, scratch)
         os.environ["LOGNAME"] = os.environ["USERNAME"] = "demo"
         window = MainWindow()
+        window.examiner.is_automatic = False
         window.resize(*SIZE)
         window.show()
         window.activateWindow()
-        walk(window, Path(scratch))
+        walk(window, Path(scratch), "--no-model" not in sys.argv)
         window.close()
 
 

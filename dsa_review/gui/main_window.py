@@ -220,6 +220,7 @@ class MainWindow(QMainWindow):
         self._batch.setVisible(bool(batch))
         if self.session.is_ready:
             queues = self.session.project.queues
+            self.side_bar.show_count("Files", queues.import_questions)
             self.side_bar.show_count("Rules", len(queues["rule"]))
             self.side_bar.show_count("Review", sum(len(queues[kind]) for kind in BLOCKING if kind != "rule"))
 

@@ -20,11 +20,12 @@ class Measurer(QObject):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._session = session
+        self.is_automatic = True
         self._job: JobThread | None = None
         self._timer = QTimer(self, singleShot=True, interval=_AFTER_MS)
         self._timer.timeout.connect(self.start)
         for signal in (session.project_changed, session.contents_changed, session.settings_changed):
-            signal.connect(self._timer.start)
+            signal.connect(lambda: self._timer.start() if self.is_automatic else None)
         session.closing.connect(self.stop)
 
     def start(self) -> None:

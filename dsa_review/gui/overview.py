@@ -90,5 +90,7 @@ class OverviewPage(Page):
         while len(self.rows) < len(steps):
             self.rows.append(StepRow(self.session))
             self._list.addWidget(self.rows[-1])
+        for place, line in enumerate(self.rows):
+            line.setVisible(place < len(steps))
         for number, (line, step) in enumerate(zip(self.rows, steps, strict=False), 1):
             line.show_step(number, step, step is following)

@@ -20,7 +20,7 @@ PAGES = (
     PageEntry("start", "", "start:StartPage"),
     PageEntry("new", "New project", "files.new_project:NewProjectPage"),
     PageEntry("overview", "Overview", "overview:OverviewPage", "Overview", "overview", "Ctrl+Home"),
-    PageEntry("labelers", "Labelers and images", "files.labelers:LabelersPage", "Files", "folder", "Ctrl+9"),
+    PageEntry("labelers", "Labelers", "files.labelers:LabelersPage", "Files", "folder", "Ctrl+9"),
     PageEntry("batches", "Batches", "files.batches:BatchesPage", "Files", "layers", "Ctrl+B"),
     PageEntry("problems", "Problems", "files.problems:ProblemsPage", "Files", "problems", "Ctrl+0"),
     PageEntry("rules", "Rules", "rules.page:RulesPage", "Rules", "rules", "Ctrl+3"),

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import QFileDialog
 
 from dsa_review.gui.requests import ImportPaths
 from dsa_review.project.project import Project
-from tests.support.window_driver import driven
+from tests.support.window_driver import MEASURED_UP_TO, driven
 
 
 def jobs(project, with_model):
@@ -43,7 +43,9 @@ def jobs(project, with_model):
         job("create the project", new.create_button.click)
         assert len(window.session.project.evidence.boxes) == len(given.evidence.boxes)
 
-        job("measure the holes", window.measurer.start)
+        if len(given.images) <= MEASURED_UP_TO:
+            job("measure the holes", window.measurer.start)
+            job("examine", window.examiner.start)
         job("compare the labelers", partial(window.open_page, "insights"))
         with patch.object(QFileDialog, "getExistingDirectory", return_value=str(folder)):
             job("feedback", window.page.handlers["save_feedback"])

@@ -28,6 +28,8 @@ def test_from_three_exports_to_a_yolo_folder(empty_window, press, settle, tmp_pa
     press("Return")
     settle()
 
+    assert window.page_name == "overview"
+    press("Return")
     page, project = window.page, window.session.project
     assert [labeler.name for labeler in project.labelers] == ["A", "B", "C"]
     assert project.classes == ("CP", "MH", "PCH")

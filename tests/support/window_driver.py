@@ -24,8 +24,10 @@ from dsa_review.gui.app import configure
 from dsa_review.gui.jobs import jobs_are_running
 from dsa_review.gui.main_window import MainWindow
 from dsa_review.model.places import PROJECT_FILE
+from dsa_review.project.project import Project
 
 SIZE = 1366, 768
+MEASURED_UP_TO = 500
 
 _LAUNCH = """
 import faulthandler, os, sys
@@ -133,6 +135,9 @@ def driven(project, opened=True):
     with copied(project) as folder:
         QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(folder))
         window = MainWindow()
+        # `settle` would wait for these two. The benchmark of jobs times them on their own.
+        window.examiner.is_automatic = False
+        window.measurer.is_automatic = len(Project.open(folder).images) <= MEASURED_UP_TO
         window.resize(*SIZE)
         window.show()
         window.activateWindow()
