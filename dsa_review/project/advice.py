@@ -153,7 +153,9 @@ def _later_boxes(
     places = Boxes.of([one.box for _, one, _ in stored], [image for image, _, _ in stored])
     covering, closed = np.full(len(stored), -1), np.zeros(len(stored), np.int64)
     place, row = _lying_on(places, derivation.after_rules.boxes)
+    by_person = ~(derivation.clusters.drawn & derivation.clusters.by_model)[row]
     covering[place] = row
+    covering[place[by_person]] = row[by_person]
 
     made = [(image, one) for image in images for one in snapshot.decisions.get(image, ())]
     answers = [(image, one) for image, one in made if one.kind == "dismiss" and one.queue == "missed"]

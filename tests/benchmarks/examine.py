@@ -33,7 +33,7 @@ from tests.support.label_sets import CORNERS, LabelSet, by_image, final_errors, 
 from tests.support.shared_data import DATA
 
 ANSWERS = 25
-COLUMNS = "before", "perfect expert", "its answers", "accepted", "right, %", "after", "estimate", "after 25"
+COLUMNS = "before", "perfect expert", "its answers", "accepted", "right", "after", "estimate", "after 25"
 
 
 def demo(work, seed, images=339, rough=False):
@@ -144,7 +144,7 @@ def scores(labels, folder, seed=0):
         for _ in range(ANSWERS):
             answer(project, labels, project.queues["all"][:1])
         last = final_errors(labels, project.snapshot())
-    return before, perfect, len(asked), len(taken), 100 * right / max(len(taken), 1), after, estimate, last
+    return before, perfect, len(asked), len(taken), right, after, estimate, last
 
 
 def accuracy(name, work, seeds):
