@@ -1,5 +1,6 @@
 """Letting a trained model propose the boxes of new images, for the expert to correct."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -20,6 +21,7 @@ from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import Progress, UserError, no_progress
 from dsa_review.model.geometry import area, grown, intersection, iou, touching_pairs
 from dsa_review.model.groups import marked, maxima
+from dsa_review.model.opinions import Span
 from dsa_review.model.wording import boxes_on_images, counted
 from dsa_review.project.contents import PROPOSALS
 from dsa_review.project.snapshot import Snapshot
@@ -28,6 +30,8 @@ from dsa_review.project.states import ImageState, image_states
 _FAINTEST = 0.1
 _RIVALS_IOU = 0.5
 _ODD_SITE_SCORE = 0.3
+_OPENNESS_SLACK = 0.05
+_SAMPLED_BOXES, _FEWEST_HOLES = 500, 10
 
 
 def propose_boxes(
@@ -46,9 +50,12 @@ def propose_boxes(
     found = _known_classes(predictions_on(run, images, device, watch), snapshot)
     numbers = [snapshot.index_of[image.path] for image in found.images]
     snapshot.measurements.measure_missing(watch.progress, numbers)
+    usual = _usual_openness(snapshot, watch.progress)
     boxes = Boxes.concat(
         [
-            proposals_on(found.boxes[found.boxes.rows_of_image(own)], snapshot.measurements.of(image), own)
+            proposals_on(
+                found.boxes[found.boxes.rows_of_image(own)], snapshot.measurements.of(image), own, usual
+            )
             for own, image in enumerate(numbers)
         ]
     )
@@ -101,10 +108,11 @@ def _known_classes(found: Dataset, snapshot: Snapshot) -> Dataset:
     return replace(found, boxes=found.boxes[found.boxes.label < len(snapshot.classes)])
 
 
-def proposals_on(predictions: Boxes, lattice: Measurement, image: int) -> Boxes:
+def proposals_on(predictions: Boxes, lattice: Measurement, image: int, usual: Mapping[int, Span]) -> Boxes:
     """Turn one image's predictions, down to the faintest, into one proposal for each likely defect.
 
     The lattice settles doubts: a faint box on sound holes goes, and failed sites without a box get one.
+    It also raises them: a hole whose openness is `usual` for another class only is proposed as that.
     """
     boxes = _without_rivals(predictions[predictions.score >= _FAINTEST])
     if not lattice.pitch:
@@ -119,7 +127,31 @@ def proposals_on(predictions: Boxes, lattice: Measurement, image: int) -> Boxes:
             likeness = iou(predictions.xyxy, box) * predictions.score
             label = predictions.label[likeness.argmax()] if len(likeness) else 0
             boxes = Boxes.concat([boxes, Boxes.of(box, image, label, score=_ODD_SITE_SCORE)])
-    return boxes
+    held, label, score = held_sites(lattice, boxes.xyxy), boxes.label.copy(), boxes.score.copy()
+    for row in np.flatnonzero((held.failed == 1) & np.isin(label, list(usual))).tolist():
+        distance = {
+            own: max(low - held.openness[row], held.openness[row] - high)
+            for own, (low, high) in usual.items()
+        }
+        best = min(distance, key=distance.__getitem__)
+        if distance[label[row]] > max(distance[best], 0) + _OPENNESS_SLACK:
+            label[row], score[row] = best, min(score[row], _ODD_SITE_SCORE)
+    return boxes.with_columns(label=label, score=score)
+
+
+def _usual_openness(snapshot: Snapshot, progress: Progress) -> dict[int, Span]:
+    """Find the middle 80 % of the openness of each class whose boxes hold one failed site as a rule."""
+    final = snapshot.whole.final
+    final = final[(image_states(snapshot) == ImageState.DONE)[final.image]]
+    final = final[np.isin(final.image, np.unique(final.image)[:: len(final) // _SAMPLED_BOXES + 1])]
+    snapshot.measurements.measure_missing(progress, np.unique(final.image).tolist())
+    held, usual = snapshot.measurements.held_by(final), {}
+    for label in range(len(snapshot.classes)):
+        single = held.openness[(final.label == label) & (held.failed == 1)]
+        if len(single) >= max(_FEWEST_HOLES, (final.label == label).sum() / 2):
+            low, high = np.quantile(single, (0.1, 0.9)).tolist()
+            usual[label] = low, high
+    return usual
 
 
 def _without_rivals(boxes: Boxes) -> Boxes:

@@ -28,6 +28,7 @@ from dsa_review.importing.sources import read_image_folder
 from dsa_review.importing.updates import apply_change, plan_change
 from dsa_review.project.advice import last_examined
 from dsa_review.project.items import ACCEPT, REJECT
+from dsa_review.project.project import Project
 from dsa_review.project.states import ImageState
 from tests.benchmarks.training_projects import parser, work_folder
 from tests.support import plain_script
@@ -66,7 +67,8 @@ def errors_left(project, labels):
 
 
 def with_a_model(work, options, rough, folder, labels):
-    project = open_demo(work / f"first-{options.images}-{rough}", options.images, options.seed, rough=rough)
+    first = work / f"first-{rough}"
+    project = Project.open(first) if first.exists() else open_demo(first, 339, options.seed, rough=rough)
     while project.history.done:
         project.undo()
     if not list_runs(project.snapshot()):
@@ -100,7 +102,7 @@ def main():
     arguments.add_argument(
         "--seed", type=int, default=700, help="Of the first wafer. The batch has the next."
     )
-    arguments.add_argument("--epochs", type=int, default=4)
+    arguments.add_argument("--epochs", type=int, default=10)
     arguments.add_argument("--only", nargs="+", default=["clean", "rough", "model", "nothing"])
     options = arguments.parse_args()
     ways = {"model": with_a_model, "nothing": from_nothing}

@@ -16,7 +16,7 @@ def around(x, y):
 
 def test_a_place_gets_one_proposal_and_the_lattice_settles_faint_ones():
     xy = np.mgrid[10:200:20, 10:200:20].reshape(2, -1).T.astype(float)
-    failed = [(50, 50), (90, 90), (150, 150)]
+    failed = [(50, 50), (90, 90), (150, 150), (170, 30)]
     openness = np.array([0.4 if tuple(site) in failed else 1.0 for site in xy])
     lattice = Measurement(
         200, (0, 200), None, "square", 20.0, xy=xy, diameter=10 * openness, openness=openness
@@ -28,13 +28,15 @@ def test_a_place_gets_one_proposal_and_the_lattice_settles_faint_ones():
         (around(90, 90), 2, 0.4),  # Another class for the same place.
         (around(30, 130), 1, 0.3),  # A sound hole.
         (around(150, 150), 2, 0.01),  # All but passed over.
+        (around(170, 30), 3, 0.9),  # Too open for its class.
     ]
     boxes, labels, scores = zip(*rows, strict=True)
-    found = proposals_on(Boxes.of(boxes, 0, labels, score=scores), lattice, 0)
+    found = proposals_on(Boxes.of(boxes, 0, labels, score=scores), lattice, 0, {0: (0.3, 0.6), 3: (0, 0.05)})
     centres = map(tuple, ((found.xyxy[:, :2] + found.xyxy[:, 2:]) / 2).tolist())
     assert list(zip(centres, found.label.tolist(), found.score.round(2).tolist(), strict=True)) == [
         ((50, 50), 0, 0.9),
         ((90, 90), 1, 0.3),
+        ((170, 30), 0, 0.3),
         ((150, 150), 2, 0.3),
     ]
 
