@@ -119,6 +119,8 @@ class KeyGuard(QObject):
             return False
         if event.type() == QEvent.Type.KeyRelease:
             self._note_release(event)
+        elif event.key() in _ENTER and event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            self._note_press(event)  # It takes the next step, whichever control has the focus.
         elif event.type() == QEvent.Type.ShortcutOverride:
             self._note_press(event)
             if _wants(watched, event.key()) or self._digit(event):

@@ -29,7 +29,8 @@ def test_enter_leads_from_the_rules_through_the_ties_to_a_training(fresh, demo, 
     settle()
     fresh.page.export_button.click()
     settle()
-    press("Ctrl+Home", "Return")
+    assert fresh.page.banner.step_button.hasFocus()
+    press("Ctrl+Return")
     assert fresh.page_name == "train"
 
 

@@ -51,7 +51,7 @@ class TrainPage(Page):
         self._body.addWidget(results)
         title = Label("A new model", "heading")
         side = fields.side_panel(title, settings, start=self.start_button)
-        self.setLayout(row(side, column(self.runner, self._body), margin=4, gap=4))
+        self.setLayout(row(side, column(self.runner, self._body), margin=4, gap=2))
         self.add_button = button("Add a saved model…", self.add, icon="add")
         self.add_tools(self.add_button)
         self.setFocusProxy(self.start_button)

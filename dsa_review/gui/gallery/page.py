@@ -53,7 +53,9 @@ class GalleryPage(Page):
         self.grid = CropGrid(session)
         self.grid.opened.connect(self._open)
         self.grid.selection_changed.connect(self._show_count)
-        self.empty = EmptyState("", "")
+        self.empty = EmptyState(
+            "", "", button("Next step", partial(session.trigger, "next_step"), True, "next")
+        )
         self._body = QStackedWidget()
         self._body.addWidget(self.grid)
         self._body.addWidget(self.empty)
