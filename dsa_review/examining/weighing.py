@@ -56,22 +56,26 @@ def _chance_real(places: Places, strength: Floats, doubt: Floats) -> Floats:
     """Give the chance that each place is a defect at all. `strength` is the pixels' log-odds of that."""
     if not len(places):
         return np.empty(0)
+    # A box that is set askew looks like a defect and is none. Where that is common, boxes are often doubled.
+    doubling = _doubling(places, strength)
+    drawn = np.count_nonzero(places.boxes.id)
+    askew = float(np.clip(20 * np.count_nonzero(doubling > 0.1) / drawn, 0.1, 1)) if drawn else 1e-3
     sample = np.arange(0, len(places), len(places.vote) // _FITTED_VOTES + 1)
-    parameters = _MarkModel(places.select(sample), strength[sample]).fit()
-    model = _MarkModel(places, strength)
+    parameters = _MarkModel(places.select(sample), strength[sample], askew).fit()
+    model = _MarkModel(places, strength, askew)
     by_pixels, log_chances = model.terms(parameters)[:2]
     by_pixels = logit(np.clip((1 - doubt) * expit(by_pixels) + doubt / 2, 1e-9, 1 - 1e-9))
     absent = (places.witnesses - places.support)[places.vote_place]
     weight = np.where(places.vote == UNMARKED, independence(absent), 1)
     by_votes = sums(places.vote_place, weight * (log_chances[:, 0] - log_chances[:, 1]), len(places))
     by_votes = np.where(places.witnesses > 1, by_votes, np.minimum(by_votes, _ONE_WITNESS))
-    return expit(by_pixels + by_votes - _DOUBLED * _doubling(places, strength) + model.answers @ (1, -1))
+    return expit(by_pixels + by_votes - _DOUBLED * doubling + model.answers @ (1, -1))
 
 
 class _MarkModel:
     """Predicts who marks a place: a labeler finds a defect, or marks what is none, by how it looks."""
 
-    def __init__(self, places: Places, strength: Floats) -> None:
+    def __init__(self, places: Places, strength: Floats, askew: float) -> None:
         self._places, labelers, none = places, places.labelers, places.classes
         self._marks = (places.vote != UNMARKED)[:, None]
         known = places.known
@@ -80,8 +84,6 @@ class _MarkModel:
         # Without this floor the fit could call anything a defect, of a kind that is hardly ever marked.
         agreed = strength[(places.agreed != UNKNOWN) & (places.agreed != none)]
         self._plainness = _bent_line(np.maximum(strength, np.quantile(agreed, 0.1) if len(agreed) else 0))
-        # A drawn box may look like a defect and be none, as when it is set askew. A proposal is not drawn.
-        askew = 1.0 if places.boxes.id.any() else 1e-3
         slopes = np.array([0.12] + [0.2] * len(_KNOTS))
         # The centre and the spread of what is believed beforehand, in log-odds:
         beliefs = [
