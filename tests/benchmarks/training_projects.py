@@ -22,6 +22,7 @@ from dsa_review.detector.runs import list_runs
 from dsa_review.detector.sources import project_images
 from dsa_review.detector.training import train
 from dsa_review.importing import sources as importing
+from dsa_review.importing.creation import create_project, propose_classes
 from dsa_review.model.boxes import Boxes
 from dsa_review.project.project import Project
 from tests.support.shared_data import DATA
@@ -69,8 +70,8 @@ def blood_cells(work):
     images = importing.read_image_folder(source / "images")
     labels = next(source.rglob("*.xml")).parent
     labelers = importing.read_source(importing.Source(labels, "BCCD"), images.images)
-    settings = Settings(classes=importing.propose_classes(labelers)[0])
-    return importing.create_project(folder, images, labelers, settings)
+    settings = Settings(classes=propose_classes(labelers)[0])
+    return create_project(folder, images, labelers, settings)
 
 
 def measured(*arguments):
