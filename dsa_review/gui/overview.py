@@ -39,7 +39,7 @@ class StepRow(QFrame):
         self.mark.setFixedWidth(7 * theme.GRID)
         self.mark.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.button = button("", lambda: go_to(session, self.step) if self.step else None)
-        self.button.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * 23))
+        self.button.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * 28))
         inside = row(self.mark, column(self.title, self.text, gap=0), self.button, margin=3, gap=3)
         inside.setStretch(1, 1)
         self.setLayout(inside)

@@ -11,6 +11,7 @@ def fresh(empty_window, demo):
     return empty_window
 
 
+@pytest.mark.slow
 def test_enter_leads_from_the_rules_through_the_ties_to_a_training(fresh, demo, press, settle):
     counts = fresh.side_bar.buttons
     assert fresh.page_name == "overview" and counts["Rules"].count == len(demo.queues["rule"]) > 0

@@ -1,6 +1,7 @@
 import gc
 import weakref
 
+import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QAbstractButton,
@@ -105,6 +106,7 @@ def test_the_review_pages_controls_have_accessible_names(window):
     assert [one for one in reachable if not (one.accessibleName() or one.property("text"))] == []
 
 
+@pytest.mark.slow
 def test_every_page_fits_a_full_hd_screen_at_200_percent(window, settle):
     needs = {}
     for entry in PAGES:

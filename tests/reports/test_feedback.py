@@ -55,6 +55,7 @@ def test_a_page_names_its_own_labeler_alone_and_stays_text(tmp_path):
     assert "Bob" not in words and "<b>" not in words and "http" not in words.replace("http-equiv", "")
 
 
+@pytest.mark.slow
 def test_the_guide_holds_classes_rules_and_noted_decisions(tmp_path):
     project = open_demo(tmp_path / "demo")
     tie = project.queues["tie"][0]

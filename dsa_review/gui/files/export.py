@@ -173,6 +173,7 @@ class ExportPage(Page):
     def _exported(self, result: Exported) -> None:
         if self._exporting is not None:
             self.project.place["exported"] = self._exporting
+            self.project.save_place()
         step = "Open the folder", partial(reveal, result.folder)
         self._tell("\n".join(result.lines), False, step)
         if self.isVisible():

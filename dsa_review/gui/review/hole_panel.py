@@ -64,8 +64,8 @@ class HolePanel(QWidget):
                     text = (
                         f"Of the sites in this box, {closed:.0f} are closed and {failed - closed:.0f} partly."
                     )
-                elif not openness:
-                    text = "This hole is wholly closed."
+                elif closed:
+                    text = f"This hole is closed: {100 * openness:.0f} % open."
         self.text.setText(text)
         for chart, own in zip((self.openness, self.diameter), marks, strict=True):
             chart.show_marks([mark for mark in own if not np.isnan(mark)])

@@ -20,6 +20,7 @@ def page(empty_window, tmp_path, settle, qtbot):
     return page
 
 
+@pytest.mark.slow
 def test_the_project_is_measured_unasked(empty_window, tmp_path, qtbot):
     project = array_project(tmp_path)
     with qtbot.waitSignal(empty_window.session.measured, timeout=60_000):
