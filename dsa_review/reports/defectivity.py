@@ -26,7 +26,7 @@ _MOST_BARS, _WORST_IMAGES, _MOST_GROUPS_IN_PAIRS = 30, 8, 5
 
 
 @dataclass(frozen=True)
-class Selection:
+class DefectFilter:
     """Picks out the defects behind a figure."""
 
     title: str
@@ -45,7 +45,7 @@ class Selection:
         return rows[np.argsort(-sites[rows], kind="stable")]
 
 
-WHOLE_LOT = Selection("Whole lot")
+WHOLE_LOT = DefectFilter("Whole lot")
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Bar:
     name: str
     estimate: Estimate
     text: str
-    selection: Selection
+    selection: DefectFilter
 
 
 @dataclass(frozen=True)
@@ -192,7 +192,7 @@ def charts(lot: LotFigures) -> list[BarChart]:
     return [chart for chart in result if chart.bars]
 
 
-def group_table(lot: LotFigures) -> tuple[ReportTable, list[Selection]]:
+def group_table(lot: LotFigures) -> tuple[ReportTable, list[DefectFilter]]:
     """Tabulate each group's totals and hole sizes, and select the defects behind each row."""
     groups = [None, *lot.groups] if len(lot.groups) > 1 else [None]
     totals = [lot.totals(group) for group in groups]
@@ -209,10 +209,10 @@ def group_table(lot: LotFigures) -> tuple[ReportTable, list[Selection]]:
                 number(one.lengths[key]) if key in one.lengths else "–" for one in totals
             ]
     names = list(map(group_title, groups))
-    return _table("By group", "Group", names, columns), list(map(Selection, names, groups))
+    return _table("By group", "Group", names, columns), list(map(DefectFilter, names, groups))
 
 
-def class_table(lot: LotFigures, group: str | None = None) -> tuple[ReportTable, list[Selection]]:
+def class_table(lot: LotFigures, group: str | None = None) -> tuple[ReportTable, list[DefectFilter]]:
     """Tabulate one group by class, with the model's test figures, and select each row's defects."""
     labels = [*range(len(lot.classes)), ALL]
     columns, totals = _count_columns(lot, [(group, label) for label in labels]), lot.totals(group)
@@ -225,7 +225,7 @@ def class_table(lot: LotFigures, group: str | None = None) -> tuple[ReportTable,
         columns["False alarms per image"] = [f"{one.false_per_image:.2f}" if one else "–" for one in captures]
     names, title = [*lot.classes, "All classes"], group_title(group)
     selections = [
-        Selection(f"{name}, {title}", group, label) for name, label in zip(names, labels, strict=True)
+        DefectFilter(f"{name}, {title}", group, label) for name, label in zip(names, labels, strict=True)
     ]
     return _table(f"By class: {title}", "Class", names, columns), selections
 
@@ -265,7 +265,7 @@ def _table(title: str, corner: str, names: list[str], columns: dict[str, list[st
 
 def _by_group(lot: LotFigures) -> BarChart:
     bars = [
-        Bar(group_title(group), rate, rate_text(rate), Selection(group_title(group), group))
+        Bar(group_title(group), rate, rate_text(rate), DefectFilter(group_title(group), group))
         for group in lot.groups
         if len(lot.groups) > 1 and (rate := lot.rate(group))
     ]
@@ -284,7 +284,9 @@ def _pareto(lot: LotFigures) -> BarChart:
     for label in sorted(rates, key=lambda label: -rates[label].value)[:_MOST_BARS]:
         so_far += rates[label].value
         text = f"{number(rates[label].value)}, cumulative {so_far / total * 100:.0f} %"
-        bars.append(Bar(lot.classes[label], rates[label], text, Selection(lot.classes[label], label=label)))
+        bars.append(
+            Bar(lot.classes[label], rates[label], text, DefectFilter(lot.classes[label], label=label))
+        )
     return BarChart(f"{UNITS[lot.basis].capitalize()}, by class (Pareto)", bars)
 
 
@@ -297,7 +299,7 @@ def _sizes(lot: LotFigures) -> BarChart:
             )
             count = int(((sites >= low) & (sites < high)).sum())
             bars.append(
-                _plain_bar(name, count, f"{count:,}", Selection(f"Defects of {name}", sizes=(low, high)))
+                _plain_bar(name, count, f"{count:,}", DefectFilter(f"Defects of {name}", sizes=(low, high)))
             )
     return BarChart("Patch sizes: defects by their failed sites", bars)
 
@@ -312,11 +314,13 @@ def _worst_images(lot: LotFigures) -> BarChart:
         )
         if defects:
             text = f"{failed:,} in {counted(defects, 'defect')}" if by_sites else f"{defects:,}"
-            bars.append(_plain_bar(path, failed if by_sites else defects, text, Selection(path, image=image)))
+            bars.append(
+                _plain_bar(path, failed if by_sites else defects, text, DefectFilter(path, image=image))
+            )
     return BarChart(f"The worst images, by {'failed sites' if by_sites else 'defects'}", bars)
 
 
-def _plain_bar(name: str, value: int, text: str, selection: Selection) -> Bar:
+def _plain_bar(name: str, value: int, text: str, selection: DefectFilter) -> Bar:
     return Bar(name, Estimate(value, value, value), text, selection)
 
 

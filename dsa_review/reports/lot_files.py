@@ -22,7 +22,7 @@ from dsa_review.model.names import name_key
 from dsa_review.model.wording import boxes_on_images
 from dsa_review.project.snapshot import Snapshot
 from dsa_review.reports import defectivity
-from dsa_review.reports.defectivity import Selection
+from dsa_review.reports.defectivity import DefectFilter
 from dsa_review.reports.pages import ReportTable, render
 
 REPORT = "report.html"
@@ -155,7 +155,7 @@ def _page(lot: LotFigures, crops: bool) -> bytes:
 
 def _examples(lot: LotFigures, label: int) -> list[tuple[str, str]]:
     """Cut crops of one class's defects, spread from the largest to the smallest: (data address, caption)."""
-    found, rows, examples = lot.defects.found, Selection("", label=label).rows(lot), []
+    found, rows, examples = lot.defects.found, DefectFilter("", label=label).rows(lot), []
     for row in rows[np.linspace(0, len(rows) - 1, min(len(rows), _EXAMPLES)).round().astype(int)].tolist():
         image, sites = found.images[found.boxes.image[row]], int(lot.defects.failed_sites[row])
         if is_intact(found.image_root, image):  # The figures stand without the images.

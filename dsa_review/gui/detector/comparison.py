@@ -33,6 +33,8 @@ _EMPTY, _MAP, _CELL = range(3)
 
 
 class ComparisonTab(SeriesTab):
+    """Sets up a study, runs it, and shows it as a heat map."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, "The study", "Run the study", "Time for each")
         self.sizes = fields.Ticks("Sizes to average over", ticked_at_first=False)

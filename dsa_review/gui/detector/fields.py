@@ -86,6 +86,8 @@ class _OptionalNumber(QDoubleSpinBox):
 
 
 class MinutesField(_OptionalNumber):
+    """Takes a time limit in minutes, or none."""
+
     def __init__(self, name: str) -> None:
         super().__init__(name, "No limit", 1, " min")
 
@@ -95,6 +97,8 @@ class MinutesField(_OptionalNumber):
 
 
 class EpochsField(_OptionalNumber):
+    """Takes a number of epochs, or leaves it to the recipe."""
+
     def __init__(self) -> None:
         super().__init__("Epochs", "Automatic", 0)
         self.setToolTip("How often training goes through the labels.")

@@ -12,7 +12,7 @@ from dsa_review.gui.widgets.figure_table import FigureCell, FigureTable
 from dsa_review.gui.widgets.table import Column, Index, ListTable
 from dsa_review.inspection.figures import LotFigures
 from dsa_review.reports import defectivity
-from dsa_review.reports.defectivity import Bar, BarChart, Selection, group_title
+from dsa_review.reports.defectivity import Bar, BarChart, DefectFilter, group_title
 from dsa_review.reports.pages import ReportTable
 
 _ROWS_IN_VIEW, _CHARTS = 8, 4
@@ -63,13 +63,13 @@ class _Chart(QWidget):
 class LotResult(QWidget):
     """Shows the findings, two groups to compare, the tables and the charts."""
 
-    opened = Signal(Selection)
+    opened = Signal(DefectFilter)
 
     def __init__(self, state: LotState) -> None:
         super().__init__()
         self._state = state
         self._lot: LotFigures | None = None
-        self._behind: dict[FigureTable, list[Selection]] = {}
+        self._behind: dict[FigureTable, list[DefectFilter]] = {}
         self.findings, self.cautions = Label(wrap=True), Label(role="error", wrap=True)
         self.pair = Chooser("First group"), Chooser("Second group")
         for chooser in self.pair:
@@ -120,7 +120,7 @@ class LotResult(QWidget):
         if self._lot:
             self._fill(self.classes, *defectivity.class_table(self._lot, self.class_group.value))
 
-    def _fill(self, view: FigureTable, table: ReportTable, selections: list[Selection]) -> None:
+    def _fill(self, view: FigureTable, table: ReportTable, selections: list[DefectFilter]) -> None:
         self._behind[view], rows = selections, table.rows
         names = [line[0] for line in rows]
         view.fill(

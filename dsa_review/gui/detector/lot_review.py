@@ -25,7 +25,7 @@ from dsa_review.inspection.figures import ALL, LotFigures
 from dsa_review.model.boxes import Boxes, Corners
 from dsa_review.model.wording import counted
 from dsa_review.project.items import REJECT
-from dsa_review.reports.defectivity import WHOLE_LOT, Selection
+from dsa_review.reports.defectivity import WHOLE_LOT, DefectFilter
 
 _CLASS_BUTTONS = 5
 
@@ -96,7 +96,7 @@ class _Correcting(QWidget):
 class _LotCrops:
     """Lists some of a lot's defects for the grid. A corrected one keeps its place and shows the verdict."""
 
-    def __init__(self, state: LotState, lot: LotFigures, selection: Selection) -> None:
+    def __init__(self, state: LotState, lot: LotFigures, selection: DefectFilter) -> None:
         rows = selection.rows(lot)
         self._state, self._found = state, lot.defects.found
         self.boxes, self._sites = self._found.boxes[rows], lot.defects.failed_sites[rows]
@@ -150,7 +150,7 @@ class LotGallery(_Correcting):
         self.setFocusProxy(self.grid)
         state.changed.connect(self.grid.viewport().update)
 
-    def show_crops(self, lot: LotFigures, selection: Selection) -> None:
+    def show_crops(self, lot: LotFigures, selection: DefectFilter) -> None:
         self.selection, self._crops = selection, _LotCrops(self.state, lot, selection)
         self.title.setText(f"{selection.title}: {counted(len(self._crops), 'defect')}, the largest first")
         self.grid.set_crops(self._crops)

@@ -52,7 +52,7 @@ from dsa_review.inspection.store import Inspection
 from dsa_review.jobs.devices import machines_for
 from dsa_review.model.errors import Problem, Progress
 from dsa_review.reports import defectivity
-from dsa_review.reports.defectivity import WHOLE_LOT, Selection
+from dsa_review.reports.defectivity import WHOLE_LOT, DefectFilter
 from dsa_review.reports.lot_files import REPORT, save_lot
 
 _RESULT, _CROPS, _IMAGES, _NOT_JUDGED = range(4)
@@ -401,7 +401,7 @@ class PredictPage(Page):
         self.tabs.setTabVisible(_NOT_JUDGED, bool(inspection.not_judged))
         self.tabs.setEnabled(True)
 
-    def _open_crops(self, selection: Selection) -> None:
+    def _open_crops(self, selection: DefectFilter) -> None:
         if self.lot:
             self.gallery.show_crops(self.lot, selection)
             self.tabs.setCurrentIndex(_CROPS)

@@ -16,6 +16,8 @@ _STATES = {"running": "Training", "finished": "Finished", "stopped": "Stopped", 
 
 
 class RunTable(QTreeWidget):
+    """Lists the project's runs with their states."""
+
     chosen = Signal()
     """Another run is selected, or the selected one may have changed."""
 
@@ -74,7 +76,7 @@ class RunTable(QTreeWidget):
 
 
 class RunChooser(Chooser):
-    """The runs that can predict. It looks again whenever it is shown."""
+    """Offers the runs that can predict. It looks again whenever it is shown."""
 
     listed = Signal()
 
