@@ -15,6 +15,12 @@ from dsa_review.jobs.protocol import OUTPUT_FILE, PARENT_VARIABLE
 from dsa_review.model.errors import UserError
 
 _QUEUE_SECONDS = 15
+_KEEP_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
+    "MALLOC_TOP_PAD_": str(64 << 20),
+}
+"""Without these, glibc returns each frame's arrays to the system, which costs a seventh of a prediction."""
 
 
 class Cluster(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -35,7 +41,7 @@ class ChildWorker:
 
     def __init__(self, job_file: Path) -> None:
         self._kills_before = _kills_for_memory()
-        environment = {**os.environ, PARENT_VARIABLE: str(os.getpid())}
+        environment = {**_KEEP_MEMORY, **os.environ, PARENT_VARIABLE: str(os.getpid())}
         command = [sys.executable]
         if not getattr(sys, "frozen", False):
             command += ["-m", "dsa_review"]

@@ -87,6 +87,8 @@ def _prepare_environment(folder: Path) -> None:
     # Threads that spin for long while they wait crawl beside any other busy program.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     os.environ.setdefault("KMP_BLOCKTIME", "1")
+    # A network hands the GIL over at every layer, and by default waits 5 ms to get it back from a loader.
+    sys.setswitchinterval(0.0002)
     with suppress(psutil.AccessDenied):  # The window comes first.
         own = psutil.Process()
         own.nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", max(own.nice(), 5)))
