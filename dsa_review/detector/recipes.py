@@ -88,6 +88,10 @@ class Plan(msgspec.Struct, frozen=True):
     late_side: int | None = None
     """Patches grow to this side for the last part of the schedule."""
 
+    @property
+    def on_lattice(self) -> bool:
+        return bool(self.appearance and self.appearance.on_lattice)
+
     def describe(self) -> str:
         kind = "whole frames" if self.whole_frames else "patches"
         scale = "full resolution" if self.scale == 1 else f"{self.scale:.0%} of full resolution"

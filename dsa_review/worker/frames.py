@@ -101,8 +101,7 @@ class Frames:
 
     def _length(self, scaled: float) -> int:
         """On a lattice, grey padding looks like a closed patch, so a slight stretch takes its place."""
-        on_lattice = self._plan.appearance and self._plan.appearance.on_lattice
-        step = STRIDE if on_lattice and scaled >= 8 * STRIDE else 1
+        step = STRIDE if self._plan.on_lattice and scaled >= 8 * STRIDE else 1
         return max(round(scaled / step) * step, 1)
 
     def _prepared(self, image: Pixels, rows: Rows, scale: float) -> Frame:

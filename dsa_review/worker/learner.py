@@ -19,7 +19,7 @@ from dsa_review.worker.patches import Sample
 _WEIGHT_DECAY = 0.0005
 _NORM_MOMENTUM = 0.03
 _CLASS_EMPHASIS = 16
-"""Times Ultralytics' weight. A box is placed soon, and telling look-alike classes apart takes long."""
+"""Times Ultralytics' weight. On a lattice a box is placed soon, and telling the classes apart takes long."""
 _MOST_FAILURES = 30
 """In a row. Finding the scale for half-precision gradients takes a few at the start."""
 
@@ -50,11 +50,13 @@ class Minibatch:
 class Learner:
     """Trains a network one step at a time, and drops a step whose numbers overflow."""
 
-    def __init__(self, network: Network, recipe: Recipe, hardware: Hardware) -> None:
+    def __init__(
+        self, network: Network, recipe: Recipe, hardware: Hardware, on_lattice: bool = False
+    ) -> None:
         self._hardware = hardware
         self._network = network.to(hardware.device, memory_format=hardware.layout).train()
         self._emphasis = torch.tensor(
-            [1, _CLASS_EMPHASIS if recipe == "fast" else 1, 1], device=hardware.device
+            [1, _CLASS_EMPHASIS if recipe == "fast" and on_lattice else 1, 1], device=hardware.device
         )
         self._loss = network.init_criterion()
         self._parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]

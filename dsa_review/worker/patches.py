@@ -50,7 +50,7 @@ class Patches:
     def __init__(self, frames: Frames, plan: Plan, seed: int) -> None:
         self._frames, self._seed, self._whole_frames = frames, seed, plan.whole_frames
         self._boxes, self._epoch_size = frames.dataset.boxes, plan.samples
-        self._on_lattice = bool(plan.appearance and plan.appearance.on_lattice)
+        self._on_lattice = plan.on_lattice
         self._early_size = np.array([plan.width, plan.height])
         self._late_size = np.maximum(self._early_size, plan.late_side or 0)
         # Rare classes are drawn more often than their share, though not as often as common ones.

@@ -75,7 +75,7 @@ class Training:
         if weights == SCRATCH and self._settings.recipe == "fast":
             sides = longer_sides(frames.dataset.boxes.xyxy) * self._plan.scale
             expect_small_boxes(network, float(np.clip(np.quantile(sides, 0.25), 4, 20)))
-        self._learner = Learner(network, self._settings.recipe, hardware)
+        self._learner = Learner(network, self._settings.recipe, hardware, self._plan.on_lattice)
         self._outcome, self._seen = Outcome(), 0
         if resuming:
             state = torch.load(self._files.last, "cpu", weights_only=True)
@@ -209,9 +209,7 @@ class Training:
     @cached_property
     def _measurements(self) -> list[Measurement]:
         """Those of the validation frames, if the lattice has a say. The paper recipe gives it none."""
-        if not (
-            self._settings.recipe == "fast" and self._plan.appearance and self._plan.appearance.on_lattice
-        ):
+        if not (self._settings.recipe == "fast" and self._plan.on_lattice):
             return []
         return in_threads(self._validation.measure, range(len(self._validation)), "", no_progress)
 
