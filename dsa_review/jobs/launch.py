@@ -41,7 +41,13 @@ class ChildWorker:
 
     def __init__(self, job_file: Path) -> None:
         self._kills_before = _kills_for_memory()
-        environment = {**_KEEP_MEMORY, **os.environ, PARENT_VARIABLE: str(os.getpid())}
+        # Each core measures a frame of its own, and OpenBLAS's threads would spin beside them.
+        environment = {
+            **_KEEP_MEMORY,
+            "OPENBLAS_NUM_THREADS": "1",
+            **os.environ,
+            PARENT_VARIABLE: str(os.getpid()),
+        }
         command = [sys.executable]
         if not getattr(sys, "frozen", False):
             command += ["-m", "dsa_review"]
