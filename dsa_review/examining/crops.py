@@ -35,7 +35,7 @@ def _blob_filters() -> Plane:
 _BLOBS = _blob_filters()
 
 
-class Picture:
+class CropSource:
     """Samples one image at any scale. `unit` is the width of a small defect's box, in pixels."""
 
     def __init__(self, pixels: Pixels, unit: float) -> None:

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from dsa_review.examining import sites
-from dsa_review.examining.crops import Picture, Plane
+from dsa_review.examining.crops import CropSource, Plane
 from dsa_review.examining.places import UNKNOWN, Places, checked_images, is_distinct
 from dsa_review.examining.search import Template, View, describe_peaks, search
 from dsa_review.formats.pixels import read_pixels
@@ -133,14 +133,14 @@ class _Looker:
         # A patch of failed holes is one defect, unless many boxes show that each hole gets its own.
         self._as_patches = len(single) < _MANY_BOXES or len(single) < len(widths)
 
-    def _open(self, image: int) -> tuple[Picture, Measurement]:
+    def _open(self, image: int) -> tuple[CropSource, Measurement]:
         file, info = self._snapshot.image_file(image), self._snapshot.images[image]
         pixels = read_pixels(file)
         if pixels.shape[:2] != (info.height, info.width):
             raise UserError(f"{file} has changed its size since it was imported.")
         lattice = self._snapshot.measurements.of(image, pixels)
         unit = SITE_BOX * lattice.pitch if lattice.pitch else self._unit
-        return Picture(pixels[: lattice.field_rows[1]], unit), lattice
+        return CropSource(pixels[: lattice.field_rows[1]], unit), lattice
 
     def _survey(self, progress: Progress) -> tuple[list[float], dict[int, Template]]:
         """Find the widths of agreed boxes on lattices, in pitches, and a template for each class."""
@@ -208,7 +208,7 @@ class _Looker:
         return _Seen(rows, Boxes.of(found, image), features[: len(judged)], features[len(judged) :], extra_of)
 
     def _elsewhere(
-        self, picture: Picture, lattice: Measurement, own: Floats, random: np.random.Generator
+        self, picture: CropSource, lattice: Measurement, own: Floats, random: np.random.Generator
     ) -> Floats:
         """Put boxes where there is probably nothing: anywhere, on a hole, and beside a box."""
         count = 16 + len(own)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from dsa_review.examining.crops import Picture, Plane
+from dsa_review.examining.crops import CropSource, Plane
 from dsa_review.examining.places import widened, without_repeats
 from dsa_review.model.boxes import Boxes, Floats, Ints
 from dsa_review.model.geometry import iou, pairs_between
@@ -18,7 +18,7 @@ _BOX, _WINDOW = 7, 13
 class View:
     """Holds a picture at the scale of one class, in units of its own contrast."""
 
-    def __init__(self, picture: Picture, size: Floats) -> None:
+    def __init__(self, picture: CropSource, size: Floats) -> None:
         small = np.atleast_3d(picture.shrunk(float(np.sqrt(size.prod())) / _BOX))
         self.scale = picture.size / small.shape[1::-1]
         detail = (small - np.atleast_3d(cv2.GaussianBlur(small, (0, 0), _BOX))) / picture.contrast
@@ -69,7 +69,7 @@ class Template:
         return np.hstack([centre - self.size / 2, centre + self.size / 2]), height.astype(np.float64)
 
 
-def search(picture: Picture, templates: Mapping[int, Template], boxes: Floats, agreed: Ints) -> Boxes:
+def search(picture: CropSource, templates: Mapping[int, Template], boxes: Floats, agreed: Ints) -> Boxes:
     """Find the peaks of each class's template, as boxes scored by their height, the strongest first.
 
     `boxes` are the image's own, with their `agreed` class. They settle whether the picture is inverted.

@@ -15,6 +15,8 @@ _CONTEXT = 64
 
 @dataclass(frozen=True)
 class Tile:
+    """Describes one piece of a frame that is too large for the network at once."""
+
     columns: slice
     rows: slice
     core: tuple[float, float, float, float]

@@ -34,6 +34,7 @@ REAL = "crowd-pedestrians", "blood-cells"
 OTHERS = {
     "examine": [("examine",)],
     "inspection": [("inspection", case) for case in ("coverage", "clean", "rough", "large")],
+    "next-batch": [("next_batch",)],
     "lattice": [("lattice",)],
     "merging": [("consensus",)],
     "rules": [("rule_preview",)],

@@ -6,8 +6,8 @@ from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QFileDialog
 
-from dsa_review.gui.widgets.fields import ask_folder
 from dsa_review.gui.page import Page
+from dsa_review.gui.widgets.fields import ask_folder
 from dsa_review.model.errors import Progress
 
 
@@ -45,7 +45,11 @@ def save_feedback(page: Page) -> None:
         write_feedback(snapshot, out, progress)
 
     said = f"Wrote a page for each labeler and the guide into {out}. They hold crops of the images."
-    session.run("Writing the feedback", work, lambda _: session.say(said, step=("Open the folder", lambda: reveal(out))))
+    session.run(
+        "Writing the feedback",
+        work,
+        lambda _: session.say(said, step=("Open the folder", lambda: reveal(out))),
+    )
 
 
 def reveal(path: Path) -> None:

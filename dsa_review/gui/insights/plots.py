@@ -11,8 +11,8 @@ from PySide6.QtCore import QPointF, Qt, Signal
 from PySide6.QtGui import QColor, QFocusEvent, QKeyEvent, QMouseEvent, QPolygonF, QResizeEvent
 from PySide6.QtWidgets import QGraphicsPolygonItem, QGraphicsRectItem, QWidget
 
-from dsa_review.gui.session import Session
 from dsa_review.gui import theme
+from dsa_review.gui.session import Session
 from dsa_review.model.wording import counted
 from dsa_review.reports.insights import Insights, Selection, size_text, size_ticks
 
