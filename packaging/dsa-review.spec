@@ -19,8 +19,8 @@ analysis = Analysis(
         *collect_dynamic_libs("torchvision", search_patterns=["*.so", "*.pyd", "*.dll", "*.dylib"]),
         *collect_dynamic_libs("nvidia", search_patterns=["libnvrtc-builtins.so.*"]),
     ],
-    # The window imports its pages by name.
-    hiddenimports=collect_submodules("dsa_review"),
+    # The window imports its pages by name, and imagecodecs its codecs.
+    hiddenimports=[*collect_submodules("dsa_review"), *collect_submodules("imagecodecs")],
     runtime_hooks=[str(ROOT / "packaging" / "bundle_startup.py")] if sys.platform == "linux" else [],
     # triton, a gigabyte, serves only torch.compile.
     excludes=["triton", "tkinter", "pytest", "hypothesis", "mypy"],

@@ -88,6 +88,7 @@ def use_window(app: App) -> None:
         wait_until(windows, "the demo opens in a window")
         seen = set(windows())
         xdotool("windowfocus", "--sync", *seen)
+        press("ctrl+1")
         wait_until(break_ties, f"key presses break its {ties} ties")
         app.run("export", "demo", "keyed")
         require((app.folder / "keyed" / "data.yaml").exists(), "those decisions export")
@@ -98,6 +99,16 @@ def use_window(app: App) -> None:
         press("ctrl+period", "ctrl+e", *(f"ctrl+{digit}" for digit in range(10)))
         time.sleep(5)
         wait_until(windows, "the other pages open without an error")
+
+
+def read_the_pixels(app: App) -> None:
+    app.run("demo", "larger", "--images", "50", "--no-window")  # Enough to be measured in several processes.
+    app.run("measure", "larger/images", "measured")
+    require(
+        (app.folder / "measured" / "images.csv").read_text().count("hexagonal") == 50, "holes are measured"
+    )
+    app.run("examine", "larger")
+    require(len(app.ask("queue", "larger", "--kind", "sure")) > 0, "the pixels give sure suggestions")
 
 
 def add_to_menu(app: App) -> None:
@@ -117,6 +128,7 @@ def main(arguments: list[str]) -> None:
     with running("Xvfb", ":1", "-noreset", "-screen", "0", "1366x768x24"):
         wait_until(lambda: xdotool("getdisplaygeometry"), "an X server runs")
         merge_and_export(app)
+        read_the_pixels(app)
         use_window(app)
     train_and_predict(app)
     add_to_menu(app)

@@ -1,10 +1,12 @@
 """Measure image files, on all cores where there are many."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future
+from concurrent.futures import BrokenExecutor, Executor, Future
 from pathlib import Path
+from typing import Any
 
 from dsa_review.formats import limits
 from dsa_review.formats.files import digest, read_file
@@ -46,13 +48,7 @@ def _results(root: Path, images: Sequence[ImageInfo]) -> Iterator[Measurement | 
     if processes < 2:
         yield from (measure_image(root, image) for image in images)
         return
-    # Threads would take turns with each other and with the window. Unlike the standard pool's processes,
-    # loky's do not run the caller's script again.
-    from loky import ProcessPoolExecutor
-
-    pool = ProcessPoolExecutor(
-        processes, initializer=_work_in_background, initargs=(os.getpid(),), env=_ONE_THREAD
-    )
+    pool = _pool(processes)
     pending: deque[Future[Measurement | str]] = deque()
     try:
         for image in images:
@@ -65,6 +61,19 @@ def _results(root: Path, images: Sequence[ImageInfo]) -> Iterator[Measurement | 
         raise UserError("Measuring was ended from outside, perhaps for lack of memory. Try again.") from error
     finally:
         pool.shutdown()
+
+
+def _pool(processes: int) -> Executor:
+    """Start processes, since threads would take turns with each other and with the window."""
+    start: dict[str, Any] = {"initializer": _work_in_background, "initargs": (os.getpid(),)}
+    if getattr(sys, "frozen", False):  # loky starts Python itself, which a bundle does not have.
+        from concurrent.futures import ProcessPoolExecutor
+        from multiprocessing import get_context
+
+        return ProcessPoolExecutor(processes, get_context("spawn"), **start)
+    import loky  # Unlike the standard pool's processes, these do not run the caller's script again.
+
+    return loky.ProcessPoolExecutor(processes, env=_ONE_THREAD, **start)
 
 
 def _work_in_background(parent: int) -> None:

@@ -18,11 +18,12 @@ HOURS_LONG = "study", "audit", "label-once"
 
 def commands(page):
     return [
-        shlex.split(line)
+        shlex.split(line, comments=True)
         for line in re.findall(r"^ *dsa-review (.+)$", page.read_text("utf-8"), re.MULTILINE)
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
 def test_the_commands_shown_run(cli, page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -30,6 +31,8 @@ def test_the_commands_shown_run(cli, page, tmp_path, monkeypatch):
     stand_ins = {"PROJECT": str(project.folder), "NEW_IMAGES": str(project.image_root)}
     stand_ins["CLASS"] = project.classes[0]
     stand_ins["IMAGE"] = f"week-2/{write_shapes(tmp_path / 'week-2', 2, seed=1)[0][0]}"
+    write_shapes(tmp_path / "LOT", 6, seed=2)
+    (tmp_path / "wafers.csv").write_text("wafer,anneal\nnear,270\nfar,250\n")
     for shown in commands(page):
         name, *arguments = (stand_ins.get(word, word) for word in shown)
         if name in HOURS_LONG:
