@@ -26,3 +26,9 @@ def _own_user_folders(tmp_path_factory):
             patch.setenv(f"XDG_{kind}_HOME", str(home / kind.lower()))
         patch.setenv("DSA_REVIEW_WEIGHTS", str(home / "weights"))
         yield
+
+
+def pytest_itemcollected(item):
+    """A test that needs a trained model is slow."""
+    if {"trained", "pretrained"} & set(item.fixturenames):
+        item.add_marker(pytest.mark.slow)

@@ -186,6 +186,7 @@ def test_the_command_line_imports_neither_qt_nor_torch(demo):
     assert not imported & {"PySide6", "torch", "numba"}
 
 
+@pytest.mark.slow
 def test_a_real_crowd_merges_and_exports(cli, tmp_path):
     file = shared("crowd-pedestrians") / "boxes.csv"
     write_blank_images(tmp_path / "images", crowd_images(read_rows(file)))
@@ -198,6 +199,7 @@ def test_a_real_crowd_merges_and_exports(cli, tmp_path):
     assert rows == status["final"] > 1000
 
 
+@pytest.mark.slow
 def test_blood_cells_keep_their_coordinates(cli, tmp_path):
     data = shared("blood-cells")
     cli("new", tmp_path / "p", "--images", data / "images", "--labels", data / "labels")

@@ -25,6 +25,8 @@ from dsa_review.jobs.storage import read_table, write_json
 from dsa_review.model.errors import Cancelled, UserError
 from tests.support.shapes import BRIEF, ENOUGH
 
+pytestmark = pytest.mark.slow
+
 ENDLESS = TrainingSettings(epochs=10_000, weights=SCRATCH)
 
 
@@ -259,7 +261,6 @@ def test_weights_shaped_as_the_pretrained_ones_are_the_default_and_can_resume(
     assert resume(untrained.snapshot(), "run", "cpu").state == "finished"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("harm", ["overwritten", "missing", "damaged"])
 def test_nothing_trains_or_scores_on_an_image_that_is_not_the_labelled_one(trained, harm):
     snapshot = trained.snapshot()

@@ -51,7 +51,7 @@ def test_a_driver_without_a_usable_card_gets_advice(tmp_path, monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     found = find_devices()
     assert found.devices[-1].id == "cpu"
-    assert ("pytorch.org" in found.advice) == (found.devices[0].id != "cuda:0")
+    assert ("start.py install" in found.advice) == (found.devices[0].id != "cuda:0")
 
 
 def test_slurm_options():

@@ -6,6 +6,8 @@ from PySide6.QtTest import QTest
 from dsa_review.project.project import Project
 from tests.gui.rules.hands import LEFT, click_card, click_in_menu, final_labels
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def by_preset(window, demo):

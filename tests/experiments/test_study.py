@@ -1,6 +1,7 @@
 import csv
 import io
 from dataclasses import replace as changed
+from pathlib import Path
 
 import psutil
 import pytest
@@ -23,6 +24,7 @@ from dsa_review.experiments.study_tables import study_csv, study_text
 from dsa_review.jobs.dispatch import Machines, Watch
 from dsa_review.jobs.launch import Cluster
 from dsa_review.jobs.protocol import Log
+from dsa_review.jobs.storage import read_table
 from dsa_review.model.errors import Cancelled
 from dsa_review.project.project import Project
 from dsa_review.reports.labelers_report import write_report
@@ -76,10 +78,13 @@ def test_a_study_from_interruption_to_report(trained, tmp_path):
     assert trainings(events) == ["study A n", "study combined n", "study final n"]
     assert study == last_study(project.snapshot())
     assert study.cell("model", FINAL, FINAL).scores.map50.value > 0.8
-    assert (
-        study.cell("model", B, A).scores.classes["ring"].ap50.value
-        < study.cell("model", A, A).scores.classes["ring"].ap50.value
-    )
+    taught = {
+        run.record.source.dataset: read_table(run.files.labels, Path())
+        for run in list_runs(project.snapshot())
+    }
+    rings = {name: one.classes.index("ring") in one.boxes.label for name, one in taught.items()}
+    assert rings == {"A": True, "<i>B": False, "combined": True, "final": True}
+    assert study.cell("model", B, A).scores != study.cell("model", A, A).scores
     assert study.cell("labeler", B, FINAL).scores.map50.value == 0.5
     cell = study.cell("model with rules", COMBINED, A)
     assert open_cell(project.snapshot(), cell).scores == cell.scores

@@ -33,6 +33,8 @@ build_editable = build_wheel
 """
 APP = """
 import json, pathlib, sys
+
+pytestmark = pytest.mark.slow
 pathlib.Path("started.tmp").write_text(json.dumps({"arguments": sys.argv[1:], "file": __file__}))
 pathlib.Path("started.tmp").replace("started.json")
 sys.exit(7 if "fail" in sys.argv else 0)

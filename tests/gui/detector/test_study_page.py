@@ -5,8 +5,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QScrollArea
 
 from dsa_review.editing import edits
-from dsa_review.editing.editor import BoxRef
 from dsa_review.experiments.study import last_study
+from dsa_review.model.boxes import Boxes
 from tests.support.shapes import labeler, shapes_project
 
 
@@ -67,21 +67,23 @@ def test_a_cancelled_study_resumes_after_reopening_and_its_cells_open(
 
 
 def test_an_audit_fills_the_queues_and_changes_no_label(
-    trained, pretrained, open_project, empty_window, wait, press
+    pretrained, open_project, empty_window, wait, press, tmp_path
 ):
-    overlooked = trained.evidence.boxes[:1]
-    edits.reject(trained, [BoxRef(0, int(overlooked.id[0]))])
-    edits.draw(trained, 5, (88, 88, 96, 96), "ring")
-    page = open_project(trained, "study")
+    def with_a_false_box(paths, truth):
+        false = truth[:1].with_columns(xyxy=truth.xyxy[:1] * 0 + (88, 88, 96, 96), image=truth.image[:1] + 5)
+        return [labeler("A", paths, Boxes.concat([truth, false]))]
+
+    project = shapes_project(tmp_path / "audited", 30, with_a_false_box)
+    page = open_project(project, "study")
     page.audit.epochs.setValue(1)
     empty_window.trigger("audit")
     wait()
-    assert len(trained.history.done) == 2
-    assert page.audit.counts["false"].text() == str(len(trained.queues["false"]))
+    assert not project.history.done
+    assert page.audit.counts["false"].text() == str(len(project.queues["false"]))
     page.audit.steps["false"][1].click()
     assert empty_window.page.sheet.place(0).box == (88, 88, 96, 96)
     press("Return")
-    assert trained.history.done[-1].decisions[0].kind == "reject"
+    assert project.history.done[-1].decisions[0].kind == "reject"
 
 
 def test_a_stand_in_joins_only_when_ticked_and_adopted(

@@ -1,6 +1,8 @@
 import os
 import random
 
+import pytest
+
 from dsa_review.gui.action_table import ACTIONS
 from dsa_review.project.project import Project
 from tests.support.builders import final
@@ -9,6 +11,7 @@ ELSEWHERE = {"rule_from_boxes", "find_image", "other_class", "merge_settings"}
 PRESSES = int(os.environ.get("DSA_REVIEW_PRESSES", "250"))
 
 
+@pytest.mark.slow
 def test_any_keys_and_clicks_raise_nothing_and_can_all_be_undone(page, press, mouse, window, settle):
     project, chance = page.project, random.Random(PRESSES)
     start = final(project)
