@@ -21,7 +21,7 @@ from dsa_review.exporting.datasets import OpenTies
 from dsa_review.exporting.export import export as export_dataset
 from dsa_review.importing.updates import apply_change, plan_change
 from dsa_review.model.errors import UserError
-from dsa_review.model.wording import counted
+from dsa_review.model.wording import boxes_on_images, counted
 from dsa_review.project.items import BLOCKING, KINDS, SURE, TITLES
 from dsa_review.project.project import Project
 from dsa_review.project.questions import IMPORT, PlacedQuestion, import_questions
@@ -63,8 +63,7 @@ def status(
     show(f"Classes: {', '.join(facts['classes'])}{strays}")
     for name, own in facts["labelers"].items():
         show(
-            f"{'Model' if own['model'] else 'Labeler'} {name}: "
-            f"{counted(own['boxes'], 'box')} on {counted(own['images'], 'image')}"
+            f"{'Model' if own['model'] else 'Labeler'} {name}: {boxes_on_images(own['boxes'], own['images'])}"
         )
     for number, rule in enumerate(facts["rules"], 1):
         show(f"Rule {number}: {rule}")

@@ -20,7 +20,7 @@ from dsa_review.jobs.dispatch import ONE_DEVICE, UNWATCHED, Machines, Watch
 from dsa_review.model.errors import Progress, UserError, no_progress
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.names import name_key
-from dsa_review.model.wording import counted
+from dsa_review.model.wording import boxes_on_images
 from dsa_review.project.project import Project
 from dsa_review.project.snapshot import Snapshot
 
@@ -51,7 +51,7 @@ class StandIn:
     def describe(self) -> str:
         if self.labeler is None:
             return f"{self.person}: {self.warning}"
-        made = f"{counted(len(self.labeler.boxes), 'box')} on {counted(len(self.labeler.images), 'image')}"
+        made = boxes_on_images(len(self.labeler.boxes), len(self.labeler.images))
         return f"{self.person}: mAP@0.5 {self.map50:.3f} on held-out labels, {made}. {self.warning}".strip()
 
 

@@ -15,7 +15,7 @@ from dsa_review.importing.problems import image_troubles
 from dsa_review.model.dataset import MERGED_DATASETS, Dataset
 from dsa_review.model.errors import Progress, UserError, no_progress
 from dsa_review.model.images import SPLITS, Split
-from dsa_review.model.wording import counted
+from dsa_review.model.wording import boxes_on_images, counted
 from dsa_review.project.advice import model_part, model_part_note, with_advised_answers
 from dsa_review.project.items import id_text
 from dsa_review.project.snapshot import Snapshot
@@ -73,7 +73,7 @@ def export(
     write_dataset(dataset, out, format, extras, progress, snapshot.contents.label_sources)
     sizes = Counter(dataset.splits)
     headline = (
-        f"Exported {counted(len(dataset.boxes), 'box')} on {counted(len(dataset.images), 'image')} "
+        f"Exported {boxes_on_images(len(dataset.boxes), len(dataset.images))} "
         f"({', '.join(f'{sizes[split]:,} {split}' for split in SPLITS)}) to {out}."
     )
     return Exported(out, (headline, *notes))

@@ -9,7 +9,7 @@ from dsa_review.importing.problems import image_troubles
 from dsa_review.model.dataset import MERGED_DATASETS
 from dsa_review.model.errors import Progress, no_progress
 from dsa_review.model.images import SPLITS
-from dsa_review.model.wording import counted
+from dsa_review.model.wording import boxes_on_images
 from dsa_review.project.snapshot import Snapshot
 from dsa_review.project.states import image_states, unfinished
 
@@ -31,7 +31,7 @@ def preview_export(snapshot: Snapshot, name: str, progress: Progress = no_progre
     troubled = {problem.image for problem in image_troubles(snapshot.contents.catalog, progress)}
     sizes = Counter(dataset.splits)
     summary = (
-        f"{counted(len(dataset.boxes), 'box')} on {counted(len(dataset.images), 'image')}: "
+        f"{boxes_on_images(len(dataset.boxes), len(dataset.images))}: "
         f"{', '.join(f'{sizes[split]:,} {split}' for split in SPLITS)}."
     )
     if name in MERGED_DATASETS and (waiting := unfinished(image_states(snapshot))):
