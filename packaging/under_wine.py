@@ -53,9 +53,12 @@ def main(folder: Path, arguments: list[str]) -> int:
         (folder / "ready").touch()
     command = ["wine", str(folder / "python/python.exe"), "-m", "pytest", *arguments]
     # Python under Wine cannot use a file or a terminal as a standard stream.
-    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(command, cwd=ROOT, env=environment, **streams) as tests:
-        while block := tests.stdout.read1():
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        command, bufsize=0, cwd=ROOT, env=environment, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT
+    ) as tests:
+        assert tests.stdout
+        while block := tests.stdout.read(4096):
             sys.stdout.buffer.write(block)
             sys.stdout.flush()
     return tests.returncode
