@@ -15,7 +15,10 @@ from dsa_review.model.names import name_key
 
 ROOT = Path(__file__).parents[2]
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses shell scripts and Linux's launcher")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="uses shell scripts and Linux's launcher"),
+]
 
 PYPROJECT = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
 BACKEND = """
@@ -33,8 +36,6 @@ build_editable = build_wheel
 """
 APP = """
 import json, pathlib, sys
-
-pytestmark = pytest.mark.slow
 pathlib.Path("started.tmp").write_text(json.dumps({"arguments": sys.argv[1:], "file": __file__}))
 pathlib.Path("started.tmp").replace("started.json")
 sys.exit(7 if "fail" in sys.argv else 0)
