@@ -3,8 +3,8 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt, QUrl
-from PySide6.QtGui import QDesktopServices, QShowEvent
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFileDialog, QLineEdit, QMessageBox, QPlainTextEdit, QStackedWidget, QWidget
 
 from dsa_review.detector import training
@@ -18,6 +18,7 @@ from dsa_review.gui.detector.hardware import DeviceField
 from dsa_review.gui.detector.plots import LinePlot
 from dsa_review.gui.detector.run_lists import RunTable
 from dsa_review.gui.detector.runner import Runner, Task
+from dsa_review.gui.files.report import reveal
 from dsa_review.gui.page import Page
 from dsa_review.gui.requests import UseRun
 from dsa_review.gui.session import Session
@@ -161,8 +162,7 @@ class TrainPage(Page):
             out = Path(parent, run.name)
 
             def saved(text: str) -> None:
-                card = QUrl.fromLocalFile(out / CARD)
-                self.runner.tell(text, step=("Open the card", partial(QDesktopServices.openUrl, card)))
+                self.runner.tell(text, step=("Open the card", partial(reveal, out / CARD)))
 
             self.runner.start("Saving", lambda watch, _: save_model(snapshot, run, out, device, watch), saved)
 
