@@ -5,32 +5,19 @@ from typing import TypeVar
 
 from dsa_review.model.errors import UserError
 from dsa_review.model.images import DataBar, checked_pixel_size
-from dsa_review.project.project import Project
 from dsa_review.project.snapshot import Snapshot
 
 Value = TypeVar("Value")
 
 
-def set_pixel_size(project: Project, place: str, pixel_nm: float | None) -> None:
-    """Set the pixel size of an image's path, of a subfolder, or of "" for all. None leaves it to the files.
-
-    From a scale bar, it is the bar's length in nm divided by its length in pixels.
-    """
-    sizes = pixel_sizes_with(project.snapshot(), {place: pixel_nm})
-    project.change_settings("Set the pixel size", pixel_sizes=sizes)
-
-
-def set_data_bar(project: Project, place: str, bar: DataBar | None) -> None:
-    """Set the rows to leave out at the top and at the bottom. None has them found in each image."""
-    project.change_settings("Set the data bar", data_bars=data_bars_with(project.snapshot(), {place: bar}))
-
-
 def pixel_sizes_with(snapshot: Snapshot, changes: Mapping[str, float | None]) -> dict[str, float]:
+    """Change the pixel size of an image's path, a subfolder, or "" for all. None leaves it to the files."""
     checked = {place: None if size is None else checked_pixel_size(size) for place, size in changes.items()}
     return _changed(snapshot, snapshot.settings.pixel_sizes, checked)
 
 
 def data_bars_with(snapshot: Snapshot, changes: Mapping[str, DataBar | None]) -> dict[str, DataBar]:
+    """Change the rows to leave out at the top and at the bottom. None has them found in each image."""
     for place, bar in changes.items():
         for image in _images_at(snapshot, place) if bar else ():
             info = snapshot.images[image]

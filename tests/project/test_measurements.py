@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from dsa_review.editing.calibration import set_data_bar, set_pixel_size
 from dsa_review.editing.holes import SOUND, box_at_click, hole_samples
 from dsa_review.exporting.datasets import build_dataset
 from dsa_review.formats import measuring
@@ -10,6 +9,7 @@ from dsa_review.model.places import MEASUREMENTS_FILE
 from dsa_review.project import measurements
 from dsa_review.project.project import Project
 from tests.support.arrays import PATCH, PINCHED, SHUT, array_project, site_box
+from tests.support.calibration import set_data_bar, set_pixel_size
 
 
 @pytest.fixture

@@ -5,12 +5,12 @@ from msgspec.structs import replace
 from dsa_review.consensus.rules import kinds
 from dsa_review.consensus.rules.files import load_rules, save_rules
 from dsa_review.detector.sources import apply_rules
-from dsa_review.editing.calibration import set_data_bar
 from dsa_review.exporting.datasets import build_dataset
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.dataset import Dataset
 from tests.support.arrays import OPEN_HOLE, PATCH, PINCHED, SHUT, array_project, site_box
 from tests.support.builders import CLASSES, final, listed, snapshot_of
+from tests.support.calibration import set_data_bar
 
 PLACES = {"patch": PATCH, "shut": SHUT, "pinched": PINCHED, "sound": OPEN_HOLE}
 DRAWN = {"A": [("PCH", sites, 26) for sites in PLACES.values()]}
