@@ -41,7 +41,7 @@ class ProjectOptions(QWidget):
             "Split", row(self._train, self.validate, Label("val,"), self.test, Label("test"), STRETCH)
         )
         form.addRow(self.clean)
-        form.addRow(Label("All of this but the split can be changed later.", "muted", wrap=True))
+        form.addRow(Label("All of this can be changed later.", "muted", wrap=True))
 
     @property
     def shares(self) -> tuple[float, float, float]:
