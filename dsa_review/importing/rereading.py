@@ -163,3 +163,23 @@ def _shares(labeler: Labeler, flags: Flags) -> Floats:
     """Per record, the share of its boxes that are flagged. NaN for a record without boxes."""
     image, records = labeler.boxes.image, len(labeler.images)
     return ratio(np.bincount(image[flags], minlength=records), np.bincount(image, minlength=records))
+
+
+def successor(old: Labeler, read: Sequence[Labeler]) -> Labeler:
+    """Among the labelers in a source, find the one that was imported under this name."""
+    named = [one for one in read if old.name == one.name or old.name.endswith(f"/{one.name}")]
+    if len(read) == 1 or (len(named) == 1 and 2 * boxes_in_common(old, named[0]) >= len(old.boxes)):
+        return replace((named or read)[0], name=old.name)
+    # The user gave another name than the file does: know the labeler by their boxes.
+    shared = [boxes_in_common(old, one) for one in read]
+    if 2 * max(shared) > len(old.boxes):
+        return replace(read[shared.index(max(shared))], name=old.name)
+    if len(named) != 1:
+        raise UserError(f"{old.source} no longer holds the labeler {old.name}.")
+    return replace(named[0], name=old.name)
+
+
+def boxes_in_common(old: Labeler, new: Labeler, least_iou: float = 0.8) -> int:
+    number_of = {path: number for number, path in enumerate(old.images)}
+    image = np.array([number_of.get(path, len(number_of)) for path in new.images], np.int64)[new.boxes.image]
+    return int((best_overlap(old.boxes.xyxy, old.boxes.image, new.boxes.xyxy, image) >= least_iou).sum())

@@ -1,22 +1,27 @@
 """Changing a project's labelers and images: first see what would change, then apply it."""
 
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from dsa_review.consensus.rules.kinds import Rule, SizeStatistic
 from dsa_review.consensus.settings import Settings
+from dsa_review.importing.change_wording import differences, fate_of_decisions, leaks_mended
 from dsa_review.importing.creation import propose_classes, refuse_same_names
 from dsa_review.importing.cross_checks import with_answer, with_doubts_settled, without_piles
 from dsa_review.importing.draft import checked_name
 from dsa_review.importing.problems import image_troubles
 from dsa_review.importing.proposals import with_echoes_marked
-from dsa_review.importing.rereading import Rereader, keeping_lost_records, read_by_picture
+from dsa_review.importing.rereading import (
+    Rereader,
+    boxes_in_common,
+    keeping_lost_records,
+    read_by_picture,
+    successor,
+)
 from dsa_review.importing.rescan import rescan as rescan_images
 from dsa_review.importing.rescan import with_folder
 from dsa_review.importing.sources import (
@@ -28,15 +33,14 @@ from dsa_review.importing.sources import (
 from dsa_review.importing.splitting import with_splits
 from dsa_review.model.decisions import Decision
 from dsa_review.model.errors import Progress, UserError, no_progress
-from dsa_review.model.geometry import best_overlap
-from dsa_review.model.images import ImageInfo, Split
+from dsa_review.model.images import ImageInfo
 from dsa_review.model.labelers import Labeler
 from dsa_review.model.names import name_key
 from dsa_review.model.reading import Reading
 from dsa_review.model.wording import counted
 from dsa_review.project.box_ids import with_box_ids
 from dsa_review.project.checks import checked_settings
-from dsa_review.project.contents import HANDED_OUT, PROPOSALS, Catalog, Contents
+from dsa_review.project.contents import HANDED_OUT, PROPOSALS, Contents
 from dsa_review.project.project import Project
 from dsa_review.project.questions import import_questions
 from dsa_review.project.snapshot import Snapshot
@@ -210,7 +214,7 @@ class Update:
                 raise UserError(f"{old.name} was made by a model here, so there is no file to read again.")
             read = self._reread.labelers_in_source(old)
             # An earlier version took several people in one file for one.
-            people = [one for one in read if 2 * _boxes_in_common(one, old, 0.999) > len(one.boxes)]
+            people = [one for one in read if 2 * boxes_in_common(one, old, 0.999) > len(one.boxes)]
             if (
                 len(people) > 1
                 and not old.reading.digest
@@ -219,7 +223,7 @@ class Update:
                 self._drop([old])
                 self.put([replace(one, name=f"{old.name}/{one.name}") for one in read])
                 continue
-            new = keeping_lost_records(_successor(old, read), old, self._contents())
+            new = keeping_lost_records(successor(old, read), old, self._contents())
             self._imports[self._imports.index(old)] = new
 
     def finish(self) -> Change:
@@ -230,13 +234,13 @@ class Update:
             catalog = with_splits(
                 catalog, self._splits, {path for one in self._imports for path in one.images}
             )
-            self._lines += _leaks_mended(catalog, self._splits)
+            self._lines += leaks_mended(catalog, self._splits)
         made = [decision for own in before.decisions.values() for decision in own]
         after = Contents(catalog, with_box_ids(self._imports, self._earlier, catalog, made))
         was = {one.name: one for one in Contents(catalog, tuple(self._earlier)).labelers}
         lines = [
             *self._lines,
-            *(line for new in after.labelers for line in _differences(was.get(new.name), new)),
+            *(line for new in after.labelers for line in differences(was.get(new.name), new)),
         ]
         if not lines:
             return Change(before, before, (), tuple(self._notes))
@@ -246,7 +250,7 @@ class Update:
         keys = ((before.images[image].key, own) for image, own in before.decisions.items())
         decisions = {after.index_of_key[key]: own for key, own in keys if key in after.index_of_key}
         trial = Snapshot(after, checked_settings(self._settings), decisions)
-        lines += _fate_of_decisions(trial)
+        lines += fate_of_decisions(trial)
         self._progress("Merging", 1, 1)  # Heeds a Cancel that came during the merge.
         return Change(before, trial, tuple(lines), tuple(self._notes))
 
@@ -386,69 +390,3 @@ def _with_labeler_renamed(settings: Settings, old: str, new: str) -> Settings:
         checked_everything=renamed(settings.checked_everything),
         only_recorded=renamed(settings.only_recorded),
     )
-
-
-def _leaks_mended(catalog: Catalog, settled: Mapping[str, Split]) -> list[str]:
-    moved = sum(
-        settled.get(one.key, split) != split
-        for one, split in zip(catalog.images, catalog.splits, strict=True)
-    )
-    return [f"{counted(moved, 'image')} moved to the split of a copy of the same picture."] if moved else []
-
-
-def _successor(old: Labeler, read: Sequence[Labeler]) -> Labeler:
-    """Among the labelers in a source, find the one that was imported under this name."""
-    named = [one for one in read if old.name == one.name or old.name.endswith(f"/{one.name}")]
-    if len(read) == 1 or (len(named) == 1 and 2 * _boxes_in_common(old, named[0]) >= len(old.boxes)):
-        return replace((named or read)[0], name=old.name)
-    # The user gave another name than the file does: know the labeler by their boxes.
-    shared = [_boxes_in_common(old, one) for one in read]
-    if 2 * max(shared) > len(old.boxes):
-        return replace(read[shared.index(max(shared))], name=old.name)
-    if len(named) != 1:
-        raise UserError(f"{old.source} no longer holds the labeler {old.name}.")
-    return replace(named[0], name=old.name)
-
-
-def _boxes_in_common(old: Labeler, new: Labeler, least_iou: float = 0.8) -> int:
-    number_of = {path: number for number, path in enumerate(old.images)}
-    image = np.array([number_of.get(path, len(number_of)) for path in new.images], np.int64)[new.boxes.image]
-    return int((best_overlap(old.boxes.xyxy, old.boxes.image, new.boxes.xyxy, image) >= least_iou).sum())
-
-
-def _how_read(labeler: Labeler) -> tuple[object, ...]:
-    """What makes an import worth storing again although its boxes are the same."""
-    reading, problems = labeler.reading, [one for one in labeler.problems if one.kind != "inferred"]
-    # An open question can only be answered for the files as they are.
-    files = labeler.hashes if reading.open_questions else None
-    return labeler.source, problems, reading.columns, reading.classes, reading.omits_clean, files
-
-
-def _differences(old: Labeler | None, new: Labeler) -> list[str]:
-    if old is None:
-        problems = f", and {counted(len(new.problems), 'problem')}" if new.problems else ""
-        return [
-            f"{new.name} is added, with {counted(len(new.boxes), 'box')} "
-            f"on {counted(len(new.images), 'image')}{problems}."
-        ]
-    _, was, now = np.intersect1d(old.boxes.id, new.boxes.id, return_indices=True)
-    names = [
-        np.array(one.class_names, object)[one.boxes.label[rows]] for one, rows in ((old, was), (new, now))
-    ]
-    altered = int(((old.boxes.xyxy[was] != new.boxes.xyxy[now]).any(axis=1) | (names[0] != names[1])).sum())
-    if len(was) - altered == len(old.boxes) == len(new.boxes) and set(old.images) == set(new.images):
-        return [] if _how_read(old) == _how_read(new) else [f"{new.name} has the same boxes."]
-    return [
-        f"{new.name}: {counted(len(new.boxes) - len(was), 'box')} new, {len(old.boxes) - len(was):,} gone, "
-        f"{altered:,} altered, {len(was) - altered:,} the same; "
-        f"{counted(len(new.images), 'image')} (was {len(old.images):,})."
-    ]
-
-
-def _fate_of_decisions(trial: Snapshot) -> list[str]:
-    if not (states := Counter(placed.state for placed in trial.clusters.placed_decisions)):
-        return []
-    return [
-        f"Of your {counted(states.total(), 'decision')}, {states['applied']:,} will fit as before, "
-        f"{states['flagged']:,} will be flagged and {states['stale']:,} stale. None is dropped."
-    ]
