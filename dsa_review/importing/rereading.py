@@ -30,7 +30,7 @@ _SAME_DEFECT, _SAME_BOX = 0.3, 0.8
 def read_by_picture(read: Reader, contents: Contents, earlier: Sequence[Labeler] = ()) -> list[Labeler]:
     """Read a source for a project. `earlier` are the imports that came from that source before."""
     images = [*contents.catalog.images, *(image for image, _ in contents.catalog.removed)]
-    namings = {frozenset(one.former_paths.items()) for one in earlier or contents.imports} - {frozenset()}
+    namings = set(map(_naming, earlier or contents.imports)) - {frozenset()}
     if not namings:
         return read(images)
     by_name: dict[str, list[Labeler]] = {}
@@ -90,6 +90,12 @@ def keeping_lost_records(new: Labeler, old: Labeler, contents: Contents) -> Labe
     former = new.former_paths | {path: old.former_paths[path] for path in lost}
     unnumbered = old.boxes.with_columns(id=np.zeros_like(old.boxes.id))
     return replace(_with_records(new, replace(old, boxes=unnumbered).on_images(lost)), former_paths=former)
+
+
+def _naming(labeler: Labeler) -> frozenset[tuple[str, str]]:
+    """Pair images with their former paths, but for those that the files now use for another picture."""
+    in_use = set(labeler.images) - labeler.former_paths.keys()
+    return frozenset((path, name) for path, name in labeler.former_paths.items() if name not in in_use)
 
 
 def _read_under(read: Reader, images: Sequence[ImageInfo], naming: Mapping[str, str]) -> list[Labeler]:

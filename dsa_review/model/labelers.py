@@ -90,7 +90,9 @@ class Labeler:
             for one in self.problems
         )
         former = {moves.get(path, path): name for path, name in self.former_paths.items()}
-        former = {new: old for old, new in moves.items()} | former
+        # A name that the files use for one picture does not pass to another that merely had it since.
+        taken = set(former.values()) - (set(self.images) - self.former_paths.keys())
+        former = {new: old for old, new in moves.items() if old not in taken} | former
         return replace(
             self,
             images=tuple(moves.get(path, path) for path in self.images),

@@ -197,3 +197,34 @@ def test_every_export_agrees_with_the_model():
     run_state_machine_as_test(
         Weeks, settings=settings(max_examples=settings().max_examples // 2, stateful_step_count=20)
     )
+
+
+@pytest.fixture
+def weeks():
+    yield (state := Weeks())
+    state.teardown()
+
+
+def test_a_name_that_fits_two_folders_does_not_make_a_second_labeler(weeks):
+    weeks.add_a_batch()
+    weeks.rename_a_folder(pick=3, who={"A"})
+    weeks.every_export_agrees()
+    assert [one.name for one in weeks.project.contents.labelers] == ["A", "B"]
+
+
+def test_a_removed_picture_takes_no_record_from_the_one_that_has_its_name_now(weeks):
+    for _ in range(4):
+        weeks.add_a_batch()
+    weeks.overwrite_an_image(pick=493)
+    weeks.renumber(seed=255, who={"B"})
+    weeks.rename_a_folder(pick=0, who={"A"})
+    weeks.overwrite_an_image(pick=0)
+    weeks.every_export_agrees()
+    assert weeks.lab.labels(weeks.project)[11] == defects(11)
+
+
+def test_a_file_that_is_overwritten_twice_gets_no_labels_of_its_first_picture(weeks):
+    for _ in range(2):
+        weeks.lab.add(["q/0.png"], labelled=False)
+        weeks.update()
+    assert weeks.lab.labels(weeks.project) == {number: defects(number) for number in (0, 1, 2, 4, 5)}

@@ -107,7 +107,7 @@ class LabelFile:
     from_coco_annotator: bool = False
     roles: dict[str, str] = field(default_factory=dict)
     """The role in which each column or key was read."""
-    sample: dict[int, list[SampledRow]] = field(default_factory=dict)
+    sample: dict[tuple[int, ...], list[SampledRow]] = field(default_factory=dict)
     """The rows of some images, by image, in which to look for a column that names the labeler."""
     likely_labelers: Sequence[str] = ()
     """Unused columns that name the labeler if any image has two values in them."""
@@ -134,11 +134,12 @@ class LabelFile:
         """The list to which the record's next row belongs, if its image is in the sample."""
         if self._sampled >= _MOST_ROWS or not record.match.fits:
             return None
-        image, stride = record.match.fits[0], len(self.index.images) // _IMAGES_SPREAD + 1
-        if image % stride and self._sampled >= _FIRST_ROWS and image not in self.sample:
+        # By all fits: a name that may mean several images must not pile its boxes on those of the first.
+        fits, stride = record.match.fits, len(self.index.images) // _IMAGES_SPREAD + 1
+        if fits[0] % stride and self._sampled >= _FIRST_ROWS and fits not in self.sample:
             return None
         self._sampled += 1
-        return self.sample.setdefault(image, [])
+        return self.sample.setdefault(fits, [])
 
     def step(self, done: int, total: int) -> None:
         if not done % 4096 and done:
