@@ -36,7 +36,8 @@ def _how_read(labeler: Labeler) -> tuple[object, ...]:
     reading, problems = labeler.reading, [one for one in labeler.problems if one.kind != "inferred"]
     # An open question can only be answered for the files as they are.
     files = labeler.hashes if reading.open_questions else None
-    return labeler.source, problems, reading.columns, reading.classes, reading.omits_clean, files
+    choices = reading.columns, reading.classes, reading.omits_clean
+    return labeler.source, labeler.former_paths, problems, choices, files
 
 
 def leaks_mended(catalog: Catalog, settled: Mapping[str, Split]) -> list[str]:

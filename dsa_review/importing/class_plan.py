@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from dsa_review.consensus.evidence import spellings
-from dsa_review.consensus.rules.kinds import with_renamed_classes
+from dsa_review.consensus.rules.kinds import parted_classes, with_renamed_classes
+from dsa_review.consensus.rules.sentences import sentence
 from dsa_review.consensus.settings import Settings, with_keys_for
 from dsa_review.importing.creation import class_counts, propose_classes
 from dsa_review.model.errors import UserError
@@ -140,6 +141,13 @@ class ClassPlan:
     def changes_to(self, settings: Settings) -> dict[str, Any]:
         """Give the fields of `settings` as this plan has them, with the rules following each rename."""
         targets = {name: self.class_names.get(settings.class_key(name), name) for name in settings.classes}
+        for rule in (rule for rule in settings.rules if rule.enabled):
+            # Such a rule would stop working, or reach boxes that it never meant.
+            if parted := parted_classes(rule, targets):
+                raise UserError(
+                    f"The rule '{sentence(rule)}' tells {parted[0]} from a class that it would be merged "
+                    "with. Change the rule or switch it off first."
+                )
         return {
             "classes": self.classes,
             "renames": self.renames,

@@ -4,27 +4,47 @@ A label file may call an image by its path of today or by a former one, and a fo
 to another picture. So the source is read under each naming, and the boxes already known say which holds.
 """
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from dsa_review.consensus.agreement import ratio
+from dsa_review.formats.readers.doubts import answered
 from dsa_review.importing.cross_checks import with_doubts_settled
 from dsa_review.importing.sources import Source, cached_reader, read_source, reread
-from dsa_review.model.boxes import Boxes, Flags, Floats, Ints
+from dsa_review.model.boxes import Boxes, Ints
 from dsa_review.model.errors import Progress, UserError
 from dsa_review.model.geometry import best_overlap
 from dsa_review.model.images import ImageInfo
 from dsa_review.model.labelers import Labeler, joined
+from dsa_review.model.reading import ImportQuestion
+from dsa_review.model.wording import counted
 from dsa_review.project.contents import Contents
 
 Reader = Callable[[Sequence[ImageInfo]], list[Labeler]]
 """Reads one source's labelers, matching their records to these images."""
 _SAME_DEFECT, _SAME_BOX = 0.3, 0.8
+_MISNAMED, _KEEP, _MOVE = "misnamed", "keep", "move"
+
+
+class _Claim(NamedTuple):
+    """Says that under one naming a record is about a picture, and what speaks for that."""
+
+    record: tuple[str, str]
+    """Its file, and the name that it has there."""
+    path: str
+    reading: int
+    closeness: int
+    has_boxes: bool
+    agreement: int
+    """1 if what the project knows of the picture bears the record out, -1 if not, 0 if it knows nothing."""
+    is_same: bool
+    """Most of its boxes are boxes that the picture has already."""
 
 
 def read_by_picture(read: Reader, contents: Contents, earlier: Sequence[Labeler] = ()) -> list[Labeler]:
@@ -44,12 +64,7 @@ def read_by_picture(read: Reader, contents: Contents, earlier: Sequence[Labeler]
     if failure and not by_name:
         raise failure
     number_of = {image.path: number for number, image in enumerate(images)}
-    known = Boxes.concat([one.boxes.with_columns(image=_images(one, number_of)) for one in contents.imports])
-
-    def fit(one: Labeler) -> Floats:
-        return best_overlap(one.boxes.xyxy, _images(one, number_of), known.xyxy, known.image)
-
-    return [_combined(readings, list(map(fit, readings)), bool(earlier)) for readings in by_name.values()]
+    return [_combined(own, _claims(own, contents, number_of), bool(earlier)) for own in by_name.values()]
 
 
 class Rereader:
@@ -63,7 +78,7 @@ class Rereader:
     def __call__(self, labeler: Labeler) -> Labeler:
         new, contents = reread(self.labelers_in_source, labeler), self._contents()
         for old in (one for one in contents.imports if (one.name, one.source) == (new.name, new.source)):
-            new = keeping_lost_records(new, old, contents)
+            new = in_place_of(old, new, contents)
         return new
 
     def settled(self, arrivals: Sequence[Labeler], present: Sequence[Labeler]) -> list[Labeler]:
@@ -79,23 +94,62 @@ class Rereader:
         return read_by_picture(partial(read_source, source, progress=self._progress), contents, earlier)
 
 
-def keeping_lost_records(new: Labeler, old: Labeler, contents: Contents) -> Labeler:
-    """Keep the earlier records of images whose names have gone to other pictures since."""
-    present = set(new.images) | new.unread
-    lost = {
-        path for path in old.images if path not in present and old.former_paths.get(path) in contents.index_of
-    }
+def in_place_of(old: Labeler, new: Labeler, contents: Contents) -> Labeler:
+    """Give what replaces an import whose source has been read again as `new`."""
+    if question := _misnamed(old, new):
+        others = (one for one in new.reading.questions if one.key != _MISNAMED)
+        reading = msgspec.structs.replace(new.reading, questions=(*others, question))
+        if question.taken == _KEEP:
+            return replace(old, boxes=_unnumbered(old), hashes=new.hashes, reading=reading)
+        new = replace(new, reading=reading)
+    # A record stays if the source has only dropped it since its name went to another picture.
+    present, taken = set(new.images) | new.unread, {"", *contents.index_of, *new.former_paths.values()}
+    lost = {path for path in old.images if path not in present and old.former_paths.get(path) in taken}
     if not lost:
         return new
-    former = new.former_paths | {path: old.former_paths[path] for path in lost}
-    unnumbered = old.boxes.with_columns(id=np.zeros_like(old.boxes.id))
-    return replace(_with_records(new, replace(old, boxes=unnumbered).on_images(lost)), former_paths=former)
+    both = _with_records(new, replace(old, boxes=_unnumbered(old)).on_images(lost))
+    return replace(both, former_paths=new.former_paths | dict.fromkeys(lost, ""))
+
+
+def _unnumbered(labeler: Labeler) -> Boxes:
+    return labeler.boxes.with_columns(id=np.zeros_like(labeler.boxes.id))
+
+
+def _misnamed(old: Labeler, new: Labeler) -> ImportQuestion | None:
+    """Ask about records whose boxes have gone over to another picture, exactly as they were.
+
+    The files were then renamed in a way that the project never saw, or else a mix-up was corrected.
+    """
+    if old.hashes == new.hashes and all(one.key != _MISNAMED for one in old.reading.questions):
+        return None
+    was, now = _drawings(old), _drawings(new)
+    left = {drawing: path for path, drawing in was.items() if now.get(path) != drawing}
+    moves = {
+        left[drawing]: path for path, drawing in now.items() if drawing in left and was.get(path) != drawing
+    }
+    if not moves:
+        return None
+    text = (
+        f"The boxes of {counted(len(moves), 'image')} are now under another image's name, "
+        f"such as those of {min(moves)} under {moves[min(moves)]}."
+    )
+    choices = {
+        _KEEP: "The names are wrong: the earlier boxes stay until the files are mended",
+        _MOVE: "The names are right: the boxes move",
+    }
+    return answered(ImportQuestion(_MISNAMED, text, choices), new.reading.answers)
+
+
+def _drawings(labeler: Labeler) -> dict[str, bytes]:
+    """Give each record that has boxes a value which only the same boxes share."""
+    boxes = labeler.boxes[np.lexsort((*labeler.boxes.xyxy.T, labeler.boxes.image))]
+    images, starts = np.unique(boxes.image, return_index=True)
+    parts = np.split(boxes.xyxy, starts[1:])
+    return {labeler.images[image]: part.tobytes() for image, part in zip(images, parts, strict=False)}
 
 
 def _naming(labeler: Labeler) -> frozenset[tuple[str, str]]:
-    """Pair images with their former paths, but for those that the files now use for another picture."""
-    in_use = set(labeler.images) - labeler.former_paths.keys()
-    return frozenset((path, name) for path, name in labeler.former_paths.items() if name not in in_use)
+    return frozenset((path, name) for path, name in labeler.former_paths.items() if name)
 
 
 def _read_under(read: Reader, images: Sequence[ImageInfo], naming: Mapping[str, str]) -> list[Labeler]:
@@ -107,51 +161,76 @@ def _read_under(read: Reader, images: Sequence[ImageInfo], naming: Mapping[str, 
     return [one.with_paths(moves) for one in read(renamed)]
 
 
-def _combined(readings: Sequence[Labeler], fits: Sequence[Floats], read_before: bool) -> Labeler:
-    """Choose among one labeler's readings, record by record. `fits` are each box's IoU with a known one."""
+def _claims(readings: Sequence[Labeler], contents: Contents, number_of: Mapping[str, int]) -> list[_Claim]:
+    """Hold every record of each reading against what the project knows of its picture."""
+    known = Boxes.concat([one.boxes.with_columns(image=_images(one, number_of)) for one in contents.imports])
+    seen = {path for one in contents.imports for path in one.images}
+    clean = {
+        one.images[image]
+        for one in contents.imports
+        for image in np.setdiff1d(np.arange(len(one.images)), one.boxes.image)
+    }
+    claims = []
+    for number, one in enumerate(readings):
+        fit = best_overlap(one.boxes.xyxy, _images(one, number_of), known.xyxy, known.image)
+        counts = (
+            np.bincount(one.boxes.image[fit >= least], minlength=len(one.images)).tolist()
+            for least in (0, _SAME_DEFECT, _SAME_BOX)
+        )
+        for path, boxes, shared, same in zip(one.images, *counts, strict=True):
+            reference, closeness = one.mentions[one.former_paths.get(path, path)]
+            agreement = (
+                0
+                if path not in seen
+                else 1
+                if (2 * shared >= boxes > 0) or (not boxes and path in clean)
+                else -1
+            )
+            record = one.file_of(path), reference
+            claims.append(_Claim(record, path, number, closeness, boxes > 0, agreement, 2 * same > boxes))
+    return claims
 
-    def merit(number: int) -> tuple[bool, int, int]:
-        one, agrees = readings[number], fits[number] >= _SAME_DEFECT
-        renamed = np.array([path in one.former_paths for path in one.images], bool)[one.boxes.image]
-        return bool(2 * agrees[renamed].sum() >= renamed.sum()), int(agrees.sum()), -len(one.problems)
 
-    best = max(range(len(readings)), key=merit)
-    base, today = readings[best], len(readings) - 1
-    chosen: dict[str, int] = {}
-    owner: dict[tuple[str, str], int] = {}
-
-    def take(number: int, wanted: Sequence[bool]) -> None:
-        one = readings[number]
-        for path in (path for path, flag in zip(one.images, wanted, strict=True) if flag):
-            record = one.file_of(path), PurePosixPath(one.former_paths.get(path, path)).stem
-            if path not in chosen and owner.setdefault(record, number) == number:
-                chosen[path] = number
-
-    for number in (best, *range(len(readings))):
-        take(number, (_shares(readings[number], fits[number] >= _SAME_BOX) > 0.5).tolist())
-    # A record with none of its old boxes, under a name that a new picture has taken, is about that picture.
+def _combined(readings: Sequence[Labeler], claims: Sequence[_Claim], read_before: bool) -> Labeler:
+    """Give each record to one picture. The last reading is that under today's names."""
+    # Most pictures may be clean, so that two agree in being clean says little.
+    weighty, slight, closeness = Counter[int](), Counter[int](), Counter[int]()
+    for claim in claims:
+        (weighty if claim.has_boxes or claim.agreement < 0 else slight)[claim.reading] += claim.agreement
+        closeness[claim.reading] += claim.closeness
+    merits = [(weighty[number], slight[number], closeness[number]) for number in range(len(readings))]
+    today = len(readings) - 1
+    best = max(range(len(readings)), key=lambda number: (merits[number], number))
+    base = readings[best]
     newcomers = set(readings[today].images) - base.former_paths.keys() if read_before else set()
-    foreign = (_shares(base, fits[best] >= _SAME_DEFECT) == 0).tolist()
-    take(
-        best,
-        [
-            not (odd and base.former_paths.get(path) in newcomers)
-            for path, odd in zip(base.images, foreign, strict=True)
-        ],
-    )
-    if not readings[today].former_paths:
-        take(today, [True] * len(readings[today].images))
 
+    def rank(claim: _Claim) -> tuple[int, ...]:
+        # A record without its old boxes, under a name that a new picture has taken, is about that picture.
+        is_foreign = (
+            claim.has_boxes and claim.agreement < 0 and base.former_paths.get(claim.path) in newcomers
+        )
+        return claim.is_same, claim.closeness, claim.reading == best and not is_foreign, claim.reading
+
+    by_record = {claim.record: claim for claim in sorted(claims, key=rank)}
+    chosen = {claim.path: claim.reading for claim in sorted(by_record.values(), key=rank)}
     result = base.on_images({path for path, number in chosen.items() if number == best})
-    former = dict(base.former_paths)
     for number in set(chosen.values()) - {best}:
         part = readings[number].on_images({path for path, own in chosen.items() if own == number})
         result = _with_records(result, part)
-        former = {path: name for path, name in former.items() if path not in part.images}
-        former |= {path: name for path, name in part.former_paths.items() if path in part.images}
+
+    # Pictures without a record keep their former names too, unless the files show that those are given up.
+    names = {path: readings[number].former_paths.get(path, path) for path, number in chosen.items()}
+    likely = next(one for one, merit in zip(readings, merits, strict=True) if merit == merits[best])
+    in_use = set(names.values())
+    names = {path: name for path, name in likely.former_paths.items() if name not in in_use} | names
     found = {result.file_of(path) for path, number in chosen.items() if number != best}
-    problems = tuple(one for one in base.problems if one.image or one.file not in found)
-    return replace(result, former_paths=former, problems=problems)
+    problems = (
+        one
+        for one in base.problems
+        if one.file not in found or (one.image and result.file_of(one.image) in ("", one.file))
+    )
+    former = {path: name for path, name in names.items() if name != path}
+    return replace(result, former_paths=former, problems=tuple(problems))
 
 
 def _with_records(labeler: Labeler, more: Labeler) -> Labeler:
@@ -163,12 +242,6 @@ def _with_records(labeler: Labeler, more: Labeler) -> Labeler:
 
 def _images(labeler: Labeler, number_of: Mapping[str, int]) -> Ints:
     return np.array([number_of[path] for path in labeler.images], np.int64)[labeler.boxes.image]
-
-
-def _shares(labeler: Labeler, flags: Flags) -> Floats:
-    """Per record, the share of its boxes that are flagged. NaN for a record without boxes."""
-    image, records = labeler.boxes.image, len(labeler.images)
-    return ratio(np.bincount(image[flags], minlength=records), np.bincount(image, minlength=records))
 
 
 def successor(old: Labeler, read: Sequence[Labeler]) -> Labeler:

@@ -18,7 +18,7 @@ from dsa_review.importing.proposals import with_echoes_marked
 from dsa_review.importing.rereading import (
     Rereader,
     boxes_in_common,
-    keeping_lost_records,
+    in_place_of,
     read_by_picture,
     successor,
 )
@@ -172,7 +172,7 @@ class Update:
                 if old.name == PROPOSALS:
                     self._imports[self._imports.index(old)] = old.on_images(set(old.images) - covered)
                 elif old.source == new.source:
-                    new = keeping_lost_records(new, old, self._contents())
+                    new = in_place_of(old, new, self._contents())
                     self._imports.remove(old)
                 elif 2 * len(covered.intersection(old.images)) > len(old.images):
                     self._imports.remove(old)
@@ -223,8 +223,7 @@ class Update:
                 self._drop([old])
                 self.put([replace(one, name=f"{old.name}/{one.name}") for one in read])
                 continue
-            new = keeping_lost_records(successor(old, read), old, self._contents())
-            self._imports[self._imports.index(old)] = new
+            self._imports[self._imports.index(old)] = in_place_of(old, successor(old, read), self._contents())
 
     def finish(self) -> Change:
         before, catalog = self._before, self._catalog

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -21,6 +22,15 @@ class Tally(msgspec.Struct, frozen=True):
     repaired: int = 0
     rejected: int = 0
     ignored: int = 0
+
+
+class Mention(NamedTuple):
+    """Says how a record names its image."""
+
+    reference: str
+    """The name as the file has it."""
+    closeness: int
+    """How many of its last parts the image's path shares, or 0 if it names another subfolder."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +56,13 @@ class Labeler:
     is_model: bool = False
     """The boxes are a model's, with scores, and not a person's."""
     former_paths: dict[str, str] = field(default_factory=dict)
-    """For each image that was renamed after the source was read: the path that the source knows it by."""
+    """For each image that was renamed after the source was read: the path that the source knows it by.
+
+    That is empty if the source has dropped the record, and given its name to another picture.
+    """
     reading: Reading = field(default_factory=Reading)
+    mentions: dict[str, Mention] = field(default_factory=dict)
+    """By the path under which each image was read. They serve the reading, and are not stored."""
 
     @property
     def unread(self) -> set[str]:
@@ -91,7 +106,7 @@ class Labeler:
         )
         former = {moves.get(path, path): name for path, name in self.former_paths.items()}
         # A name that the files use for one picture does not pass to another that merely had it since.
-        taken = set(former.values()) - (set(self.images) - self.former_paths.keys())
+        taken = set(former.values())
         former = {new: old for old, new in moves.items() if old not in taken} | former
         return replace(
             self,

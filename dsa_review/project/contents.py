@@ -126,6 +126,7 @@ def _encode_labeler(labeler: Labeler) -> bytes:
         name: getattr(labeler.boxes, name).astype(kind).tobytes() for name, kind in _BOX_COLUMNS.items()
     }
     values = {field.name: getattr(labeler, field.name) for field in fields(labeler)}
+    del values["mentions"]
     return msgspec.msgpack.encode(values | {"boxes": columns})
 
 

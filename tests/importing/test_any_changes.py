@@ -228,3 +228,31 @@ def test_a_file_that_is_overwritten_twice_gets_no_labels_of_its_first_picture(we
         weeks.lab.add(["q/0.png"], labelled=False)
         weeks.update()
     assert weeks.lab.labels(weeks.project) == {number: defects(number) for number in (0, 1, 2, 4, 5)}
+
+
+def test_an_unlabelled_picture_does_not_get_a_clean_record_through_a_name_that_was_used_twice(weeks):
+    for pick in (175, 28):
+        weeks.overwrite_an_image(pick=pick)
+    both, none = {"A", "B"}, set()
+    steps = (671, both), (342, both), (812, none), (170, none), (190, both), (18, none), (122, both)
+    for seed, who in (*steps, (148, both), (772, {"B"})):
+        weeks.renumber(seed=seed, who=who)
+        weeks.every_export_agrees()
+
+
+def test_a_clean_picture_keeps_its_record_where_files_use_old_and_new_names(weeks):
+    weeks.move_an_image(folder="p", pick=984, who={"A", "B"})
+    weeks.overwrite_an_image(pick=848)
+    for folder, pick, who in (("r", 200, {"B"}), ("r", 798, {"A", "B"}), ("q", 339, set())):
+        weeks.move_an_image(folder=folder, pick=pick, who=who)
+    weeks.add_a_batch()
+    assert weeks.lab.labels(weeks.project)[4] == {}
+
+
+def test_a_clean_picture_that_moves_among_repeated_names_raises_no_question(weeks):
+    weeks.move_an_image(folder="p", pick=447, who={"A"})
+    for _ in range(3):
+        weeks.add_a_batch()
+    for folder, pick, who in (("p", 0, {"B"}), ("p", 269, {"A", "B"}), ("q", 345, {"A", "B"})):
+        weeks.move_an_image(folder=folder, pick=pick, who=who)
+    assert weeks.lab.labels(weeks.project)[9] == {}

@@ -57,11 +57,21 @@ def test_a_class_needs_a_name():
         EMPTY.as_class("  ")
 
 
-def test_rules_follow_a_renamed_class_but_not_a_joined_one():
+def test_rules_follow_a_renamed_class():
     plan, rules = EMPTY.for_labelers([A, B, C], []), load_rules("paper")
     renamed = plan.renamed({"CP": "Patch"}).same_as("MD", "Patch")
     assert [
         sentence(rule) for rule in renamed.changes_to(Settings(classes=plan.classes, rules=rules))["rules"]
     ] == [sentence(rule).replace("CP", "Patch") for rule in rules]
     assert (renamed.names()[0].boxes, renamed.names()[0].users) == (3, ("B", "C"))
-    assert plan.same_as("MH", "CP").changes_to(Settings(classes=plan.classes, rules=rules))["rules"] == rules
+
+
+def test_rules_follow_a_merge_unless_they_tell_its_classes_apart():
+    plan = EMPTY.for_labelers([A, B, C], [])
+    settings = Settings(classes=plan.classes, rules=load_rules("paper"))
+    rules = plan.renamed({"MH": "Hole", "PCH": "Hole"}).changes_to(settings)["rules"]
+    assert sentence(rules[2]) == "Remove Hole at least 50 % inside CP"
+    with pytest.raises(UserError, match="tells MH from a class that it would be merged with"):
+        plan.same_as("MH", "CP").changes_to(settings)
+    merge = Settings(classes=plan.classes, rules=settings.rules[1:2])
+    assert plan.same_as("MH", "CP").changes_to(merge)["rules"] == merge.rules

@@ -15,6 +15,7 @@ from dsa_review.importing.sources import Source
 from dsa_review.model.errors import UserError
 from dsa_review.project.items import ACCEPT, REJECT
 from dsa_review.project.project import Project
+from dsa_review.project.questions import open_questions
 from tests.support.builders import PAPER_RULES, final, labeler, review_of
 from tests.support.lab import Lab, defects, picture, update
 
@@ -47,6 +48,44 @@ def test_a_labeler_who_arrives_after_a_renumbering_is_read_by_the_old_names(lab)
     update(project)
     update(project, add=[Source(late)])
     assert (lab.labels(project), project.queues["lone"]) == (TRUTH, [])
+
+
+def test_label_files_that_took_the_new_names_follow_a_second_renumbering(lab):
+    project = lab.create()
+    lab.move({number: PATHS[(number + 3) % 8] for number in range(8)})
+    update(project)
+    for name in "AB":
+        lab.write_labels(name, todays_names=True)
+    update(project)
+    lab.move({number: PATHS[(number + 5) % 8] for number in range(8)})
+    update(project)
+    assert (lab.labels(project), open_questions(project.contents)) == (TRUTH, [])
+
+
+def misname(lab, name):
+    lab.named[name] = {number: PATHS[(number + 1) % 8] for number in range(8)}
+    lab.write_labels(name)
+
+
+def test_one_labelers_misnamed_files_are_shown_up_by_the_other(lab):
+    project = lab.create()
+    misname(lab, "B")
+    for _ in range(2):
+        update(project)
+        assert (lab.labels(project), project.queues["lone"]) == (TRUTH, [])
+
+
+@pytest.mark.parametrize(("answer", "shift"), [("keep", 0), ("move", 1)])
+def test_boxes_that_all_labelers_have_under_other_names_now_are_asked_about(lab, answer, shift):
+    project = lab.create()
+    for name in "AB":
+        misname(lab, name)
+    update(project)
+    with pytest.raises(UserError, match="question"):
+        lab.exported(project, open_ties="suggested")
+    update(project, answers=[(open_questions(project.contents)[0].id, answer)])
+    update(project)
+    assert lab.labels(project) == {(number + shift) % 8: TRUTH[number] for number in range(8)}
 
 
 def test_a_renamed_partition_asks_nothing_and_keeps_its_rule(lab):

@@ -3,7 +3,6 @@
 Each kind declares its wording and its traits here, and `apply.py` carries it out.
 """
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, get_args
 
@@ -333,16 +332,34 @@ _CLASS_FIELDS = ("classes", "containers", "to", "larger", "less_open", "otherwis
 def with_renamed_classes(rules: Sequence[Rule], names: Mapping[str, str]) -> tuple[Rule, ...]:
     """Rewrite rules for new class names, which are given for every class by its old name.
 
-    Rules do not follow a class that was merged with another: they would reach boxes they never meant.
+    A rule that tells two classes apart does not follow their merge: it would reach boxes that it never meant.
     """
-    arrivals = Counter(map(name_key, names.values()))
-    renamed = {name_key(old): new for old, new in names.items() if arrivals[name_key(new)] == 1}
-    return tuple(msgspec.convert(_renamed(msgspec.to_builtins(rule), renamed), Rule) for rule in rules)
+    moves = {name_key(old): new for old, new in names.items()}
+
+    def renamed(rule: Rule) -> Rule:
+        staying = {name_key(name) for name in parted_classes(rule, names)}
+        own = {old: new for old, new in moves.items() if old not in staying}
+        return msgspec.convert(_renamed(msgspec.to_builtins(rule), own), Rule)
+
+    return tuple(map(renamed, rules))
+
+
+def parted_classes(rule: Rule, names: Mapping[str, str]) -> list[str]:
+    """List the classes that a rule picks out, and that `names` merge into one which it does not pick."""
+    target = {name_key(old): name_key(new) for old, new in names.items()}
+    statistic = getattr(getattr(rule, "size", None), "classes", ())
+
+    def is_parted(key: str, listed: Sequence[str]) -> bool:
+        merged = {old for old, new in target.items() if new == target.get(key) != key}
+        return not merged <= set(map(name_key, listed))
+
+    lists = rule.classes, rule.acting_classes, statistic
+    return [name for listed in lists for name in listed if is_parted(name_key(name), listed)]
 
 
 def _renamed(value: Any, names: Mapping[str, str]) -> Any:
     if isinstance(value, dict):
         return {key: _renamed(one, names) if key in _CLASS_FIELDS else one for key, one in value.items()}
     if isinstance(value, list | tuple):
-        return [_renamed(one, names) for one in value]
+        return list(dict.fromkeys(_renamed(one, names) for one in value))
     return names.get(name_key(value), value) if isinstance(value, str) else value

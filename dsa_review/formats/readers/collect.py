@@ -16,7 +16,7 @@ from dsa_review.formats.readers.records import NUMBERS_PER_BOX, ImageRecord
 from dsa_review.model.boxes import Boxes, Flags, Floats, Ints
 from dsa_review.model.errors import Problem
 from dsa_review.model.images import ImageInfo
-from dsa_review.model.labelers import Labeler, Tally
+from dsa_review.model.labelers import Labeler, Mention, Tally
 from dsa_review.model.names import name_key
 from dsa_review.model.reading import Reading
 from dsa_review.model.wording import counted
@@ -117,6 +117,10 @@ def collect(
         ),
         problems=tuple(problems),
         is_model=is_model,
+        mentions={
+            path: Mention(record.reference, 0 if record.match.moved else record.match.tail)
+            for record, path in zip(chosen, paths, strict=True)
+        },
         reading=msgspec.structs.replace(
             reading,
             person=name_key(records[0].labeler),

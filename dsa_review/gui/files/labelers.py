@@ -239,8 +239,13 @@ class LabelersPage(Page):
     def _plan_settings(self) -> None:
         plan, settings = self.classes.plan, self.project.settings
         assumed = {*self.project.evidence.silently_checked, *settings.only_recorded}
-        fields: dict[str, Any] = {
-            **plan.changes_to(settings),
+        try:
+            fields = plan.changes_to(settings)
+        except UserError as error:
+            self.refresh()
+            self.banner.fail(str(error))
+            return
+        fields |= {
             "checked_everything": tuple(sorted(self._checked - assumed)),
             "only_recorded": tuple(sorted(assumed - self._checked)),
             "unlabelled_are_clean": self.clean.isChecked(),
