@@ -61,6 +61,8 @@ class Outcome(msgspec.Struct, frozen=True):
     versions: dict[str, str] = {}
     site_limits: tuple[float | None, ...] = ()
     """Those of `site_check`, for the best weights."""
+    skips_sound_regions: bool = False
+    """All classes lie on failed sites, and the validation split loses nothing if only those are looked at."""
 
 
 class RunFiles:

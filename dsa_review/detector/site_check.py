@@ -13,7 +13,7 @@ import numpy as np
 from dsa_review.detector.metrics import average_precisions
 from dsa_review.detector.recipes import longer_sides
 from dsa_review.lattice.measurement import FAILED_BELOW, Measurement
-from dsa_review.model.boxes import Boxes, Floats
+from dsa_review.model.boxes import Boxes, Flags, Floats
 from dsa_review.model.groups import marked
 
 SiteLimits = tuple[float | None, ...]
@@ -24,6 +24,8 @@ _LOWEST_LIMIT, _RAMP = 0.7, 0.15
 _DOUBTED_SHARE = 0.25
 """What is left of the score of a box that holds no site, or only sound ones."""
 _NO_SITE = 2.0
+_MOST_LOSS = 0.005
+"""Of average precision. Less is chance."""
 
 
 def least_openness(boxes: Boxes, measured: Measurement) -> Floats:
@@ -45,14 +47,17 @@ def checked(boxes: Boxes, openness: Floats, limits: SiteLimits) -> Boxes:
     return boxes.with_columns(score=boxes.score * (1 - (1 - _DOUBTED_SHARE) * doubt))
 
 
+def odd_sites(measured: Measurement) -> Flags:
+    """Mark the sites where a box could keep its score. One that the border cuts in half is not among them."""
+    unseen = np.isnan(measured.openness) & measured.inside((measured.pitch or 0) / 4)
+    return unseen | (measured.openness < _LOWEST_LIMIT + _RAMP)
+
+
 def choose_limits(
     found: Boxes, truth: Boxes, measured: Sequence[Measurement], classes: int
 ) -> tuple[SiteLimits, Boxes]:
     """Choose the limits on the validation split, and return its predictions as they then are."""
-    of_found, of_truth = (
-        np.concatenate([least_openness(boxes[boxes.rows_of_image(i)], one) for i, one in enumerate(measured)])
-        for boxes in (found, truth)
-    )
+    of_found, of_truth = (_on_all_images(boxes, measured) for boxes in (found, truth))
 
     def limit_of(label: int) -> float | None:
         own = of_truth[truth.label == label]
@@ -65,5 +70,24 @@ def choose_limits(
         average_precisions(boxes, truth, len(measured), classes).at_50[0]
         for boxes in (found, checked(found, of_found, tried))
     )
-    limits = tuple(limit if loss < 0.005 else None for limit, loss in zip(tried, before - after, strict=True))
+    limits = tuple(
+        limit if loss < _MOST_LOSS else None for limit, loss in zip(tried, before - after, strict=True)
+    )
     return limits, checked(found, of_found, limits)
+
+
+def is_as_good(
+    skipping: Boxes, whole: Boxes, truth: Boxes, measured: Sequence[Measurement], limits: SiteLimits
+) -> bool:
+    """Tell whether the boxes found without the sound regions score as the checked ones of whole frames do."""
+    skipping = checked(skipping, _on_all_images(skipping, measured), limits)
+    before, after = (
+        average_precisions(boxes, truth, len(measured), len(limits)).map50 for boxes in (whole, skipping)
+    )
+    return before - after < _MOST_LOSS
+
+
+def _on_all_images(boxes: Boxes, measured: Sequence[Measurement]) -> Floats:
+    return np.concatenate(
+        [least_openness(boxes[boxes.rows_of_image(i)], one) for i, one in enumerate(measured)]
+    )

@@ -40,14 +40,6 @@ def decode(data: bytes) -> Pixels:
     return to_8_bits(load_image(data).values)
 
 
-def to_grey(values: NDArray[Any]) -> NDArray[np.float32]:
-    """Turn stored values into H x W finite grey values in the file's own units, with nothing clipped."""
-    grey = values.astype(np.float32) if values.ndim == 2 else values.mean(axis=2, dtype=np.float32)
-    if values.dtype.kind == "f" and not (finite := np.isfinite(grey)).all():
-        grey[~finite] = np.median(grey[finite]) if finite.any() else 0
-    return grey
-
-
 def to_8_bits(values: NDArray[Any]) -> Pixels:
     """Turn stored values into grey or BGR pixels. A deeper image is stretched to the bulk of its values."""
     if values.ndim == 3:

@@ -7,12 +7,13 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
 
-import cv2
 import numpy as np
 import torch
 
-from dsa_review.detector.recipes import Plan, padded
+from dsa_review.detector.recipes import Plan
+from dsa_review.detector.site_check import odd_sites
 from dsa_review.formats.pixels import Pixels
+from dsa_review.lattice.measurement import Measurement
 from dsa_review.model.boxes import Boxes
 from dsa_review.model.errors import UserError
 from dsa_review.model.geometry import area
@@ -22,7 +23,7 @@ from dsa_review.worker.head import best_boxes
 from dsa_review.worker.network import Network, as_input, stacked
 from dsa_review.worker.suppression import demote_rivals, suppress
 from dsa_review.worker.threads import map_ahead
-from dsa_review.worker.tiles import tiles
+from dsa_review.worker.tiles import odd_places, whole_frame
 
 _LOWEST_SCORE = 0.001
 _MOST_FRAMES_AT_ONCE = 8
@@ -59,31 +60,42 @@ class Detector:
             torch.set_num_threads(before)
 
     @torch.inference_mode()
-    def boxes(self, frame: Frame, image: int) -> Boxes:
-        """Find the boxes on a frame, in its image's own pixels, and give them that image number."""
+    def boxes(self, frame: Frame, image: int, measured: Measurement | None = None) -> Boxes:
+        """Find the boxes on a frame, in its image's own pixels, and give them that image number.
+
+        With `measured`, the regions whose sites are all sound are left out.
+        """
         height, width = frame.pixels.shape[:2]
-        parts = []
-        for tile in tiles(width, height, self._plan):
-            found = self._tile(frame.pixels[tile.rows, tile.columns])
-            found = found.with_columns(xyxy=found.xyxy + [tile.columns.start, tile.rows.start] * 2)
-            parts.append(found[tile.owns(found.xyxy)])
-        boxes = demote_rivals(parts[0] if len(parts) == 1 else suppress(Boxes.concat(parts)))
+        sheets = None
+        if measured:
+            sites = frame.from_image(np.tile(measured.xy, 2))[:, :2]
+            sheets = odd_places(width, height, sites, odd_sites(measured))
+        parts = [Boxes.of()]
+        for sheet in whole_frame(width, height, self._plan) if sheets is None else sheets:
+            pixels = np.full((sheet.height, sheet.width, *frame.pixels.shape[2:]), PADDING, np.uint8)
+            if sheets:  # Grey would look like a closed patch.
+                pixels[:height, :width] = frame.pixels[: sheet.height, : sheet.width]
+            for tile, (x, y) in sheet.pieces:
+                pixels[y : y + tile.size[1], x : x + tile.size[0]] = frame.pixels[tile.rows, tile.columns]
+            found = self._look_at(pixels)
+            for tile, (x, y) in sheet.pieces:
+                own = found.with_columns(xyxy=found.xyxy + [tile.columns.start - x, tile.rows.start - y] * 2)
+                parts.append(own[tile.owns(own.xyxy)])
+        boxes = demote_rivals(parts[-1] if len(parts) <= 2 else suppress(Boxes.concat(parts)))
         xyxy = frame.to_image(np.clip(boxes.xyxy, 0, [width, height] * 2))
         # A box that lies mostly on the padding is about the padding.
         centred = (boxes.xyxy[:, :2] + boxes.xyxy[:, 2:] < (2 * width, 2 * height)).all(axis=1)
         keep = centred & (area(xyxy) >= 1) & (boxes.score >= self._floor)
         return Boxes.of(xyxy, image, boxes.label, score=boxes.score)[keep]
 
-    def _tile(self, pixels: Pixels) -> Boxes:
-        below, beside = (padded(length) - length for length in pixels.shape[:2])
-        filled = cv2.copyMakeBorder(pixels, 0, below, 0, beside, cv2.BORDER_CONSTANT, value=(PADDING,) * 3)
-        levels = self._network(as_input(stacked([np.asarray(filled)], self._hardware), self._hardware))
+    def _look_at(self, pixels: Pixels) -> Boxes:
+        levels = self._network(as_input(stacked([pixels], self._hardware), self._hardware))
         try:
             xyxy, labels, scores = best_boxes(self._head, levels, self._floor, 10 * self._plan.max_detections)
         except FloatingPointError:  # No boxes would pass for a clean frame.
             if self._hardware.precision == torch.float32:
                 raise UserError("The weights are damaged: what they compute is not a number.") from None
-            return self._in_full_precision._tile(pixels)
+            return self._in_full_precision._look_at(pixels)
         guesses = Boxes.of(xyxy.numpy(), label=labels.numpy(), score=scores.numpy())
         return suppress(guesses)[: self._plan.max_detections]
 

@@ -30,7 +30,7 @@ class Detection:
 def detections(task: Predict, hardware: Hardware) -> Iterator[Detection | UserError]:
     """Yield, for each of the task's images in turn, what was found or why it was not judged."""
     files = RunFiles(Path(task.folder))
-    plan, limits = files.read_record().plan, files.read_outcome().site_limits
+    plan, outcome = files.read_record().plan, files.read_outcome()
     frames = Frames(read_table(Path(task.images), Path(task.image_root)), plan)
     detector = Detector(load_network(files.best), plan, hardware, task.confidence)
 
@@ -44,8 +44,8 @@ def detections(task: Predict, hardware: Hardware) -> Iterator[Detection | UserEr
         if isinstance(loaded, UserError):
             return loaded
         index, frame, measurement = loaded
-        boxes = detector.boxes(frame, index)
-        boxes = checked(boxes, least_openness(boxes, measurement), limits)
+        boxes = detector.boxes(frame, index, measurement if outcome.skips_sound_regions else None)
+        boxes = checked(boxes, least_openness(boxes, measurement), outcome.site_limits)
         return Detection(boxes[boxes.score >= task.confidence], measurement, frame.image_size)
 
     return detector.each(len(frames), load, look)

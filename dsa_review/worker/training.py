@@ -17,7 +17,7 @@ from dsa_review import __version__
 from dsa_review.detector.metrics import average_precisions, best_confidence
 from dsa_review.detector.recipes import SCRATCH, VALIDATION_FRAMES, fitness, longer_sides
 from dsa_review.detector.records import Outcome, RunFiles
-from dsa_review.detector.site_check import SiteLimits, choose_limits
+from dsa_review.detector.site_check import SiteLimits, choose_limits, is_as_good
 from dsa_review.detector.tables import thinned
 from dsa_review.formats.files import in_threads
 from dsa_review.jobs.protocol import Batch, Epoch, Event, Log, TaskProgress, Train
@@ -178,9 +178,10 @@ class Training:
                 limits: SiteLimits = ()
                 if self._measurements:
                     limits, found = choose_limits(found, truth, self._measurements, len(self._record.classes))
-                outcome = replace(
-                    outcome, best=epoch, confidence=best_confidence(found, truth), site_limits=limits
-                )
+                skips = bool(limits) and None not in limits
+                skips = skips and is_as_good(self._validate(True), found, truth, self._measurements, limits)
+                outcome = replace(outcome, best=epoch, confidence=best_confidence(found, truth))
+                outcome = replace(outcome, site_limits=limits, skips_sound_regions=skips)
                 self._files.predictions.unlink(missing_ok=True)
                 save_network(self._files.best, self._learner.averaged, self._record)
             elif self._plan.patience and number - outcome.best.number >= self._plan.patience:
@@ -196,11 +197,12 @@ class Training:
         self._report(epoch)
         self._report(Log(epoch.describe()))
 
-    def _validate(self) -> Boxes:
+    def _validate(self, skips_sound_regions: bool = False) -> Boxes:
         found, frames = [], self._validation
         detector = Detector(self._learner.averaged, self._plan, self._hardware)
+        measured = self._measurements if skips_sound_regions else [None] * len(frames)
         for boxes in detector.each(
-            len(frames), lambda i: (frames.labelled(i), i), lambda one: detector.boxes(*one)
+            len(frames), lambda i: (frames.labelled(i), i, measured[i]), lambda one: detector.boxes(*one)
         ):
             found.append(boxes)
             self._show("Validating")

@@ -100,7 +100,7 @@ def test_predictions_are_kept_and_equal_those_of_stock_ultralytics(trained, tmp_
     listed.write_text(str(trained.image_file(0)))
     stock = [sys.executable, "-m", "tests.support.training_stock", "predict", run.files.best]
     subprocess.run(
-        [*stock, trained.image_root, listed, out, "96", "0.01", "0"],
+        [*stock, trained.image_root, listed, out, '{"imgsz": 96, "conf": 0.01, "device": "cpu"}'],
         check=True,
         cwd=Path(__file__).parents[2],
     )

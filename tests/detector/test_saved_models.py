@@ -67,7 +67,7 @@ def test_the_onnx_file_gives_the_same_boxes(saved, tmp_path):
         shutil.copy(folder / "model.onnx", tmp_path),
     ]
     subprocess.run(
-        [*stock, project.image_root, listed, out, "96", "0.01", "0"],
+        [*stock, project.image_root, listed, out, '{"imgsz": 96, "conf": 0.01, "device": "cpu"}'],
         check=True,
         cwd=Path(__file__).parents[2],
     )

@@ -14,7 +14,7 @@ from dsa_review.formats import image_folder
 from dsa_review.formats.copies import copy_groups
 from dsa_review.formats.export import write_dataset
 from dsa_review.formats.image_folder import scan_images
-from dsa_review.formats.pixels import read_pixels, read_values, to_grey
+from dsa_review.formats.pixels import read_pixels, read_values
 from dsa_review.model.errors import UserError
 from tests.formats.samples import dataset_in, exif, noise, save, write
 from tests.support.shared_data import shared
@@ -303,7 +303,7 @@ def test_the_stretch_follows_the_bulk_of_a_deep_frame(tmp_path, place, level):
     spoiled = read_pixels(save(tmp_path / "spoiled.tif", values))
     bare[place] = spoiled[place]
     assert np.abs(spoiled - bare).max() <= 1
-    assert np.array_equal(to_grey(read_values(tmp_path / "spoiled.tif")), values)
+    assert np.array_equal(read_values(tmp_path / "spoiled.tif"), values)
 
 
 def test_a_moved_image_is_not_decoded_again(tmp_path, monkeypatch):
