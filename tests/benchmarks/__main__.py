@@ -60,7 +60,9 @@ def measure(case):
         # In another process: a child's peak memory starts from its parent's.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             given = pool.submit(PROJECTS[case], Path(scratch)).result()
-        figures = time_commands(given, Path(scratch), with_script=case.endswith("3390"))
+        figures = time_commands(
+            given, Path(scratch), case.endswith("3390"), case in ("339", "3390"), case == "339"
+        )
         project = Path(scratch, "project")
         # A process each, so that the peak is that of one open project.
         runs = [timed("tests.benchmarks.window", project, "--only", one) for one in WINDOW]

@@ -30,15 +30,16 @@ def timed(module, *arguments):
         return seconds, usage.ru_maxrss / 1024, printed.read()
 
 
-def time_commands(inputs, folder, with_script=False):
+def time_commands(inputs, folder, with_script=False, with_pixels=False, with_model=False):
     """Leaves the project in `folder / "project"`."""
     project, out, seconds, peaks = folder / "project", folder / "out", defaultdict(list), []
 
-    def run(name, *arguments):
+    def run(name, *arguments, on=project):
         os.sync()  # So that no command pays for the writes of the one before.
-        taken, peak, printed = timed("dsa_review", name, project, *arguments)
+        taken, peak, printed = timed("dsa_review", name, on, *arguments)
         seconds[name].append(taken)
-        peaks.append(peak)
+        if on == project:
+            peaks.append(peak)
         return printed
 
     # In turns and repeated: whichever first fills the page cache with gigabytes is slowed by it.
@@ -56,7 +57,17 @@ def time_commands(inputs, folder, with_script=False):
     for item in json.loads(run("queue", "--json"))[:1]:
         run("decide", f"{item['id']}={item['suggestion']}")
     run("report", folder / "report.html")
+    run("feedback", folder / "feedback")
     run("update")
+    copy = shutil.copytree(project, folder / "copy")  # The window is timed on a project that is not examined.
+    if with_pixels:
+        run("measure", folder / "measured", on=inputs.images)
+        run("examine", on=copy)
+        run("accept", on=copy)
+    if with_model:
+        run("train", "first", "--epochs", 1, "--open-ties", "suggested", on=copy)
+        run("evaluate", "first", "--open-ties", "suggested", on=copy)
+        run("predict", "first", inputs.images, folder / "lot", on=copy)
     figures = {f"{name}, s": median(taken) for name, taken in seconds.items()}
     if with_script:
         ours = figures["new, s"] + figures["export, s"]

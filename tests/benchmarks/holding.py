@@ -11,12 +11,12 @@ from tests.benchmarks.training_projects import demo, parser, trained_run, work_f
 
 
 def main(options, work):
-    run = trained_run(demo(work, options.images)[0], options.epochs)
+    run = trained_run(demo(work, options.images)[0], options.epochs, options.device)
     print(f"Trained for {options.epochs} epochs. {options.frames} frames of another wafer for each row.")
     for change in CHANGES:
         wafer = changed_wafer(work, change, options.frames)
         run.files.predictions.unlink(missing_ok=True)  # The wafers share their file names.
-        truth, found = aligned(wafer, predictions_on(run, wafer, "cpu"))
+        truth, found = aligned(wafer, predictions_on(run, wafer, options.device))
         scores = average_precisions(found.boxes, truth.boxes, len(truth.images), len(truth.classes))
         declined = len(wafer.images) - len(truth.images)
         print(f"{change}: mAP@0.5 {scores.map50:.3f}, {declined} frames not judged", flush=True)
@@ -27,6 +27,7 @@ if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--epochs", type=int, default=12)
     arguments.add_argument("--frames", type=int, default=40)
+    arguments.add_argument("--device", default="cpu")
     chosen = arguments.parse_args()
     with work_folder(chosen) as folder:
         main(chosen, folder)

@@ -1,4 +1,4 @@
-"""What a practised user gives stock Ultralytics on a CPU, where whole frames at full size are hopeless."""
+"""What a practised user gives stock Ultralytics, which learns slowly from whole frames at full size."""
 
 import cv2
 import numpy as np
@@ -8,11 +8,11 @@ from dsa_review.formats.pixels import read_pixels
 from dsa_review.model.geometry import area
 
 WAYS = "tiles", "patches", "shrunk frames"
-_TILE, _SHRUNK = 256, 320
+_TILE, _FRAME_SIDES = 256, {"shrunk frames": 320, "whole frames": 992}
 
 
-def write_stock_input(dataset, way, folder):
-    """Write a YOLO folder. Returns `imgsz`, the scale of its pixels, and further training options.
+def write_stock_input(dataset, way, folder, on_gpu):
+    """Write a YOLO folder. Returns the scale of its pixels, and the training options.
 
     `tiles` cover each frame. `patches` lie around each label, and a fifth of them anywhere.
     """
@@ -33,7 +33,7 @@ def write_stock_input(dataset, way, folder):
             corners = np.vstack([around, random.random((round(len(boxes) / 4), 2)) * (size - side)])
         else:
             corners = np.zeros((1, 2))
-        extent = size if way == "shrunk frames" else np.array([side, side])
+        extent = size if way in _FRAME_SIDES else np.array([side, side])
         for number, (x, y) in enumerate(np.clip(corners, 0, size - extent).astype(int)):
             xyxy = np.clip(boxes.xyxy - (x, y, x, y), 0, np.tile(extent, 2))
             visible = area(xyxy) > 0.35 * area(boxes.xyxy)
@@ -46,8 +46,9 @@ def write_stock_input(dataset, way, folder):
             np.savetxt(f"{labels}.txt", rows[visible], "%g")
     data = {"train": "images/train", "val": "images/val", "names": list(dataset.classes)}
     (folder / "data.yaml").write_text(yaml.safe_dump(data), encoding="utf-8")
-    # An update after every batch, and no mosaic, let a short training get further.
-    options = {"cache": "ram"} | ({} if way == "tiles" else {"nbs": 16, "mosaic": 0.0})
-    if way == "shrunk frames":
-        return _SHRUNK, _SHRUNK / max(size), options
-    return side, 1, options
+    side, batch = _FRAME_SIDES.get(way, side), 32 if way == "whole frames" else 64 if on_gpu else 16
+    options = {"imgsz": side, "batch": batch, "cache": "ram"}
+    if way in ("patches", "shrunk frames"):
+        # An update after every batch, and no mosaic, let a short training get further.
+        options |= {"nbs": batch, "mosaic": 0.0}
+    return side / max(size) if way in _FRAME_SIDES else 1, options

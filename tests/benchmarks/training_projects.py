@@ -52,13 +52,13 @@ def demo(work, images, deal=False, rough=False):
     return project, replace(project_images(project.snapshot()), boxes=plan_wafer(images, rough=rough).truth)
 
 
-def trained_run(project, epochs):
+def trained_run(project, epochs, device="cpu"):
     """The project's run of that many epochs from scratch, which is trained the first time."""
     snapshot, name = project.snapshot(), f"epochs-{epochs}"
     if run := next((run for run in list_runs(snapshot) if run.name == name), None):
         return run
     settings = TrainingSettings(epochs=epochs, weights=SCRATCH)
-    return train(snapshot, name, DatasetChoice(open_ties="suggested"), settings, "cpu")
+    return train(snapshot, name, DatasetChoice(open_ties="suggested"), settings, device)
 
 
 def blood_cells(work):

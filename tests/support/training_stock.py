@@ -1,9 +1,9 @@
 """Stock Ultralytics, as its documentation uses it, for the benchmarks to run as a process of its own.
 
-    train DATA_YAML OUT SIDE MINUTES THREADS OPTIONS_JSON
-    predict WEIGHTS IMAGE_FOLDER LIST_FILE OUT_JSON SIDE CONFIDENCE THREADS
+    train DATA_YAML OUT OPTIONS_JSON
+    predict WEIGHTS IMAGE_FOLDER LIST_FILE OUT_JSON OPTIONS_JSON
 
-THREADS 0 leaves Ultralytics' own choice. Only its use of the network is switched off.
+It gets every core. Only its use of the network is switched off.
 """
 
 import json
@@ -11,30 +11,27 @@ import os
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 
-def model(weights, threads):
+def model(weights):
     import torch
     from ultralytics import YOLO
 
     yolo = YOLO(weights)
-    if int(threads):
-        for event in ("on_train_start", "on_predict_start"):
-            yolo.add_callback(event, lambda _: torch.set_num_threads(int(threads)))
+    for event in ("on_train_start", "on_predict_start"):
+        yolo.add_callback(event, lambda _: torch.set_num_threads(os.cpu_count()))
     return yolo
 
 
-def train(data, out, side, minutes, threads, options):
-    yolo = model("yolov8n.yaml", threads)
-    # `time` fits the schedule to the budget, which serves stock better than cutting 200 epochs short.
-    budget = {"time": float(minutes) / 60, "device": "cpu", "plots": False}
-    yolo.train(data=data, imgsz=int(side), save_dir=out, **budget, **json.loads(options))
+def train(data, out, options):
+    # The check of half precision would download a model.
+    with patch("ultralytics.engine.trainer.check_amp", lambda network: next(network.parameters()).is_cuda):
+        model("yolov8n.yaml").train(data=data, save_dir=out, plots=False, **json.loads(options))
 
 
-def predict(weights, folder, list_file, out, side, confidence, threads):
-    results = model(weights, threads).predict(
-        list_file, imgsz=int(side), conf=float(confidence), device="cpu", stream=True, verbose=False
-    )
+def predict(weights, folder, list_file, out, options):
+    results = model(weights).predict(list_file, stream=True, verbose=False, **json.loads(options))
     rows = [
         [Path(result.path).relative_to(folder).as_posix(), int(label), *box, score]
         for result in results
