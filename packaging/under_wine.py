@@ -26,6 +26,7 @@ SETTINGS = {
     "WINEDLLOVERRIDES": "mscoree,mshtml=;ucrtbase=n,b",
     "KMP_AFFINITY": "disabled",
     "QT_QPA_PLATFORM": "offscreen",
+    "QT_QPA_FONTDIR": "Z:/usr/share/fonts/truetype/dejavu",
 }
 
 

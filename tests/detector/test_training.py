@@ -23,20 +23,12 @@ from dsa_review.jobs.dispatch import Watch
 from dsa_review.jobs.protocol import Batch, Epoch, Log, TaskProgress
 from dsa_review.jobs.storage import read_table, write_json
 from dsa_review.model.errors import Cancelled, UserError
+from tests.support.processes import workers
 from tests.support.shapes import BRIEF, ENOUGH
 
 pytestmark = pytest.mark.slow
 
 ENDLESS = TrainingSettings(epochs=10_000, weights=SCRATCH)
-
-
-def workers(parent=None):
-    children = (parent or psutil.Process()).children()
-    return [
-        child
-        for child in children
-        if child.status() != psutil.STATUS_ZOMBIE and "--worker" in child.cmdline()
-    ]
 
 
 def only(kind, events):

@@ -5,7 +5,6 @@ import zipfile
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
-import psutil
 import pytest
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication, QFileDialog
@@ -17,13 +16,10 @@ from dsa_review.gui.detector import fields
 from dsa_review.gui.detector.hardware import DeviceField
 from dsa_review.gui.detector.run_lists import OUTDATED
 from dsa_review.jobs.protocol import Device, Found
+from tests.support.processes import workers
 from tests.support.shapes import ENOUGH
 
 PATIENCE = 300_000
-
-
-def workers():
-    return [child for child in psutil.Process().children() if "--worker" in child.cmdline()]
 
 
 def answer_the_dialog(text):

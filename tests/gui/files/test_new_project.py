@@ -1,7 +1,7 @@
 import threading
 
 import pytest
-from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
@@ -24,7 +24,7 @@ def drop(page, settle):
         data.setUrls([QUrl.fromLocalFile(path) for path in paths])
         for kind in (QDragEnterEvent, QDropEvent):
             event = kind(
-                QPointF(9, 9),
+                QPoint(9, 9),
                 Qt.DropAction.CopyAction | Qt.DropAction.MoveAction,
                 data,
                 Qt.MouseButton.LeftButton,
