@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QEvent, Qt, QUrl
+from PySide6.QtCore import QEvent, Qt, QTimer, QUrl
 from PySide6.QtGui import QCloseEvent, QDesktopServices
 from PySide6.QtWidgets import QApplication, QFileDialog, QMainWindow, QStackedWidget, QWidget
 
@@ -15,13 +14,13 @@ from dsa_review.gui import theme
 from dsa_review.gui.action_table import ACTION_BY_ID, ACTIONS
 from dsa_review.gui.crashes import CrashReporter, log_file
 from dsa_review.gui.examining import BackgroundExaminer
-from dsa_review.gui.jobs import JobBar, JobsElsewhere, Work, stop_all_jobs
+from dsa_review.gui.jobs import JobBar, JobsElsewhere, JobThread, Work, stop_all_jobs
 from dsa_review.gui.keys import KeyGuard, next_tab_stop
 from dsa_review.gui.measuring import Measurer
 from dsa_review.gui.menus import build_menus, name_classes
 from dsa_review.gui.overview import go_to
 from dsa_review.gui.page import Page
-from dsa_review.gui.page_table import PAGE_BY_NAME
+from dsa_review.gui.page_table import PAGE_BY_NAME, import_pages
 from dsa_review.gui.requests import Request, ShowAct, ShowQueue
 from dsa_review.gui.session import Session
 from dsa_review.gui.side_bar import SideBar, framed
@@ -30,6 +29,8 @@ from dsa_review.gui.widgets import Banner, Label, button, column, holder, litera
 from dsa_review.model.places import PACK_SUFFIX, PROJECT_FILE
 from dsa_review.project.items import BLOCKING
 from dsa_review.reports.overview import next_step, work_steps
+
+_IMPORT_AFTER_MS = 1200
 
 
 class MainWindow(QMainWindow):
@@ -78,6 +79,7 @@ class MainWindow(QMainWindow):
         session.job_requested.connect(self._run_job)
         self.watcher, self.measurer = ProjectWatcher(session), Measurer(session)
         self.examiner = BackgroundExaminer(session)
+        QTimer.singleShot(_IMPORT_AFTER_MS, self, lambda: JobThread(self, import_pages).start())
 
         self._handlers: dict[str, Callable[[], object]] = {
             "open": self._choose_project,
@@ -110,8 +112,7 @@ class MainWindow(QMainWindow):
 
     def open_page(self, name: str, request: Request | None = None) -> Page:
         if name not in self.pages:
-            module, _, class_name = PAGE_BY_NAME[name].source.partition(":")
-            self.pages[name] = getattr(import_module(f"dsa_review.gui.{module}"), class_name)(self.session)
+            self.pages[name] = PAGE_BY_NAME[name].page_class()(self.session)
             self._frames[name] = framed(self.pages[name], PAGE_BY_NAME[name], self.open_page)
             self._stack.addWidget(self._frames[name])
         page = self.pages[name]

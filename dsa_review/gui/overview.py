@@ -3,7 +3,6 @@
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFrame
 
 from dsa_review.gui import theme
@@ -63,6 +62,8 @@ class StepRow(QFrame):
 class OverviewPage(Page):
     """Lists the steps of the job. Enter takes the next one."""
 
+    shows_files = True
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.rows: list[StepRow] = []
@@ -74,11 +75,7 @@ class OverviewPage(Page):
         self.setLayout(column(scrolling(holder(page))))
         self.add_tools(button("Manual", partial(session.trigger, "manual"), icon="file"))
         self.handlers["accept"] = partial(session.trigger, "next_step")
-
-    def showEvent(self, event: QShowEvent) -> None:
-        """Exports and trainings end without a change to the project, so each visit looks anew."""
-        super().showEvent(event)
-        self.refresh()
+        session.said.connect(self.refresh_when_shown)  # A job on another page says so when it ends.
 
     def refresh(self) -> None:
         if not self.session.is_ready:

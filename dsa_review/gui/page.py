@@ -17,6 +17,9 @@ class Page(QWidget):
     The heading holds the page's title, its `finding` and its tools.
     """
 
+    shows_files = False
+    """It shows what lies in the project's folder. That changes unannounced, so each visit looks anew."""
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session = session
@@ -57,7 +60,7 @@ class Page(QWidget):
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
-        if self._is_stale:
+        if self._is_stale or self.shows_files:
             self._is_stale = False
             self.refresh()
 

@@ -1,6 +1,9 @@
-"""Every page, in the order of the work. Each is imported when first opened, so the window starts quickly."""
+"""Every page, in the order of the work. None is imported before the window shows, so it starts quickly."""
 
-from typing import NamedTuple
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from dsa_review.model.errors import Progress
 
 
 class PageEntry(NamedTuple):
@@ -14,6 +17,10 @@ class PageEntry(NamedTuple):
     """Its entry in the side bar. A page without one needs no project."""
     icon: str = ""
     key: str = ""
+
+    def page_class(self) -> Any:
+        module, _, name = self.source.partition(":")
+        return getattr(import_module(f"dsa_review.gui.{module}"), name)
 
 
 PAGES = (
@@ -40,3 +47,10 @@ SECTIONS = {
     for entry in PAGES
     if entry.section
 }
+
+
+def import_pages(progress: Progress) -> None:
+    """Import every page ahead of its first visit, which would otherwise stall the window."""
+    for number, entry in enumerate(PAGES):
+        progress("", number, len(PAGES))
+        entry.page_class()

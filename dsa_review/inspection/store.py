@@ -30,6 +30,7 @@ from dsa_review.jobs.storage import read_json, write_json
 from dsa_review.model.errors import Problem, UserError
 from dsa_review.model.images import ImageInfo
 from dsa_review.model.names import name_key
+from dsa_review.model.places import INSPECTIONS_FOLDER
 from dsa_review.project.snapshot import Snapshot
 
 _RECORD, _LISTING, _CORRECTIONS = "inspection.json", "images.msgpack", "corrections.json"
@@ -137,7 +138,7 @@ def check_settings(confidence: float, pixel_nm: float | None) -> None:
 
 
 def inspections_folder(snapshot: Snapshot) -> Path:
-    return runs_folder(snapshot) / ".inspections"
+    return runs_folder(snapshot) / INSPECTIONS_FOLDER
 
 
 def list_inspections(home: Path) -> dict[str, InspectionRecord]:

@@ -1,9 +1,12 @@
 """The steps of the job in their order, and how far each has come."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
-from dsa_review.model.places import RUNS_FOLDER
+from dsa_review.detector.records import RunFiles
+from dsa_review.model.errors import UserError
+from dsa_review.model.places import INSPECTIONS_FOLDER, RUNS_FOLDER
 from dsa_review.model.wording import boxes_on_images, counted
 from dsa_review.project.advice import DOUBTS
 from dsa_review.project.items import BLOCKING, KINDS, TITLES, Kind, Listing
@@ -37,7 +40,8 @@ class WorkStep:
 def work_steps(project: Project) -> list[WorkStep]:
     """List the steps. The project must be prepared."""
     queues, rules = project.queues, sum(rule.enabled for rule in project.settings.rules)
-    models = len(list((project.folder / RUNS_FOLDER).glob("*/best.pt")))
+    runs = [_has_ended(file.parent) for file in (project.folder / RUNS_FOLDER).glob("*/run.json")]
+    models = sum(runs)
     problems = sum(len(one.problems) for one in project.contents.imports) + len(
         project.contents.catalog.image_problems
     )
@@ -125,13 +129,29 @@ def work_steps(project: Project) -> list[WorkStep]:
             "export",
         )
     )
-    text = f"{counted(models, 'model')} trained." if models else "Train a detector on the final labels."
-    steps.append(
-        WorkStep("Model", text, "done" if models else "later" if waits else "open", "Train a model", "train")
-    )
-    text = "Count the defects in a folder of new images, and report them by wafer."
-    steps.append(WorkStep("Inspect", text, "open" if models else "later", "Inspect a lot", "predict"))
+    text, button = "Train a detector on the final labels.", "Train a model"
+    if models:
+        text = f"{counted(models, 'model')} trained."
+    elif runs:
+        text, button = "A training has begun, and has not ended yet.", "See the training"
+    steps.append(WorkStep("Model", text, "done" if models else "later" if waits else "open", button, "train"))
+    if lots := len(list((project.folder / RUNS_FOLDER / INSPECTIONS_FOLDER).glob("*/"))):
+        text = "Add next week's images, and let the model propose their boxes."
+        steps.append(
+            WorkStep("Inspect", f"{counted(lots, 'lot')} inspected.", "done", "Inspect a lot", "predict")
+        )
+        steps.append(WorkStep("Next batch", text, "open", "Add a batch", "batches"))
+    else:
+        text = "Count the defects in a folder of new images, and report them by wafer."
+        steps.append(WorkStep("Inspect", text, "open" if models else "later", "Inspect a lot", "predict"))
     return steps
+
+
+def _has_ended(run: Path) -> bool:
+    try:
+        return RunFiles(run).read_outcome().ending is not None
+    except UserError:
+        return False
 
 
 def revision(project: Project) -> str:

@@ -1,7 +1,10 @@
 import pytest
+from PySide6.QtWidgets import QLabel
 
+from dsa_review.detector.records import Outcome, RunFiles
 from dsa_review.gui.manual import ManualWindow
 from dsa_review.gui.requests import ShowQueue
+from dsa_review.jobs.storage import write_json
 
 
 @pytest.fixture
@@ -31,8 +34,25 @@ def test_enter_leads_from_the_rules_through_the_ties_to_a_training(fresh, demo, 
     fresh.page.export_button.click()
     settle()
     assert fresh.page.banner.step_button.hasFocus()
+    assert fresh.page.next_button.isVisible()
     press("Ctrl+Return")
     assert fresh.page_name == "train"
+
+
+def test_a_training_counts_as_a_model_only_once_it_has_ended(window, demo):
+    files = RunFiles(demo.folder / "runs" / "first")
+    files.folder.mkdir(parents=True)
+    for file in (files.record, files.best):
+        file.touch()
+    overview = window.open_page("overview")
+
+    def shown():
+        return " ".join(label.text() for label in overview.findChildren(QLabel))
+
+    assert "has not ended yet" in shown()
+    write_json(files.outcome, Outcome(ending="stopped"))
+    window.session.say("The training has ended.")
+    assert "1 model trained" in shown()
 
 
 def test_a_refused_rule_is_not_proposed_again(fresh, demo, press, settle):

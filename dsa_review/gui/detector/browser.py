@@ -1,6 +1,6 @@
 """Looking through a model's predictions image by image."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 from PySide6.QtCore import Qt, Signal
@@ -12,10 +12,11 @@ from dsa_review.gui.canvas.layers import Layer
 from dsa_review.gui.canvas.viewport import Viewport
 from dsa_review.gui.menus import tool_button
 from dsa_review.gui.review.edit_canvas import EditCanvas
+from dsa_review.gui.review.image_layers import scored_layers
 from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import STRETCH, Label, column, row, slider
 from dsa_review.gui.widgets.table import Column, ListTable
-from dsa_review.model.boxes import Boxes, Ints
+from dsa_review.model.boxes import Ints
 from dsa_review.model.dataset import Dataset
 from dsa_review.model.wording import boxes_on_images
 
@@ -50,16 +51,6 @@ class ConfidenceSlider(QWidget):
     def _slid(self, value: int) -> None:
         self.set_confidence(value / _STEPS)
         self.moved.emit()
-
-
-def class_layers(session: Session, boxes: Boxes, classes: Sequence[str]) -> list[Layer]:
-    """Make a layer for each class of a model's boxes. A reviewed one has a tick for its score."""
-    layers = []
-    for label in np.unique(boxes.label).tolist():
-        own, name = boxes[boxes.label == label], classes[label]
-        tags = [f"{name} ✓" if np.isnan(score) else f"{name} {score:.2f}" for score in own.score.tolist()]
-        layers.append(Layer(own.xyxy, session.class_colour(name), tags=tags))
-    return layers
 
 
 class ImageBrowser(QWidget):
@@ -175,6 +166,6 @@ class PredictionBrowser(ImageBrowser):
         if self._shown:
             found, truth = self._shown
             boxes, labels = (one.boxes[one.boxes.rows_of_image(self.image)] for one in self._shown)
-            layers = class_layers(self._session, boxes[boxes.score >= self.slider.confidence], found.classes)
+            layers = scored_layers(self._session, boxes[boxes.score >= self.slider.confidence], found.classes)
             names = [truth.classes[label] for label in labels.label]
             self.canvas.set_layers([*layers, Layer(labels.xyxy, theme.TEXT, (4, 2), 1, names, margin=3)])

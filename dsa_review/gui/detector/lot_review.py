@@ -14,11 +14,12 @@ from dsa_review.editing.overlay import boxes_at
 from dsa_review.gui import theme
 from dsa_review.gui.action_table import ARROWS, DIGITS
 from dsa_review.gui.canvas.layers import Layer
-from dsa_review.gui.detector.browser import ImageBrowser, class_layers
+from dsa_review.gui.detector.browser import ImageBrowser
 from dsa_review.gui.detector.lot_state import LotState
 from dsa_review.gui.gallery.grid import CropGrid
 from dsa_review.gui.keys import key_text
 from dsa_review.gui.review.class_picker import ClassPicker
+from dsa_review.gui.review.image_layers import scored_layers
 from dsa_review.gui.widgets import STRETCH, Label, button, column, row
 from dsa_review.inspection import defects
 from dsa_review.inspection.figures import ALL, LotFigures
@@ -235,7 +236,7 @@ class LotImages(_Correcting):
         self._selected = box_id if rows else 0
         rejected = Layer(shown.rejected.xyxy, theme.MUTED, width=1, crossed=True)
         self.canvas.set_layers(
-            [*class_layers(self.state.session, shown.found.boxes, shown.found.classes), rejected]
+            [*scored_layers(self.state.session, shown.found.boxes, shown.found.classes), rejected]
         )
         self.canvas.set_editing(boxes.corners(rows[0]) if rows else None, drawing)
         if rows and frame:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from PySide6.QtCore import QSignalBlocker
-from PySide6.QtGui import QDragEnterEvent, QDropEvent, QShowEvent
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import (
     QCheckBox,
     QDoubleSpinBox,
@@ -62,6 +62,8 @@ _INVITATION = "Choose a folder of images above, or drop it here. Its subfolders 
 
 class PredictPage(Page):
     """Starts inspections, and shows one of those that the project keeps."""
+
+    shows_files = True
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -165,10 +167,6 @@ class PredictPage(Page):
         return self.tabs
 
     def refresh(self) -> None:
-        self.reload()
-
-    def showEvent(self, event: QShowEvent) -> None:
-        super().showEvent(event)
         self.reload()
 
     def receive(self, request: UseRun) -> None:

@@ -4,7 +4,6 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFileDialog, QLineEdit, QMessageBox, QPlainTextEdit, QStackedWidget, QWidget
 
 from dsa_review.detector import training
@@ -34,6 +33,8 @@ _LOG_LINES = 5000
 
 class TrainPage(Page):
     """Trains models, lists the project's runs, and saves and adds models."""
+
+    shows_files = True
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -123,10 +124,6 @@ class TrainPage(Page):
         self.dataset.offer(fields.dataset_titles(self.project))
         self.partitions.offer(fields.partition_titles(self.project))
         self._form.setRowVisible(self.partitions, self.partitions.count() > 1)
-        self.runs.reload()
-
-    def showEvent(self, event: QShowEvent) -> None:
-        super().showEvent(event)
         self.runs.reload()
         self.weights.look_again()
 
@@ -286,4 +283,5 @@ class TrainPage(Page):
 def _finding(run: Run) -> str:
     if not (best := run.outcome.best):
         return f"{run.name} has no score yet."
-    return f"{run.name} scores {best.map50:.2f} on its validation images, where 1 is perfect."
+    scores = "is still learning. So far it scores" if run.state == "running" else "scores"
+    return f"{run.name} {scores} {best.map50:.2f} on its validation images, where 1 is perfect."

@@ -51,6 +51,8 @@ class ExportPage(Page):
         self.prompt.went_on.connect(self._export)
         self.skip_missing = QCheckBox()
         self.export_button = button("Export", self._export, primary=True, icon="export")
+        self.next_button = button("Next step", partial(session.trigger, "next_step"), True, "next")
+        self.add_tools(self.next_button)
         self.banner, self.job_bar = Banner(), JobBar()
         self._lay_out()
         self.setFocusProxy(self.dataset)
@@ -151,6 +153,7 @@ class ExportPage(Page):
         )
         stopped = bool(preview and preview.open_items)
         self.export_button.setEnabled(can and not stopped)
+        self.next_button.setVisible(self.project.place.get("exported") == revision(self.project))
         for answer in ("suggested", "skip"):
             self.prompt.buttons[answer].setEnabled(can)
 

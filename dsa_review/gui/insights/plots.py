@@ -132,10 +132,6 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
         ticks = size_ticks(10**low_end, 10**high_end)
         self._finish(low_end, high_end, [(np.log10(tick), size_text(tick)) for tick in ticks])
 
-    def position_of(self, mark: PlotMark) -> QPointF:
-        box = self.getPlotItem().vb
-        return QPointF(self.mapFromScene(box.mapViewToScene(QPointF(mark.x, box.viewRect().center().y()))))
-
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if (number := self._mark_at(event)) is not None:
             self._point_at(number)

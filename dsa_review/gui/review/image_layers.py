@@ -150,12 +150,18 @@ class ImageLayers:
 
     def prediction_layers(self, predictions: Predictions, confidence: float) -> list[Layer]:
         boxes = predictions.boxes[predictions.boxes.rows_of_image(self.image)]
-        boxes = boxes[boxes.score >= confidence]
-        tags = [
-            f"{predictions.names[label]} {score:.2f}"
-            for label, score in zip(boxes.label, boxes.score, strict=True)
-        ]
-        return class_layers(self._session, Marks(boxes, tags), predictions.names, dashes=PREDICTED)
+        return scored_layers(
+            self._session, boxes[boxes.score >= confidence], predictions.names, dashes=PREDICTED
+        )
+
+
+def scored_layers(session: Session, boxes: Boxes, names: Sequence[str], **stroke: Any) -> list[Layer]:
+    """Make the layers of a model's boxes. A reviewed one has a tick for its score."""
+    tags = [
+        f"{names[label]} {'✓' if np.isnan(score) else f'{score:.2f}'}"
+        for label, score in zip(boxes.label, boxes.score, strict=True)
+    ]
+    return class_layers(session, Marks(boxes, tags), names, **stroke)
 
 
 def class_layers(session: Session, marks: Marks, names: Sequence[str], **stroke: Any) -> list[Layer]:

@@ -10,6 +10,7 @@ from dsa_review.editing import edits
 from dsa_review.editing.editor import BoxRef
 from dsa_review.exporting.datasets import build_dataset
 from dsa_review.project.project import Project
+from dsa_review.reports.overview import work_steps
 from tests.support.builders import final
 from tests.support.shapes import write_shapes
 
@@ -135,6 +136,8 @@ def test_predictions_on_the_project_become_a_layer_of_the_review_page(
     page.show_on_review_page()
     assert empty_window.page_name == "review"
     assert set(empty_window.session.predictions.boxes.image) == set(range(len(trained.images))) - {3}
+    steps = {step.title: step for step in work_steps(trained)}
+    assert steps["Inspect"].state == "done" and steps["Next batch"].page == "batches"
 
 
 def test_an_evaluation_comes_back_after_a_restart_and_can_be_saved(

@@ -1,5 +1,5 @@
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 
 from dsa_review.consensus.settings import Settings
@@ -24,9 +24,9 @@ def mark(plot, group, name):
 def test_a_click_on_a_bar_opens_its_boxes(window, page, demo):
     page.tabs.setCurrentWidget(page.counts)
     plot, drawn = page.counts.plot, class_counts(demo.labelers[2])["MD"]
-    QTest.mouseClick(
-        plot.viewport(), Qt.MouseButton.LeftButton, pos=plot.position_of(mark(plot, "MD", "C")).toPoint()
-    )
+    view = plot.getPlotItem().vb
+    place = view.mapViewToScene(QPointF(mark(plot, "MD", "C").x, view.viewRect().center().y()))
+    QTest.mouseClick(plot.viewport(), Qt.MouseButton.LeftButton, pos=plot.mapFromScene(place))
     assert window.page_name == "gallery"
     assert len(window.page.sheet) == drawn and window.page.sheet[0].caption == "MD by C"
 
