@@ -17,7 +17,7 @@ from torch_build import fitting_build, needs_newer_driver, nvidia_cards, pips_bu
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
-NEWEST_PINNED = (3, 14)
+OLDEST, NEWEST_PINNED = (3, 14), (3, 15)
 OLDEST_PINNED_MACOS = 15
 
 # What pip installs for each purpose. Each includes the app.
@@ -28,14 +28,24 @@ def is_ready(purpose: str) -> bool:
     return PYTHON.exists() and _stamp(purpose).exists()
 
 
+def pythons_for(purpose: str) -> tuple[tuple[int, int], tuple[int, int]]:
+    """Give the oldest and newest Python. The tests use ONNX Runtime, which has no build for 3.15 yet."""
+    return OLDEST, OLDEST if purpose == "test" else (3, 99)
+
+
+def has_fitting_python(purpose: str) -> bool:
+    oldest, newest = pythons_for(purpose)
+    return _succeeds("-c", f"import sys; sys.exit(not {oldest} <= sys.version_info[:2] <= {newest})")
+
+
 def prepare(purpose: str, torch_build: str | None = None) -> None:
     """Install what `purpose` needs, unless it is there. `torch_build` replaces the installed torch."""
     ensure_libraries()
     if is_ready(purpose) and not torch_build:
         return
     _say("Setting up DSA Review. The first time, this needs a network and takes several minutes.")
-    if not _succeeds("-m", "pip", "--version"):
-        _make_venv()
+    if not (has_fitting_python(purpose) and _succeeds("-m", "pip", "--version")):
+        _make_venv(purpose)
     for stamp in VENV.glob("ready-*"):
         if stamp not in map(_stamp, REQUIREMENTS):
             stamp.unlink()
@@ -81,13 +91,13 @@ def _stamp(purpose: str) -> Path:
     return VENV / f"ready-{purpose}-{digest.hexdigest()[:16]}"
 
 
-def _make_venv() -> None:
+def _make_venv(purpose: str) -> None:
     # Debian leaves this part of Python to a package of its own.
     if not importlib.util.find_spec("ensurepip") and shutil.which("apt-get"):
         install_debian_packages([f"python3.{sys.version_info.minor}-venv"])
     _say(f"Making {VENV}")
-    # One whose Python still runs lacks only pip, and keeps what it holds.
-    repaired = _succeeds("-m", "ensurepip")
+    # One whose Python still fits lacks only pip, and keeps what it holds.
+    repaired = has_fitting_python(purpose) and _succeeds("-m", "ensurepip")
     if not repaired and subprocess.call([sys.executable, "-m", "venv", "--clear", VENV]):
         sys.exit(f"{VENV} could not be made. Move the folder {ROOT.name} to a place that you can write to.")
 

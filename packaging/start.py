@@ -19,10 +19,9 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from environment import NEWEST_PINNED, PYTHON, ROOT, is_ready, prepare
+from environment import NEWEST_PINNED, PYTHON, ROOT, has_fitting_python, is_ready, prepare, pythons_for
 from system_libraries import missing_libraries
 
-OLDEST = (3, 11)
 SCRIPT = ROOT / "packaging" / "start.py"
 # -P keeps the working folder's files from being imported in place of the libraries.
 APP = ["-P", "-m", "dsa_review"]
@@ -60,14 +59,16 @@ def main(arguments: list[str]) -> None:
 
 
 def set_up(purpose: str, torch_build: str | None = None) -> None:
-    """Prepare the environment, starting over with a newer Python if this one is too old to make it."""
-    if sys.version_info < OLDEST and not is_ready(purpose):
-        names = (f"python3.{minor}" for minor in range(NEWEST_PINNED[1], OLDEST[1] - 1, -1))
+    """Prepare the environment, starting over with another Python if this one cannot make it."""
+    oldest, newest = pythons_for(purpose)
+    if not (oldest <= sys.version_info[:2] <= newest or has_fitting_python(purpose)):
+        names = (f"python3.{minor}" for minor in range(min(newest, NEWEST_PINNED)[1], oldest[1] - 1, -1))
         for python in filter(None, map(shutil.which, names)):
             # Version managers leave stand-ins for Pythons that are not switched on.
             if subprocess.run([python, "--version"], capture_output=True).returncode == 0:
                 become(python, SCRIPT, *sys.argv[1:])
-        sys.exit(f"DSA Review needs Python 3.11 or newer, and this is {sys.version.split()[0]}.")
+        wanted = f"3.{oldest[1]}{' or newer' * (newest > oldest)}"
+        sys.exit(f"This needs Python {wanted}, and was started with {sys.version.split()[0]}.")
     prepare(purpose, torch_build)
 
 

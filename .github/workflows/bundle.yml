@@ -33,7 +33,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - name: Choose the torch build
         if: runner.os != 'macOS'
         run: python packaging/start.py install "$TORCH"

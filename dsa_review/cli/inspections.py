@@ -113,14 +113,14 @@ def inspections(
 
 
 def adjusted(
-    inspection: "Inspection",
+    inspection: Inspection,
     confidence: float | None,
     with_rules: bool | None,
     group_by: str | None,
     table: Path | None,
     compared: tuple[str, str] | None,
     pixel_nm: float | None,
-) -> "Inspection":
+) -> Inspection:
     inspection = inspection.with_table(table) if table else inspection
     is_level = group_by and group_by.isdecimal() and group_by not in inspection.record.table
     given = {
@@ -134,7 +134,7 @@ def adjusted(
     return inspection.changed(**changes) if changes else inspection
 
 
-def report(inspection: "Inspection", out: Path | None, crops: bool, snapshot: Snapshot | None) -> None:
+def report(inspection: Inspection, out: Path | None, crops: bool, snapshot: Snapshot | None) -> None:
     from dsa_review.inspection.figures import LotFigures
     from dsa_review.reports import defectivity
     from dsa_review.reports.lot_files import save_lot

@@ -68,7 +68,7 @@ def run(arguments: Sequence[str], window: Window) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
         say(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}")
-    except (Cancelled, KeyboardInterrupt, typer.Abort):
+    except Cancelled, KeyboardInterrupt, typer.Abort:
         say("Cancelled.")
         return 130
     except Exception as error:

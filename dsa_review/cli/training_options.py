@@ -36,7 +36,7 @@ WithoutOption = Annotated[list[str] | None, typer.Option(metavar="PARTITION", he
 
 
 @contextmanager
-def watching(stoppable: bool = False) -> Iterator["Watch"]:
+def watching(stoppable: bool = False) -> Iterator[Watch]:
     """A progress bar and the log. If `stoppable`, the first Ctrl+C asks for a stop in good order."""
     from dsa_review.jobs.dispatch import Watch
     from dsa_review.jobs.protocol import Event, Log

@@ -1,7 +1,5 @@
 """The pipeline: imported boxes, match, vote, fuse, rules, final. The same for one image as for all."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property

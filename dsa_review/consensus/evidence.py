@@ -1,7 +1,5 @@
 """All labelers' boxes as one table, in an order that does not depend on how they arrived."""
 
-from __future__ import annotations
-
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence

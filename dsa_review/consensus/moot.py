@@ -49,7 +49,7 @@ def moot_ties(
     return moot
 
 
-def _shaken(trials: "_Trials", homes: Ints, ties: Flags, moot: Flags, classes: int) -> Ints:
+def _shaken(trials: _Trials, homes: Ints, ties: Flags, moot: Flags, classes: int) -> Ints:
     """The ties in these neighbourhoods that seemed moot and are not."""
     answers = range(_REJECT, classes)
     shaken: list[int] = []

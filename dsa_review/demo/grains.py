@@ -31,7 +31,7 @@ class Grains:
     """(images, 3, 2, 2): the amplitude, wave number and phase by which y and x bend x and y in the scan."""
 
     @classmethod
-    def perfect(cls, rng: np.random.Generator, images: int, pitch: float) -> "Grains":
+    def perfect(cls, rng: np.random.Generator, images: int, pitch: float) -> Grains:
         """Give each image one grain that is almost level, and an exact scan."""
         angle = rng.uniform(-0.04, 0.04, (images, 1))
         origin = rng.uniform(0, pitch, (images, 1, 2))
@@ -39,7 +39,7 @@ class Grains:
         return cls(pitches, origin, _basis(pitches, angle), 0 * origin, np.zeros((images, 3, 2, 2)))
 
     @classmethod
-    def rough(cls, rng: np.random.Generator, images: int, pitch: float, size: int) -> "Grains":
+    def rough(cls, rng: np.random.Generator, images: int, pitch: float, size: int) -> Grains:
         """Give each image its own pitch, two to four grains at any angle, and a stretched, wavy scan."""
         pitches = pitch * rng.uniform(0.85, 1.2, images)
         shape = (images, _MOST_GRAINS)

@@ -79,7 +79,7 @@ def write_labelimg_voc(labeler: Labeler, folder: Path) -> Path:
             E.segmented("0"),
         )
         for name, *corners in marks:
-            edges = map(E, ("xmin", "ymin", "xmax", "ymax"), map(str, corners))
+            edges = map(E, ("xmin", "ymin", "xmax", "ymax"), map(str, corners), strict=True)
             annotation.append(
                 E.object(
                     E.name(name), E.pose("Unspecified"), E.truncated("0"), E.difficult("0"), E.bndbox(*edges)

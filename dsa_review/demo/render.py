@@ -28,7 +28,7 @@ class TrueSites:
     opening: Floats
     """1 for a sound hole. For a failed one, its diameter as a share of a sound hole's."""
 
-    def __getitem__(self, rows: Flags) -> "TrueSites":
+    def __getitem__(self, rows: Flags) -> TrueSites:
         return TrueSites(self.xy[rows], self.radius[rows], self.depth[rows], self.opening[rows])
 
     @property

@@ -37,7 +37,7 @@ class Pattern(msgspec.Struct, frozen=True):
     profile: tuple[float, ...]
     """The grey value from a site's centre out to half the pitch, with mean 0 and length 1."""
 
-    def likeness(self, other: "Pattern") -> float:
+    def likeness(self, other: Pattern) -> float:
         """Return the correlation of the two profiles, or -1 for another kind of lattice."""
         return float(np.dot(self.profile, other.profile)) if self.kind == other.kind else -1.0
 

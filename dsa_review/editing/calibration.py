@@ -1,13 +1,10 @@
 """Set the pixel size and the data bar of a folder or an image, where the files do not tell them rightly."""
 
 from collections.abc import Mapping
-from typing import TypeVar
 
 from dsa_review.model.errors import UserError
 from dsa_review.model.images import DataBar, checked_pixel_size
 from dsa_review.project.snapshot import Snapshot
-
-Value = TypeVar("Value")
 
 
 def pixel_sizes_with(snapshot: Snapshot, changes: Mapping[str, float | None]) -> dict[str, float]:
@@ -26,7 +23,7 @@ def data_bars_with(snapshot: Snapshot, changes: Mapping[str, DataBar | None]) ->
     return _changed(snapshot, snapshot.settings.data_bars, changes)
 
 
-def _changed(
+def _changed[Value](
     snapshot: Snapshot, values: Mapping[str, Value], changes: Mapping[str, Value | None]
 ) -> dict[str, Value]:
     """Apply the changes. A value for a folder replaces those that were set within it."""

@@ -40,7 +40,7 @@ class Distribution:
     counts: dict[str, Ints]
 
     @classmethod
-    def of(cls, unit: Unit, edges: Floats, groups: Mapping[str, Floats]) -> "Distribution":
+    def of(cls, unit: Unit, edges: Floats, groups: Mapping[str, Floats]) -> Distribution:
         """Values beyond the edges count in the outer bins, and NaN in none."""
         inside = {name: own[~np.isnan(own)].clip(edges[0], edges[-1]) for name, own in groups.items()}
         return cls(unit, edges, {name: np.histogram(own, edges)[0] for name, own in inside.items()})

@@ -1,7 +1,5 @@
 """Sheets of crops: a queue, a class or any list of boxes, and the decisions that settle many at once."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -24,7 +24,7 @@ class Marks:
     merged: bool = False
     """Each stands for a whole final box, and not for one cluster."""
 
-    def noted(self, notes: Sequence[str]) -> "Marks":
+    def noted(self, notes: Sequence[str]) -> Marks:
         return replace(self, tags=[f"{tag}, {note}" for tag, note in zip(self.tags, notes, strict=True)])
 
 

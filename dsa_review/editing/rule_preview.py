@@ -1,7 +1,5 @@
 """What a rule, or a changed list of rules, would do. Nothing here changes the project."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

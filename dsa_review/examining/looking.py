@@ -5,7 +5,6 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -21,7 +20,6 @@ from dsa_review.model.errors import Progress, UserError
 from dsa_review.model.geometry import iou, pairs_between
 from dsa_review.project.snapshot import Snapshot
 
-T = TypeVar("T")
 BACKGROUND = -1
 _SURVEYED_IMAGES, _FEWEST_EXAMPLES = 40, 3
 _MANY_BOXES = 30
@@ -79,7 +77,7 @@ def look(snapshot: Snapshot, places: Places, pieces: Boxes, seed: int, progress:
     )
 
 
-def in_threads(work: Callable[[int], T], numbers: Sequence[int]) -> Generator[T, None, None]:
+def in_threads[T](work: Callable[[int], T], numbers: Sequence[int]) -> Generator[T]:
     """Work on all cores, and yield the results in order. Stopping early drops what has not begun."""
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
     try:
@@ -88,7 +86,7 @@ def in_threads(work: Callable[[int], T], numbers: Sequence[int]) -> Generator[T,
         pool.shutdown(cancel_futures=True)
 
 
-def _on_each(
+def _on_each[T](
     work: Callable[[int], T], images: Sequence[int], title: str, progress: Progress
 ) -> tuple[list[T], list[str]]:
     """Return the results in the order of the images, and the complaints about those that gave none."""

@@ -1,7 +1,5 @@
 """The places that get an opinion, with the labelers' votes and the expert's answers on them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -42,7 +42,7 @@ class Template:
     kernel: Plane
 
     @classmethod
-    def fit(cls, size: Floats, examples: Plane, background: Plane) -> "Template":
+    def fit(cls, size: Floats, examples: Plane, background: Plane) -> Template:
         """Find Fisher's discriminant between two sets of `View.windows`."""
         others = background.reshape(-1, _WINDOW * _WINDOW * 3)
         mean = examples.sum(axis=0) / max(len(examples), 1)

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 import xxhash
 
@@ -16,9 +15,6 @@ IMAGE_SUFFIXES = frozenset((".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff"))
 EXPORT_INDEX = ".dsa-review-export.json"
 """Marks a folder as an export, and lists what was written there."""
 _SYSTEM_FOLDERS = {"__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir"}
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def digest(data: bytes) -> str:
@@ -86,7 +82,7 @@ def users_files(root: Path, problems: list[Problem]) -> Iterator[tuple[str, os.D
                 yield prefix + name, entry
 
 
-def in_threads(
+def in_threads[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], what: str, progress: Progress
 ) -> list[Result]:
     """`work` on each item, in order. `progress` is called on this thread, and may cancel the rest."""

@@ -76,7 +76,7 @@ def read_index(folder: Path) -> ExportIndex:
         return msgspec.json.decode(
             read_file(folder / EXPORT_INDEX, limits.LABEL_FILE_BYTES), type=ExportIndex
         )
-    except (UserError, ValueError, RecursionError, msgspec.DecodeError):
+    except UserError, ValueError, RecursionError, msgspec.DecodeError:
         return ExportIndex()
 
 
@@ -110,7 +110,7 @@ def check_folder(out: Path, names: Collection[str], output: Output) -> None:
 @contextmanager
 def _claimed(
     out: Path, names: Collection[str], output: Output, progress: Progress
-) -> Iterator[tuple[Path, "_EarlierExport"]]:
+) -> Iterator[tuple[Path, _EarlierExport]]:
     """Lock `out` and check that it may be written. Yields the work folder and what `out` holds now."""
     for name in names:
         if not _stays_inside(name):

@@ -70,6 +70,7 @@ def _coco_annotations(boxes: Boxes, first_id: int) -> list[_CocoAnnotation]:
             [()] * len(boxes),
             np.where(model_made, boxes.score.round(6).astype(object), np.array(None)).tolist(),
             model_made.tolist(),
+            strict=True,
         )
     )
 

@@ -14,7 +14,7 @@ from dsa_review.model.errors import Cancelled, Progress, UserError
 
 Work = Callable[[Progress], Any]
 _SECONDS_BETWEEN_REPORTS = 0.05
-_running: set["JobThread"] = set()
+_running: set[JobThread] = set()
 _WATCH_MS = 250
 
 

@@ -1,7 +1,5 @@
 """What each class name in the labelers' files is to be: a class, a stray, another's synonym, or left out."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

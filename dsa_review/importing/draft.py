@@ -1,7 +1,5 @@
 """A project in the making: what has been picked and read so far, in whatever order it came."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace

@@ -42,7 +42,7 @@ class Source:
     reading: Reading = NO_CHOICES
 
     @classmethod
-    def parse(cls, text: str, reading: Reading = NO_CHOICES) -> "Source":
+    def parse(cls, text: str, reading: Reading = NO_CHOICES) -> Source:
         """Read `[NAME=]PATH`. A path that exists may itself hold an equals sign."""
         name, equals, path = text.partition("=")
         if not equals or Path(text).exists():

@@ -92,7 +92,7 @@ class ImageResult(msgspec.Struct, frozen=True, array_like=True, gc=False):
     lcdu: float | None = None
 
     @classmethod
-    def of(cls, boxes: Boxes, size: tuple[int, int], measured: Measurement) -> "ImageResult":
+    def of(cls, boxes: Boxes, size: tuple[int, int], measured: Measurement) -> ImageResult:
         at_box = measured.sites_in(grown(boxes.xyxy, (measured.pitch or 0) / 2))[1]
         kept = measured.failed | marked(at_box, len(measured))
         top, bottom = measured.field_rows

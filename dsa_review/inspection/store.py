@@ -93,7 +93,7 @@ class Inspection:
                 standing.setdefault(one.image, {})[one.id] = one
         return standing
 
-    def changed(self, **settings: Any) -> "Inspection":
+    def changed(self, **settings: Any) -> Inspection:
         """Change and save fields of the record, such as `confidence`."""
         record = msgspec.structs.replace(self.record, **settings)
         check_settings(record.confidence, record.pixel_nm)
@@ -108,12 +108,12 @@ class Inspection:
         write_json(self.folder / _RECORD, record)
         return self._with(record=record)
 
-    def with_table(self, file: Path) -> "Inspection":
+    def with_table(self, file: Path) -> Inspection:
         """Group the images by the user's table."""
         table = read_group_table(file, self.images)
         return self.changed(table=table, group_by=likeliest_column(table, self.images))
 
-    def corrected(self, step: CorrectionStep | None) -> "Inspection":
+    def corrected(self, step: CorrectionStep | None) -> Inspection:
         """Save a step of corrections, or with None take the last one back."""
         # Another window may have corrected the same inspection meanwhile.
         with _told(self.folder), FileLock(self.folder / ".lock", timeout=5):
@@ -124,7 +124,7 @@ class Inspection:
             write_whole(self.folder / _CORRECTIONS, msgspec.json.encode(steps))
         return self._with(steps=steps)
 
-    def _with(self, **changes: Any) -> "Inspection":
+    def _with(self, **changes: Any) -> Inspection:
         other = replace(self, **changes)
         vars(other)["judged"] = self.judged  # It takes a while for a large lot, and has not changed.
         return other

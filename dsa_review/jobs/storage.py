@@ -2,7 +2,6 @@
 
 import io
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -13,7 +12,6 @@ from dsa_review.model.dataset import Dataset
 from dsa_review.model.errors import UserError
 from dsa_review.model.images import ImageInfo, Split
 
-T = TypeVar("T")
 _Header = tuple[str, tuple[str, ...], tuple[ImageInfo, ...], tuple[Split, ...]]
 
 
@@ -21,7 +19,7 @@ def write_json(file: Path, value: object) -> None:
     write_whole(file, msgspec.json.format(msgspec.json.encode(value)))
 
 
-def read_json(file: Path, kind: type[T]) -> T:
+def read_json[T](file: Path, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(file.read_bytes(), type=kind)
     except msgspec.DecodeError as error:

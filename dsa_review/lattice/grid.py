@@ -217,7 +217,11 @@ def _pool(proposed: Points, steps: Points, pitch: float, fold: int) -> tuple[Poi
     _, group, votes = np.unique(components(len(proposed), i, j), return_inverse=True, return_counts=True)
     direction = np.angle(sum_by(group, (steps / np.abs(steps)) ** fold, len(votes))) / fold
     length = np.bincount(group, np.abs(steps)) / votes
-    return sum_by(group, proposed, len(votes)) / votes, length * np.exp(1j * direction), votes
+    return (
+        sum_by(group, proposed, len(votes)) / votes,
+        np.asarray(length * np.exp(1j * direction), complex),
+        votes,
+    )
 
 
 def _misfit(sites: Points, steps: Points, holes: Points, tree: cKDTree, fold: int) -> Floats:

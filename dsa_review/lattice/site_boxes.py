@@ -34,7 +34,7 @@ class HeldSites(NamedTuple):
     field_bottom: Floats
 
     @classmethod
-    def unknown(cls, count: int) -> "HeldSites":
+    def unknown(cls, count: int) -> HeldSites:
         return cls(*np.full((len(cls._fields), count), np.nan))
 
     def snapped(self, side: float = SITE_BOX) -> Floats:

@@ -1,7 +1,5 @@
 """The one box table, for imported labels, fused labels and predictions alike."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any

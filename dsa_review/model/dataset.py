@@ -1,7 +1,5 @@
 """Labels that are ready to export, train on or score against."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path

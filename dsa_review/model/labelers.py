@@ -1,7 +1,5 @@
 """One labeler's imported work, complete in itself."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property

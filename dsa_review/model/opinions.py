@@ -1,7 +1,5 @@
 """What a model makes of the pixels at one place. An opinion feeds suggestions, and never changes a label."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property

@@ -74,12 +74,12 @@ class Reading(msgspec.Struct, frozen=True, kw_only=True):
     omits_clean: bool = False
     """The tool leaves out the images on which the labeler drew nothing."""
 
-    def with_column(self, header: str, role: str) -> "Reading":
+    def with_column(self, header: str, role: str) -> Reading:
         """Give a column a role, which another column then no longer has."""
         others = {one: own for one, own in self.columns.items() if own != role or role == "ignore"}
         return Reading(columns=others | {header: role}, classes=self.classes)
 
-    def overruled_by(self, newer: "Reading") -> "Reading":
+    def overruled_by(self, newer: Reading) -> Reading:
         """Add the user's newer choices to these. The answers stay only if there is none."""
         reading = self
         for header, role in newer.columns.items():

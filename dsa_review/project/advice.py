@@ -1,7 +1,5 @@
 """The stored opinions, brought to bear on the boxes as they are now."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What a project holds besides its log, and how that is turned into bytes."""
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict
 from dataclasses import dataclass, fields, replace

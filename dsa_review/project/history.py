@@ -29,7 +29,7 @@ def signed(entry: LogEntry) -> LogEntry:
     """Note on the entry and on its decisions who is acting, and when."""
     try:
         who = getpass.getuser()
-    except (KeyError, OSError):
+    except KeyError, OSError:
         who = "unknown"
     stamp = {"who": who, "when": datetime.now().astimezone().isoformat(timespec="seconds")}
     decisions = tuple(msgspec.structs.replace(decision, **stamp) for decision in entry.decisions)

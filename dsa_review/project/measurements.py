@@ -7,7 +7,6 @@ from dataclasses import fields, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from threading import Lock
-from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -23,8 +22,6 @@ from dsa_review.model.boxes import Boxes, Floats
 from dsa_review.model.errors import Progress, no_progress
 from dsa_review.model.images import ImageInfo
 from dsa_review.model.places import MEASUREMENTS_FILE, PROJECT_FILE
-
-Value = TypeVar("Value")
 
 _ARRAYS = {"xy": ("<f4", 2), "diameter": ("<f4", 2), "openness": ("<f4", 3)}
 """How each is stored, and the decimals that make it exact again."""
@@ -133,7 +130,7 @@ class Measurements:
         return msgspec.structs.replace(info, pixel_nm=pixel_nm, data_bar=data_bar)
 
 
-def _inherited(by_place: Mapping[str, Value], image: ImageInfo) -> Value | None:
+def _inherited[Value](by_place: Mapping[str, Value], image: ImageInfo) -> Value | None:
     """Find the value that was set for the image itself, or else for the nearest folder above it."""
     place = image.key if image.key in by_place else image.partition
     while place and place not in by_place:
@@ -202,7 +199,7 @@ class _MeasurementFile:
         file = self._folder / MEASUREMENTS_FILE
         try:
             db = sqlite3.connect(file if (self._folder / PROJECT_FILE).exists() else ":memory:", timeout=2)
-        except (sqlite3.Error, OSError):
+        except sqlite3.Error, OSError:
             db = sqlite3.connect(":memory:")
         try:
             with closing(db):

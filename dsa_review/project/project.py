@@ -1,7 +1,5 @@
 """The open project. Each change is on disk before it shows here."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial

@@ -1,7 +1,5 @@
 """A project at one moment."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from copy import copy
 from functools import cache, cached_property, lru_cache, partial

@@ -87,7 +87,7 @@ class Store:
         self.file = file
 
     @classmethod
-    def create(cls, folder: Path, parts: Mapping[str, bytes | None], first: LogEntry) -> "Store":
+    def create(cls, folder: Path, parts: Mapping[str, bytes | None], first: LogEntry) -> Store:
         """The file appears whole or not at all."""
         refuse_existing(folder)
         draft = folder / f".{PROJECT_FILE}.{os.getpid()}.part"
@@ -109,7 +109,7 @@ class Store:
         return cls(folder / PROJECT_FILE)
 
     @classmethod
-    def open(cls, path: Path, migrate: Callable[[Transaction], None]) -> "Store":
+    def open(cls, path: Path, migrate: Callable[[Transaction], None]) -> Store:
         """Open a project by its folder or its file. `migrate` upgrades one of format 1."""
         store = cls(path if path.is_file() else path / PROJECT_FILE)
         if not store.file.is_file():

@@ -209,7 +209,7 @@ def group_table(lot: LotFigures) -> tuple[ReportTable, list[DefectFilter]]:
                 number(one.lengths[key]) if key in one.lengths else "–" for one in totals
             ]
     names = list(map(group_title, groups))
-    return _table("By group", "Group", names, columns), list(map(DefectFilter, names, groups))
+    return _table("By group", "Group", names, columns), list(map(DefectFilter, names, groups, strict=True))
 
 
 def class_table(lot: LotFigures, group: str | None = None) -> tuple[ReportTable, list[DefectFilter]]:

@@ -95,7 +95,7 @@ def _page(snapshot: Snapshot, title: str, lead: str, parts: Sequence[_Part]) -> 
     )
 
 
-def _guide(snapshot: Snapshot, cutter: "_Cutter") -> Iterator[_Part]:
+def _guide(snapshot: Snapshot, cutter: _Cutter) -> Iterator[_Part]:
     whole, final = snapshot.whole, snapshot.whole.final
     for label, name in enumerate(snapshot.classes):
         if len(own := final[final.label == label]):

@@ -1,7 +1,5 @@
 """How the labelers differ, as figures that the window and the report both show."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -28,9 +27,6 @@ from dsa_review.worker.tiles import odd_places, whole_frame
 _LOWEST_SCORE = 0.001
 _MOST_FRAMES_AT_ONCE = 8
 
-Loaded = TypeVar("Loaded")
-Result = TypeVar("Result")
-
 
 class Detector:
     """Finds boxes on frames, with a fused copy of a network."""
@@ -43,7 +39,7 @@ class Detector:
         self._head = self._network.model[-1]
         self._head.forward = list  # The network then returns the head's input.
 
-    def each(
+    def each[Loaded, Result](
         self, count: int, load: Callable[[int], Loaded], look: Callable[[Loaded], Result]
     ) -> Iterator[Result]:
         """Yield `look(load(index))` for each index in turn, working ahead. Only `look` may call `boxes`."""
@@ -100,7 +96,7 @@ class Detector:
         return suppress(guesses)[: self._plan.max_detections]
 
     @cached_property
-    def _in_full_precision(self) -> "Detector":
+    def _in_full_precision(self) -> Detector:
         return Detector(
             self._original, self._plan, replace(self._hardware, precision=torch.float32), self._floor
         )

@@ -220,7 +220,7 @@ def test_xml_entities_are_not_expanded(tmp_path, encoding):
 
 @pytest.mark.parametrize(
     ("name", "content"),
-    [("x.json", "[" * 200_000), ("a.xml", "<annotation>" + "<a>" * 5000 + "</a>" * 5000 + "</annotation>")],
+    [("x.json", "[" * 2_000_000), ("a.xml", "<annotation>" + "<a>" * 5000 + "</a>" * 5000 + "</annotation>")],
     ids=["json", "xml"],
 )
 def test_deep_nesting_is_refused(tmp_path, name, content):

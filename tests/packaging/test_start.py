@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -105,6 +106,16 @@ def test_a_failed_installation_is_tried_again_and_a_moved_checkout_runs_its_own_
     assert "Setting up" in start(moved, tmp_path).stderr
 
 
+def test_an_environment_of_an_older_python_is_made_anew(moved, tmp_path):
+    older = tmp_path / "older"
+    older.write_text(f'#!/bin/sh\ncase "$2" in *version_info*) exit 1;; esac\nexec {sys.executable} "$@"\n')
+    older.chmod(0o755)
+    (python := moved / ".venv/bin/python").unlink()
+    python.symlink_to(older)
+    assert start(moved, tmp_path).returncode == 0
+    assert python.resolve() == Path(sys.executable).resolve()
+
+
 def test_a_double_click_opens_a_terminal_only_for_the_set_up(moved, tmp_path):
     terminal, log = tmp_path / "bin" / "x-terminal-emulator", tmp_path / "terminal.log"
     terminal.parent.mkdir()
@@ -146,7 +157,7 @@ def test_every_requirement_is_pinned_to_a_version_that_it_allows():
         *(line for lines in project["optional-dependencies"].values() for line in lines),
     ]
     lines = (ROOT / "constraints.txt").read_text().replace("_", "-").splitlines()
-    pins = dict(name_key(line).split("==") for line in lines if not line.startswith("#"))
+    pins = dict(re.findall(r"(?m)^([\w.-]+).*[=<]=(.+)$", "\n".join(lines).lower()))
     for requirement in map(Requirement, wanted):
         if requirement.name != project["name"]:
             assert pins[name_key(requirement.name)] in requirement.specifier

@@ -53,7 +53,9 @@ def correct(boxes, largest_hole):
             patches.append(box)
         else:
             patches.remove(other)
-            waiting.append((*map(min, box[:2], other[:2]), *map(max, box[2:], other[2:])))
+            waiting.append(
+                (*map(min, box[:2], other[:2], strict=True), *map(max, box[2:], other[2:], strict=True))
+            )
     rest = [
         (name, box)
         for name, box in boxes

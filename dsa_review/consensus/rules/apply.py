@@ -1,7 +1,5 @@
 """Running rules over a table of boxes."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 

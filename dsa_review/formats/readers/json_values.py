@@ -1,14 +1,13 @@
 """What the JSON readers share: typed decoding, one item at a time, so that a bad box costs only itself."""
 
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Raw
 
 from dsa_review.formats.readers.records import NO_SCORE
 
-Value = TypeVar("Value")
 Name = str | int | float | None
 """A name or id, which a tool may write as a number."""
 
@@ -18,7 +17,7 @@ def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(kind, strict=False)
 
 
-def parse(raw: Raw | bytes, kind: type[Value]) -> Value:
+def parse[Value](raw: Raw | bytes, kind: type[Value]) -> Value:
     """Raises ValueError. Numbers may be written as text."""
     return _decoder(kind).decode(raw)  # type: ignore[arg-type]
 

@@ -1,7 +1,5 @@
 """What a reader is given and what it hands back."""
 
-from __future__ import annotations
-
 import math
 from array import array
 from collections.abc import Callable, Mapping, Sequence
@@ -168,7 +166,7 @@ def number(text: str | None) -> float:
     """Raises ValueError with the words for a rejection. A decimal comma is as good as a point."""
     try:
         return float(text)  # type: ignore[arg-type]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         if not text or text.isspace():
             raise ValueError("a coordinate is missing") from None
     try:
@@ -181,6 +179,6 @@ def size_of(width: Any, height: Any) -> tuple[float, float]:
     """A declared size. One that cannot be read, or cannot be an image's, is as good as none."""
     try:
         size = float(width), float(height)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return 0, 0
     return size if all(1 < side <= limits.PIXELS_PER_IMAGE for side in size) else (0, 0)

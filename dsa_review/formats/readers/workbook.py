@@ -28,7 +28,7 @@ def sheets(data: bytes, progress: Progress) -> dict[str, str]:
         with warnings.catch_warnings(action="ignore"):  # About styles and extensions, which are not read.
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
             return {one.title: _as_csv(one, progress) for one in book if one.sheet_state == "visible"}
-    except (Cancelled, UserError):
+    except Cancelled, UserError:
         raise
     except Exception as error:  # openpyxl passes on whatever its parsers raise.
         raise UserError("The workbook is damaged. Open it in Excel and save it again.") from error

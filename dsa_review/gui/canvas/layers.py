@@ -87,7 +87,7 @@ def pen(colour: str | QColor, width: float, dashes: Sequence[float] = ()) -> QPe
 
 
 def _rects(xyxy: Floats) -> list[QRectF]:
-    return list(map(QRectF, *xyxy[:, :2].T.tolist(), *(xyxy[:, 2:] - xyxy[:, :2]).T.tolist()))
+    return list(map(QRectF, *xyxy[:, :2].T.tolist(), *(xyxy[:, 2:] - xyxy[:, :2]).T.tolist(), strict=True))
 
 
 def _paint_rings(painter: QPainter, shown: list[tuple[Layer, Ints, Floats]], transform: QTransform) -> None:

@@ -88,7 +88,7 @@ class PredictPage(Page):
         layout = column(self._build_top(), self.runner, self._body, margin=4)
         layout.setStretch(2, 1)
         self.setLayout(layout)
-        self.setFocusProxy(self.model)
+        self.setFocusProxy(self.folder_button)
         self.setAcceptDrops(True)
         self.handlers = {
             **{name: partial(self._on_tab, name) for name in (*self.gallery.handlers, *self.images.handlers)},

@@ -60,7 +60,7 @@ class PlotTab(Tab):
         self.setLayout(self._body)
 
     @cached_property
-    def plot(self) -> "Plot":
+    def plot(self) -> Plot:
         from dsa_review.gui.insights.plots import Plot  # Slow to import, and the first tab has no plot.
 
         names = ("Box sizes", "Box area in px² (logarithmic)") if self._sizes else ("Label counts", "Boxes")

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from PySide6.QtCore import QPoint, QPointF, Qt, Signal
 from PySide6.QtGui import QResizeEvent
@@ -24,7 +23,6 @@ from dsa_review.gui.session import Session
 from dsa_review.gui.widgets import STRETCH, Banner, Label, column, row
 from dsa_review.model.boxes import Corners
 
-_AnyCanvas = TypeVar("_AnyCanvas", bound=Canvas)
 _TITLES = {"side_by_side": "Side by side", "draw": "Draw", "merge_settings": "Merge settings"}
 _ROOM_FOR_TITLES, _ROOM_FOR_CHARTS, _AROUND_PICTURES = 640, 520, 120
 
@@ -141,7 +139,7 @@ class Stage(QWidget):
             )
         self._arrange()
 
-    def _connected(self, canvas: _AnyCanvas) -> _AnyCanvas:
+    def _connected[AnyCanvas: Canvas](self, canvas: AnyCanvas) -> AnyCanvas:
         canvas.clicked.connect(self.clicked)
         canvas.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         canvas.customContextMenuRequested.connect(

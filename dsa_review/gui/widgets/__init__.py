@@ -3,7 +3,6 @@
 import html
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QDropEvent
@@ -28,7 +27,6 @@ STRETCH = None
 Part = QWidget | QLayout | None
 NextStep = tuple[str, Callable[[], object]]
 """A button's text, and what it does."""
-_Box = TypeVar("_Box", bound=QBoxLayout)
 
 
 def literal(text: str) -> str:
@@ -88,7 +86,7 @@ def column(*parts: Part, margin: int = 0, gap: int = 2) -> QVBoxLayout:
     return _filled(QVBoxLayout(), parts, margin, gap)
 
 
-def _filled(layout: _Box, parts: tuple[Part, ...], margin: int, gap: int) -> _Box:
+def _filled[Box: QBoxLayout](layout: Box, parts: tuple[Part, ...], margin: int, gap: int) -> Box:
     layout.setContentsMargins(*[margin * theme.GRID] * 4)
     layout.setSpacing(gap * theme.GRID)
     for part in parts:

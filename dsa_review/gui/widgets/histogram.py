@@ -77,7 +77,7 @@ class Histogram(QWidget):
             painter.fillRect(QRectF(plot.left(), base, plot.width(), 1), QColor(theme.RAISED))
             # The root keeps a lone outlier in sight beside a peak of thousands.
             heights, width = (
-                np.sqrt(counts / max(counts.max(), 1)) * (lane - 1),
+                np.sqrt(counts / counts.max(initial=1)) * (lane - 1),
                 plot.width() / len(counts),
             )
             for place in np.flatnonzero(counts).tolist():

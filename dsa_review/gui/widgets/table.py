@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent, QResizeEvent
@@ -12,7 +12,6 @@ from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 from dsa_review.gui import theme
 from dsa_review.gui.widgets import tooltip
 
-Row = TypeVar("Row")
 Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
 TOP = QModelIndex()
@@ -22,7 +21,7 @@ _FEWEST_ROWS, _FEWEST_LETTERS = 5, 24
 
 
 @dataclass(frozen=True)
-class Column(Generic[Row]):
+class Column[Row]:
     """Says how one column of a `ListTable` shows a row, and what the user may change in it."""
 
     title: str
@@ -40,7 +39,7 @@ class Column(Generic[Row]):
     """One click on it is enough to open the row."""
 
 
-class _Model(QAbstractTableModel, Generic[Row]):
+class _Model[Row](QAbstractTableModel):
     def __init__(self, view: QTableView, columns: Sequence[Column[Row]]) -> None:
         super().__init__(view)
         self.columns = columns
@@ -112,7 +111,7 @@ class KeyboardTable(QTableView):
             self.entered_cell.emit(index.row(), index.column())
 
 
-class ListTable(KeyboardTable, Generic[Row]):
+class ListTable[Row](KeyboardTable):
     """Shows a list of any length, a row for each element."""
 
     current_changed = Signal()
