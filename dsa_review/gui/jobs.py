@@ -135,6 +135,7 @@ class JobBar(QWidget):
         super().__init__()
         self.job: JobThread | None = None
         self._what, self._bar = Label(), QProgressBar()
+        self._what.setMinimumWidth(80)  # A long text must not widen the window beyond a small screen.
         self._bar.setTextVisible(False)
         self._bar.setFixedHeight(8)
         self._bar.setMinimumWidth(80)

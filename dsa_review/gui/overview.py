@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QFrame
 
 from dsa_review.gui import theme
@@ -72,7 +72,8 @@ class OverviewPage(Page):
         steps.setMaximumWidth(_WIDTH)
         page = row(steps, STRETCH, margin=4)
         page.setStretch(0, 100)
-        self.setLayout(column(scrolling(holder(page))))
+        self._scroll = scrolling(holder(page))
+        self.setLayout(column(self._scroll))
         self.add_tools(button("Manual", partial(session.trigger, "manual"), icon="file"))
         self.handlers["accept"] = partial(session.trigger, "next_step")
         session.said.connect(self.refresh_when_shown)  # A job on another page says so when it ends.
@@ -91,3 +92,7 @@ class OverviewPage(Page):
             line.setVisible(place < len(steps))
         for number, (line, step) in enumerate(zip(self.rows, steps, strict=False), 1):
             line.show_step(number, step, step is following)
+        # On a small screen it may lie below the fold, which shows only once the rows are laid out.
+        QTimer.singleShot(
+            0, self, partial(self._scroll.ensureWidgetVisible, self.rows[steps.index(following)])
+        )

@@ -2,7 +2,7 @@
 
 import numpy as np
 import yaml
-from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication
 
@@ -15,8 +15,8 @@ def drop(widget, paths):
     files = QMimeData()
     files.setUrls([QUrl.fromLocalFile(path) for path in paths])
     how = Qt.DropAction.CopyAction, files, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
-    QApplication.sendEvent(widget, QDragEnterEvent(QPointF(9, 9), *how))
-    QApplication.sendEvent(widget, QDropEvent(QPointF(9, 9), *how))
+    QApplication.sendEvent(widget, QDragEnterEvent(QPoint(9, 9), *how))
+    QApplication.sendEvent(widget, QDropEvent(QPoint(9, 9), *how))
 
 
 def test_from_three_exports_to_a_yolo_folder(empty_window, press, settle, tmp_path):

@@ -5,6 +5,7 @@ from dsa_review.detector.records import Outcome, RunFiles
 from dsa_review.gui.manual import ManualWindow
 from dsa_review.gui.requests import ShowQueue
 from dsa_review.jobs.storage import write_json
+from dsa_review.reports.overview import next_step, work_steps
 
 
 @pytest.fixture
@@ -53,6 +54,15 @@ def test_a_training_counts_as_a_model_only_once_it_has_ended(window, demo):
     write_json(files.outcome, Outcome(ending="stopped"))
     window.session.say("The training has ended.")
     assert "1 model trained" in shown()
+
+
+def test_the_next_step_is_in_view_on_a_small_screen(window, demo, press, qtbot):
+    while demo.queues["tie"]:
+        press("Return")
+    window.resize(960, 500)
+    overview = window.open_page("overview")
+    step = overview.rows[[step.title for step in work_steps(demo)].index(next_step(work_steps(demo)).title)]
+    qtbot.waitUntil(lambda: step.visibleRegion().boundingRect().height() == step.height())
 
 
 def test_a_refused_rule_is_not_proposed_again(fresh, demo, press, settle):

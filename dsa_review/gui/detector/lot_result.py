@@ -90,11 +90,15 @@ class LotResult(QWidget):
             )
             grid.addWidget(chart, *divmod(number, 2))
         reading = Label(
-            "In brackets and as thin lines, 95 % intervals. Click a figure to see its crops.", "muted"
+            "In brackets and as thin lines, 95 % intervals. Click a figure to see its crops.",
+            "muted",
+            wrap=True,
         )
         by_class = row(Label("By class", "heading"), self.class_group, STRETCH)
-        top = (self.findings, self.cautions, row(self._comparing, STRETCH, reading))
-        self.setLayout(column(*top, self.groups, by_class, self.classes, grid, STRETCH, margin=2, gap=3))
+        top = (self.findings, self.cautions, row(self._comparing, STRETCH))
+        self.setLayout(
+            column(*top, self.groups, reading, by_class, self.classes, grid, STRETCH, margin=2, gap=3)
+        )
 
     def show_lot(self, lot: LotFigures) -> None:
         self._lot = lot

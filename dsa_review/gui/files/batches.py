@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QShowEvent
 from PySide6.QtWidgets import QFileDialog
 
 from dsa_review.experiments.proposing import add_inspected, propose_boxes
@@ -16,7 +16,7 @@ from dsa_review.gui.keys import key_text
 from dsa_review.gui.page import Page
 from dsa_review.gui.requests import ShowQueue
 from dsa_review.gui.session import Session
-from dsa_review.gui.widgets import STRETCH, Label, accept_paths, button, column, literal, row
+from dsa_review.gui.widgets import STRETCH, Label, accept_paths, button, column, literal, row, set_role
 from dsa_review.gui.widgets.fields import MenuButton, ask_folder
 from dsa_review.gui.widgets.table import Column, ListTable
 from dsa_review.importing.updates import Change, apply_change, plan_change
@@ -60,15 +60,15 @@ class BatchesPage(Page):
             "pack": self._pack,
             "cancel_job": self.runner.bar.cancel,
         }
-        self.add_tools(
-            button("Add a folder of images…", self.handlers["add_batch"], icon="folder"), self.inspections
-        )
+        self.add_tools(button("Add images…", self.handlers["add_batch"], icon="folder"), self.inspections)
         self.propose_button = button("Propose boxes", self._propose, primary=True)
         self.review_button = button("Go through them", partial(session.send, ShowQueue("unreviewed")))
         self.hand_out_button = button("Hand out for LabelImg…", self._hand_out)
         self._no_model = Label(
             "Once you have trained a model, it can propose the boxes here.", "muted", wrap=True
         )
+        self._no_model.hide()
+        self.model.setMinimumContentsLength(12)
         self._proposing = Label("Model"), self.model, self.propose_button
         actions = row(*self._proposing, self.review_button, self.hand_out_button, self._no_model, STRETCH)
         actions.addWidget(button("Pack the project…", self._pack))
@@ -78,6 +78,10 @@ class BatchesPage(Page):
         self.setAcceptDrops(True)
         self.setFocusProxy(self.table)
         self.model.listed.connect(self.refresh)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self.model.reload()  # It does not look for itself while it is hidden for lack of a model.
 
     def refresh(self) -> None:
         batches = batch_progress(self.project.snapshot())
@@ -92,6 +96,10 @@ class BatchesPage(Page):
         )
         for control in (self.propose_button, self.review_button, self.hand_out_button):
             control.setEnabled(bool(waiting))
+        unlabelled = any(one.states[ImageState.UNLABELLED] for one in batches)
+        leading = self.propose_button if unlabelled and self.model.run else self.review_button
+        for control in (self.propose_button, self.review_button):
+            set_role(control, "primary" if control is leading else "")
         for part in self._proposing:
             part.setVisible(self.model.run is not None)
         self._no_model.setVisible(self.model.run is None)

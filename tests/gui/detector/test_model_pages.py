@@ -140,6 +140,19 @@ def test_predictions_on_the_project_become_a_layer_of_the_review_page(
     assert steps["Inspect"].state == "done" and steps["Next batch"].page == "batches"
 
 
+def test_batches_offers_a_model_that_was_trained_after_its_first_visit(
+    trained, open_project, empty_window, wait
+):
+    aside = (trained.folder / "runs").rename(trained.folder / "aside")
+    page = open_project(trained, "batches")
+    assert not page.propose_button.isVisible()
+    empty_window.open_page("overview")
+    aside.rename(trained.folder / "runs")
+    empty_window.open_page("batches")
+    wait()
+    assert page.propose_button.isVisible()
+
+
 def test_an_evaluation_comes_back_after_a_restart_and_can_be_saved(
     trained, open_project, wait, press, tmp_path, monkeypatch
 ):

@@ -89,6 +89,7 @@ def test_stop_keeps_the_best_resume_goes_on_and_closing_asks_and_ends_the_worker
     page.partitions.tick(("near",))
     page.start_button.click()
     qtbot.waitUntil(lambda: bool(page.epochs_seen), timeout=PATIENCE)
+    assert empty_window.minimumSizeHint().width() <= 960  # A full HD screen at 200 %.
     page.runner.stop_button.click()
     empty_window.open_page("review")
     wait()

@@ -10,9 +10,6 @@ from dsa_review.consensus.rules.files import PRESETS
 from dsa_review.importing import draft
 from dsa_review.project.project import Project
 
-# The form of the event that replaces this one is missing from the PySide6 that runs under Wine.
-pytestmark = pytest.mark.filterwarnings("ignore:.*QDragEnterEvent:DeprecationWarning")
-
 
 @pytest.fixture
 def page(empty_window, press):
