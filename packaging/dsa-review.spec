@@ -25,6 +25,11 @@ analysis = Analysis(
     # triton, a gigabyte, serves only torch.compile.
     excludes=["triton", "tkinter", "pytest", "hypothesis", "mypy"],
 )
+# A Python that brings its own libraries, as conda's does, fails on the system's older ones of the same name.
+for number, (name, source, kind) in enumerate(analysis.binaries):
+    own = Path(sys.base_prefix, "lib", name)
+    if kind == "BINARY" and source.startswith(("/lib", "/usr/lib")) and own.exists():
+        analysis.binaries[number] = name, str(own), kind
 archive = PYZ(analysis.pure)
 
 

@@ -99,6 +99,8 @@ def use_window(app: App) -> None:
         press("ctrl+period", "ctrl+e", *(f"ctrl+{digit}" for digit in range(10)))
         time.sleep(5)
         wait_until(windows, "the other pages open without an error")
+        press("shift+F1")
+        wait_until(lambda: xdotool("search", "--onlyvisible", "--name", "^Manual$"), "Help opens the manual")
 
 
 def read_the_pixels(app: App) -> None:
