@@ -20,7 +20,7 @@ from dsa_review.gui.requests import ImportPaths, ShowQueue
 from tests.support.window_driver import SIZE, Driver
 
 PICTURES = Path(__file__).parent / "images"
-IMAGES, MINUTES = 60, 1.2
+IMAGES, MINUTES = 80, 4
 
 
 def walk(window, folder, with_model):
