@@ -33,7 +33,7 @@ class Minibatch:
     targets: dict[str, torch.Tensor]
 
     @classmethod
-    def of(cls, samples: Sequence[Sample], hardware: Hardware) -> "Minibatch":
+    def of(cls, samples: Sequence[Sample], hardware: Hardware) -> Minibatch:
         pixels = stacked([sample.pixels for sample in samples], hardware)
         xyxy = np.concatenate([sample.xyxy for sample in samples]) / ([pixels.shape[2], pixels.shape[1]] * 2)
         targets = {

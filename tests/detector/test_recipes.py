@@ -9,7 +9,7 @@ from dsa_review.model.errors import UserError
 from dsa_review.worker.frames import Frames
 from dsa_review.worker.patches import Patches
 from dsa_review.worker.suppression import demote_rivals, suppress
-from dsa_review.worker.tiles import tiles
+from dsa_review.worker.tiles import odd_places, whole_frame
 from tests.support.shapes import table
 
 SPLITS = ("train",) * 3 + ("val",)
@@ -78,7 +78,8 @@ def test_patch_boxes_lie_on_their_objects_and_differ_by_epoch(tmp_path, side, me
 @pytest.mark.parametrize("size", [(40, 30), (1000, 1000), (1281, 900), (4096, 3000), (9000, 200)])
 def test_every_object_lies_whole_in_a_tile_that_owns_it(size):
     plan = make_plan(labels(25, 3), TrainingSettings(), pretrained=False)
-    xyxy, cut = labels(25, 2000, size).boxes.xyxy, tiles(*size, plan)
+    xyxy = labels(25, 2000, size).boxes.xyxy
+    cut = [tile for sheet in whole_frame(*size, plan) for tile, _ in sheet.pieces]
     owned = np.zeros(len(xyxy), bool)
     for tile in cut:
         own = xyxy[tile.owns(xyxy)]
@@ -87,6 +88,28 @@ def test_every_object_lies_whole_in_a_tile_that_owns_it(size):
         owned |= tile.owns(xyxy)
     assert owned.all()
     assert (len(cut) == 1) == (max(size) <= 1000)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_each_odd_site_is_answered_for_by_a_window_that_shows_its_neighbours(seed):
+    size = np.array([672, 650])
+    sites = np.stack(np.meshgrid(*(np.arange(4.0, side, 16) for side in size)), -1).reshape(-1, 2)
+    odd = np.isin(np.arange(len(sites)), np.random.default_rng(seed).choice(len(sites), 6))
+    (sheet,) = odd_places(*size, sites, odd)
+    taken, shown = np.zeros((sheet.height, sheet.width), int), np.zeros(odd.sum(), bool)
+    around = np.clip(np.hstack([sites[odd] - 24, sites[odd] + 24]), 0, np.tile(size, 2))
+    for tile, (x, y) in sheet.pieces:
+        assert taken[y : y + tile.size[1], x : x + tile.size[0]].shape == tile.size[::-1]
+        taken[y : y + tile.size[1], x : x + tile.size[0]] += 1
+        whole = (around[:, :2] >= (tile.columns.start, tile.rows.start)) & (
+            around[:, 2:] <= (tile.columns.stop, tile.rows.stop)
+        )
+        shown |= tile.owns(np.tile(sites[odd], 2)) & whole.all(axis=1)
+    assert shown.all()
+    assert taken.max() == 1
+    assert odd_places(*size, sites, np.zeros_like(odd)) == []
+    assert odd_places(*size, sites, np.ones_like(odd)) is None
+    assert odd_places(*size, sites[sites[:, 0] < 300], np.zeros((sites[:, 0] < 300).sum(), bool)) is None
 
 
 def test_one_object_gives_one_confident_box():

@@ -1,5 +1,6 @@
 import csv
 import io
+import sys
 from dataclasses import replace as changed
 from pathlib import Path
 
@@ -30,7 +31,8 @@ from dsa_review.project.project import Project
 from dsa_review.reports.labelers_report import write_report
 from tests.support.shapes import labeler, shapes_project
 
-LOCAL_CLUSTER = Machines(cluster=Cluster(gpus=0, cpus=1, executor="local"))
+HAS_SLURM = sys.platform != "win32"
+LOCAL_CLUSTER = Machines(cluster=Cluster(gpus=0, cpus=1, executor="local") if HAS_SLURM else None)
 A, B, COMBINED, FINAL = (
     DatasetChoice("A"),
     DatasetChoice("<i>B"),
@@ -120,6 +122,7 @@ def test_a_study_from_interruption_to_report(trained, tmp_path):
     assert not is_study_outdated(snapshot, swapped) and estimate_study(snapshot, design).remaining == 0
 
 
+@pytest.mark.skipif(not HAS_SLURM, reason="Slurm does not run on Windows.")
 def test_cancel_reaches_the_jobs_of_a_cluster(untrained):
     def cancel_once_started(event):
         if isinstance(event, Log):

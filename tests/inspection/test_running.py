@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+import sys
 
 import pytest
 from lxml import html
@@ -80,7 +81,8 @@ def test_a_lot_is_kept_resumed_and_followed_through_changes(trained, tmp_path, p
     moved = lot.rename(tmp_path / "archive")
     predicted.clear()
     capsys.readouterr()
-    assert cli("predict", trained.folder, "first", moved, out, "--slurm", "executor=local,gpus=0") == 0
+    cluster = () if sys.platform == "win32" else ("--slurm", "executor=local,gpus=0")
+    assert cli("predict", trained.folder, "first", moved, out, *cluster) == 0
     assert predicted == [["new.png"]] and (total("bar"), total("ring")) == (rings, 0)
     assert "wafer 1" in capsys.readouterr().out
 

@@ -1,5 +1,6 @@
 import csv
 import json
+import sys
 
 import pytest
 from lxml import html
@@ -92,7 +93,8 @@ def test_without_a_lattice_the_rates_are_per_image(tmp_path):
 
 
 def test_names_stay_text_and_the_page_needs_nothing_else(tmp_path):
-    group, label = "=<img src=x>", "<script>{{7*7}}"
+    # The group is a folder, whose name cannot hold a bracket on Windows.
+    group, label = "=&amp;x" if sys.platform == "win32" else "=<img src=x>", "<script>{{7*7}}"
     save_lot(wafers(tmp_path, {group: [1], "b": [1]}, classes=("all", label, "CP")), out := tmp_path / "out")
     page = html.parse(out / "report.html")
     assert {group, label} <= set(page.xpath("//text()")) and not page.xpath(
