@@ -24,6 +24,9 @@ _JPEG_DAMAGE = re.compile(
 warnings.filterwarnings("ignore", module=r"PIL\.")
 for _library in ("tifffile", "imagecodecs"):
     logging.getLogger(_library).setLevel(logging.CRITICAL)
+# glibc hands each image's arrays back to the system until it has once freed a larger block. Fetching them
+# again takes two fifths of an import.
+bytes(30 << 20)
 
 
 class StoredImage(NamedTuple):

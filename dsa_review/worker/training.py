@@ -91,7 +91,8 @@ class Training:
         self._began = began - (self._outcome.history[-1].seconds if resuming else 0)
         self._frames_after, self._closing_seconds = task.frames_after, 0.0
         self._reported, self._cores = 0.0, CoreShare()
-        self._loaders = 1 if hardware.is_cpu else min(THREADS, 8)
+        # Drawing a small patch mostly holds Python's lock, so more loaders would only wait for each other.
+        self._loaders = 1 if hardware.is_cpu else min(THREADS, 2 if source is Patches else 8)
         self._first = time.monotonic(), self._fraction()
 
     def run(self, batch_limit: int | None) -> None:
