@@ -1,6 +1,7 @@
 from itertools import product
 
 import numpy as np
+import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
@@ -46,6 +47,7 @@ def test_a_hole_in_a_patch_that_is_itself_tied_is_asked():
     st.lists(strategies.boxes(sizes=3), min_size=1, max_size=3, unique=True),
     st.one_of(st.just(PAPER_RULES), st.lists(strategies.rules, min_size=1, max_size=4).map(tuple)),
 )
+@pytest.mark.slow
 def test_a_moot_tie_changes_nothing_under_any_answers(agreed, tied, rules):
     drawn = {name: agreed + [(label, box) for box in tied] for name, label in (("A", "MH"), ("B", "PCH"))}
     project = snapshot_of(drawn, rules=rules)

@@ -44,6 +44,7 @@ def test_a_failed_download_leaves_nothing_and_says_what_to_do(server, size, caus
     assert pretrained_weights(size) is None
 
 
+@pytest.mark.slow
 def test_a_driver_without_a_usable_card_gets_advice(tmp_path, monkeypatch):
     for name in ("nvidia-smi", "nvidia-smi.exe"):
         (tmp_path / name).touch(0o755)

@@ -123,6 +123,7 @@ def test_a_study_from_interruption_to_report(trained, tmp_path):
 
 
 @pytest.mark.skipif(not HAS_SLURM, reason="Slurm does not run on Windows.")
+@pytest.mark.slow
 def test_cancel_reaches_the_jobs_of_a_cluster(untrained):
     def cancel_once_started(event):
         if isinstance(event, Log):

@@ -83,6 +83,7 @@ def test_the_yolo_folder(dataset, tmp_path):
     assert not copy.samefile(original)
 
 
+@pytest.mark.slow
 def test_ultralytics_loads_a_moved_export_whole_and_leaves_it_replaceable(awkward, tmp_path):
     boxes = awkward.boxes[np.array([0, 0, *range(2, 12)])]  # A duplicate row, and a clean image.
     awkward = replace(awkward, boxes=boxes)

@@ -2,6 +2,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 # In a process of its own, as the worker is: importing Ultralytics patches OpenCV and writes settings.
 COMPARE = """
 import torch
@@ -30,6 +32,7 @@ with torch.inference_mode():
 """
 
 
+@pytest.mark.slow
 def test_boxes_of_few_and_of_many_candidates_equal_those_of_the_whole_head(tmp_path):
     offline = {"YOLO_OFFLINE": "true", "YOLO_CONFIG_DIR": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", COMPARE], env=os.environ | offline, capture_output=True)

@@ -1,6 +1,7 @@
 import csv
 
 import psutil
+import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QScrollArea
 
@@ -10,6 +11,7 @@ from dsa_review.model.boxes import Boxes
 from tests.support.shapes import labeler, shapes_project
 
 
+@pytest.mark.slow
 def test_the_settings_of_each_tab_do_not_scroll_where_there_is_room(demo, open_project, qtbot):
     page = open_project(demo, "study")
     page.window().resize(1366, 768)

@@ -208,6 +208,7 @@ def test_a_change_that_cannot_be_saved_is_not_shown_as_made(window, third, demo,
     assert third.sentence.fields["share"].spin.value() == 50
 
 
+@pytest.mark.slow
 def test_every_kind_can_be_added_and_tabbed_through(page, demo, press, settle):
     menu = page.rule_list.add_button.menu()
     menu.aboutToShow.emit()
