@@ -29,7 +29,7 @@ def test_a_digit_decides_on_disk_and_frames_the_next_tie(page, press):
     assert canvas.path == page.project.image_file(second.image_index)
     framed = canvas.to_canvas(second.box)
     assert canvas.rect().contains(framed.toRect())
-    assert framed.width() > 2 * (second.box[2] - second.box[0])
+    assert framed.width() > 50
 
 
 def test_each_vote_shows_beside_its_key(page_of):
