@@ -116,15 +116,15 @@ def work_steps(project: Project) -> list[WorkStep]:
         steps.append(WorkStep("Labelers", text, "optional", "See their habits", "insights"))
 
     waits = any(step.state == "open" for step in steps)
-    is_exported = project.place.get("exported") == revision(project)
+    exported = is_exported(project)
     text = f"{counted(int(queues.final.sum()), 'final box')}" + (
-        " so far." if waits else ", exported as they are now." if is_exported else ", ready to export."
+        " so far." if waits else ", exported as they are now." if exported else ", ready to export."
     )
     steps.append(
         WorkStep(
             "Export",
             text,
-            "done" if is_exported else "later" if waits else "optional" if models else "open",
+            "done" if exported else "later" if waits else "optional" if models else "open",
             "Export the labels",
             "export",
         )
@@ -152,6 +152,11 @@ def _has_ended(run: Path) -> bool:
         return RunFiles(run).read_outcome().ending is not None
     except UserError:
         return False
+
+
+def is_exported(project: Project) -> bool:
+    """Tell whether the final labels have been exported as they are now."""
+    return project.place.get("exported") == revision(project)
 
 
 def revision(project: Project) -> str:

@@ -61,7 +61,11 @@ def measure(case):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             given = pool.submit(PROJECTS[case], Path(scratch)).result()
         figures = time_commands(
-            given, Path(scratch), case.endswith("3390"), case in ("339", "3390"), case == "339"
+            given,
+            Path(scratch),
+            with_script=case.endswith("3390"),
+            with_pixels=case in ("339", "3390"),
+            with_model=case == "339",
         )
         project = Path(scratch, "project")
         # A process each, so that the peak is that of one open project.

@@ -18,7 +18,7 @@ from dsa_review.gui.widgets import STRETCH, Banner, Label, NextStep, button, col
 from dsa_review.gui.widgets.fields import Chooser, FolderField, form
 from dsa_review.gui.widgets.open_items import OpenItemsPrompt
 from dsa_review.model.wording import counted
-from dsa_review.reports.overview import review_state, revision
+from dsa_review.reports.overview import is_exported, review_state, revision
 
 _MERGED = {
     "final": "Final: merged, with the rules and your edits",
@@ -153,7 +153,7 @@ class ExportPage(Page):
         )
         stopped = bool(preview and preview.open_items)
         self.export_button.setEnabled(can and not stopped)
-        self.next_button.setVisible(self.project.place.get("exported") == revision(self.project))
+        self.next_button.setVisible(is_exported(self.project))
         for answer in ("suggested", "skip"):
             self.prompt.buttons[answer].setEnabled(can)
 
