@@ -63,7 +63,7 @@ def test_thousands_are_read_as_the_rest_of_the_table_says(tmp_path, text):
         ("image,x1,y1,x2\na,1,2,3", "no column for label, y2"),
         ("image,label,x1,x1,y1,x2,y2\na,CP,1,1,2,3,4", "two columns named x1"),
         (HEADER + "a,CP,0.1,0.2,0.3,0.4", "fractions"),
-        (HEADER.encode() + b"a,\x81\x8d,1,2,3,4", "not text in UTF-8, UTF-16 or the Western code page"),
+        (HEADER.encode() + b"a,\x81\x8d,1,2,3,4", "not text in UTF-8, UTF-16 or the code page cp1252"),
         ("", "empty"),
     ],
 )

@@ -41,6 +41,17 @@ def test_a_short_text_is_decoded_rightly(name, encoding):
         assert text_of(text.encode(encoding)) == text
 
 
+@pytest.mark.parametrize(
+    ("page", "name"),
+    [("cp932", "欠陥"), ("cp949", "결함"), ("cp936", "缺陷"), ("cp950", "缺陷"), ("cp1250", "Złącze")],
+)
+def test_text_in_this_computers_code_page_is_decoded_rightly(monkeypatch, page, name):
+    monkeypatch.setattr("locale.getencoding", lambda: page)
+    for text in (name, f"CP\r\n{name}\r\n", "a,CP,1,2,3,4\n" * 999 + name):
+        for encoding in (page, "utf-8", "utf-16"):
+            assert text_of(text.encode(encoding)) == text
+
+
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
 @pytest.mark.parametrize(
     "files",

@@ -1,5 +1,6 @@
 """What a reader is given and what it hands back."""
 
+import locale
 import math
 from array import array
 from collections.abc import Callable, Mapping, Sequence
@@ -145,20 +146,22 @@ class LabelFile:
 
 
 def text_of(data: bytes) -> str:
-    """Decode UTF-8, UTF-16 with a byte-order mark, or the Western code page of Windows."""
+    """Decode UTF-8, UTF-16 with a byte-order mark, or this Windows' code page: elsewhere the Western one."""
     from charset_normalizer import from_bytes
 
+    own = locale.getencoding()
+    page = own if own.startswith("cp") and own != "cp65001" else "cp1252"
     # Labels are not prose. Judged by how it reads, a class named "270°C" is garbled, so nothing is judged.
     found = from_bytes(
         data,
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        cp_isolation=["utf_8", "utf_16", page],
         steps=1,
         chunk_size=1,
         threshold=10,
         preemptive_behaviour=False,
     ).best()
     if found is None:
-        raise UserError("The file is not text in UTF-8, UTF-16 or the Western code page. Save it as UTF-8.")
+        raise UserError(f"The file is not text in UTF-8, UTF-16 or the code page {page}. Save it as UTF-8.")
     return str(found)
 
 
