@@ -15,12 +15,6 @@ from dsa_review.jobs.protocol import OUTPUT_FILE, PARENT_VARIABLE
 from dsa_review.model.errors import UserError
 
 _QUEUE_SECONDS = 15
-_KEEP_MEMORY = {
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
-    "MALLOC_TOP_PAD_": str(64 << 20),
-}
-"""Without these, glibc returns each frame's arrays to the system, which costs a seventh of a prediction."""
 
 
 class Cluster(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -42,12 +36,7 @@ class ChildWorker:
     def __init__(self, job_file: Path) -> None:
         self._kills_before = _kills_for_memory()
         # Each core measures a frame of its own, and OpenBLAS's threads would spin beside them.
-        environment = {
-            **_KEEP_MEMORY,
-            "OPENBLAS_NUM_THREADS": "1",
-            **os.environ,
-            PARENT_VARIABLE: str(os.getpid()),
-        }
+        environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, PARENT_VARIABLE: str(os.getpid())}
         command = [sys.executable]
         if not getattr(sys, "frozen", False):
             command += ["-m", "dsa_review"]
