@@ -5,9 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
+from ultralytics.utils.tal import dist2bbox, make_anchors
 
 from dsa_review.detector.recipes import Plan
 from dsa_review.detector.site_check import odd_sites
@@ -18,7 +20,6 @@ from dsa_review.model.errors import UserError
 from dsa_review.model.geometry import area
 from dsa_review.worker.frames import PADDING, Frame
 from dsa_review.worker.hardware import THREADS, Hardware
-from dsa_review.worker.head import best_boxes
 from dsa_review.worker.network import Network, as_input, stacked
 from dsa_review.worker.suppression import demote_rivals, suppress
 from dsa_review.worker.threads import map_ahead
@@ -36,8 +37,8 @@ class Detector:
         self._floor = max(confidence, _LOWEST_SCORE)
         self._network = deepcopy(network).eval().fuse(verbose=False)
         self._network.to(hardware.device, hardware.precision, memory_format=hardware.layout)
-        self._head = self._network.model[-1]
-        self._head.forward = list  # The network then returns the head's input.
+        # The head then gives its raw output. Its own decoding keeps state, which threads cannot share.
+        self._network.model[-1].training = True
 
     def each[Loaded, Result](
         self, count: int, load: Callable[[int], Loaded], look: Callable[[Loaded], Result]
@@ -85,9 +86,11 @@ class Detector:
         return Boxes.of(xyxy, image, boxes.label, score=boxes.score)[keep]
 
     def _look_at(self, pixels: Pixels) -> Boxes:
-        levels = self._network(as_input(stacked([pixels], self._hardware), self._hardware))
+        raw = self._network(as_input(stacked([pixels], self._hardware), self._hardware))
         try:
-            xyxy, labels, scores = best_boxes(self._head, levels, self._floor, 10 * self._plan.max_detections)
+            xyxy, labels, scores = best_boxes(
+                raw, self._network.stride, self._floor, 10 * self._plan.max_detections
+            )
         except FloatingPointError:  # No boxes would pass for a clean frame.
             if self._hardware.precision == torch.float32:
                 raise UserError("The weights are damaged: what they compute is not a number.") from None
@@ -100,3 +103,25 @@ class Detector:
         return Detector(
             self._original, self._plan, replace(self._hardware, precision=torch.float32), self._floor
         )
+
+
+def best_boxes(
+    raw: dict[str, Any], strides: torch.Tensor, lowest_score: float, most: int
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Turn the network's raw output for one image into corners (N, 4), classes and scores, best first.
+
+    A cell may count for several classes, as it does in Ultralytics' validation. Raises FloatingPointError
+    if the network has overflowed.
+    """
+    # Ultralytics decodes in the network's own precision, and at 1,000 px bfloat16 moves in steps of 4.
+    logits, bins = raw["scores"][0].float(), raw["boxes"][0].float()
+    scores, best = logits.flatten().sigmoid().topk(min(most, logits.numel()))
+    best, scores = best[scores >= lowest_score], scores[scores >= lowest_score]
+    labels, cells = best // logits.shape[1], best % logits.shape[1]
+    centres, steps = make_anchors([level[:0].float() for level in raw["feats"]], strides)
+    shares = bins[:, cells].T.unflatten(1, (4, len(bins) // 4)).softmax(2)
+    distances = (shares * torch.arange(shares.shape[2], device=shares.device)).sum(2)
+    xyxy = dist2bbox(distances, centres[cells], xywh=False) * steps[cells]
+    if not (logits.isfinite().all() and xyxy.isfinite().all()):
+        raise FloatingPointError
+    return xyxy.cpu(), labels.cpu(), scores.cpu()
