@@ -1,10 +1,7 @@
-import os
-import subprocess
-import sys
-
 import pytest
 
-# In a process of its own, as the worker is: importing Ultralytics patches OpenCV and writes settings.
+from tests.support.processes import run_as_worker
+
 OVERFLOW = """
 import numpy as np, pytest, torch
 from dsa_review.model.errors import UserError
@@ -52,6 +49,4 @@ assert len(Detector(network, plan, hardware).boxes(Frame(pixels, (64, 64), (0, 6
 
 @pytest.mark.slow
 def test_an_overflow_spoils_neither_the_weights_nor_a_prediction(tmp_path):
-    offline = {"YOLO_OFFLINE": "true", "YOLO_CONFIG_DIR": str(tmp_path)}
-    done = subprocess.run([sys.executable, "-c", OVERFLOW], env=os.environ | offline, capture_output=True)
-    assert done.returncode == 0, done.stderr.decode()
+    run_as_worker(OVERFLOW, tmp_path)
